@@ -1,0 +1,1 @@
+"""Labelling without a window: images, engines, projects and formats."""

@@ -1,0 +1,75 @@
+"""The array types and conventions that every part shares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NamedTuple, Protocol
+
+import numpy as np
+
+UNLABELLED = -1
+
+Progress = Callable[[str, int, int], None]
+"""Called with (what, done, total). It may raise `Cancelled`."""
+
+
+def no_progress(what: str, done: int, total: int) -> None:
+    """The progress callback of callers that show none."""
+
+
+class Sliceable(Protocol):
+    """A numpy array, or a lazy one that reads what `[rows, columns]` slices of it cover."""
+
+    @property
+    def shape(self) -> tuple[int, ...]: ...
+    @property
+    def dtype(self) -> np.dtype: ...
+    def __getitem__(self, index: Any, /) -> Any: ...
+
+
+class Box(NamedTuple):
+    """Rows `top` to `bottom` and columns `left` to `right`, the ends excluded."""
+
+    top: int
+    left: int
+    bottom: int
+    right: int
+
+    @classmethod
+    def whole(cls, shape: tuple[int, ...]) -> Box:
+        return cls(0, 0, shape[0], shape[1])
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return max(self.bottom - self.top, 0), max(self.right - self.left, 0)
+
+    @property
+    def empty(self) -> bool:
+        return 0 in self.shape
+
+    @property
+    def slices(self) -> tuple[slice, slice]:
+        return slice(self.top, self.bottom), slice(self.left, self.right)
+
+    def contains(self, row: float, column: float) -> bool:
+        return self.top <= row < self.bottom and self.left <= column < self.right
+
+    def clipped(self, other: Box) -> Box:
+        """The overlap with `other`, which may be empty."""
+        top, left = max(self.top, other.top), max(self.left, other.left)
+        return Box(top, left, max(top, min(self.bottom, other.bottom)), max(left, min(self.right, other.right)))
+
+    def grown(self, margin: int) -> Box:
+        return Box(self.top - margin, self.left - margin, self.bottom + margin, self.right + margin)
+
+    def within(self, other: Box) -> Box:
+        """This box counted from the corner of `other`."""
+        return Box(self.top - other.top, self.left - other.left, self.bottom - other.top, self.right - other.left)
+
+    def tiles(self, side: int) -> list[Box]:
+        """The parts of this box in each cell of a grid that starts at the origin, row by row."""
+        return [
+            Box(top, left, top + side, left + side).clipped(self)
+            for top in range(self.top - self.top % side, self.bottom, side)
+            for left in range(self.left - self.left % side, self.right, side)
+        ]

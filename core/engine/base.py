@@ -1,0 +1,71 @@
+"""What a preset's engine takes and gives. `Labeler` does the rest: checks, scales, tiles and caches."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any, Protocol
+
+import numpy as np
+
+from ..arrays import Box, Progress
+
+if TYPE_CHECKING:
+    from .features import Extractor
+    from .view import View
+
+Lesson = dict[str, np.ndarray]
+"""All that an engine keeps of one labelled view. Plain numeric arrays, so that it can be cached, saved and sent."""
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """One exemplar that the solver weighed for a patch."""
+
+    key: Hashable  # what it was taught as
+    box: Box  # its patch in that image
+    labels: np.ndarray  # its label descriptor: B×B×K histograms
+    weight: float  # the solver's coefficient; a patch's weights sum to 1
+    distance: float  # between the two patches' features
+    swapped_in: bool = False  # it joined the candidate set in this iteration
+
+
+@dataclass(frozen=True)
+class Estimate:
+    """One iteration's answer for a view. It never changes once it is yielded. Places are in the view's pixels."""
+
+    probabilities: Callable[[], np.ndarray]  # float32 K×h×w covering the view, at any resolution; called when needed
+    labels: Callable[[], np.ndarray] | None = None  # h×w, when not simply the likeliest class
+    segments: np.ndarray | None = None  # h×w segment numbers
+    objective: float | None = None
+    candidates: Callable[[int, int], tuple[Box, list[Candidate]]] | None = None  # the patch at (row, column)
+    influence: Callable[[Hashable, np.ndarray], np.ndarray] | None = None  # weight on a mask of an example, h×w
+    extras: Mapping[str, Any] = field(default_factory=dict)  # what only this preset has
+
+
+@dataclass(frozen=True)
+class Setup:
+    """What every engine is made from."""
+
+    classes: int
+    groups: Mapping[str, Sequence[int]]  # users' groups of classes
+    extractor: Callable[[str], Extractor]  # cached features by name: "dinov2" or "classic"
+    progress: Progress
+
+
+class Engine(Protocol):
+    """The settled answer depends on the lessons alone, never on the order in which they came or went."""
+
+    def study(self, view: View, labels: np.ndarray) -> Lesson:
+        """Digest a view and its int16 labels of the same size, -1 unlabelled. Changes nothing."""
+        ...
+
+    def learn(self, key: Hashable, lesson: Lesson) -> None:
+        """Add or replace a lesson. Keys sort by `repr`. Heavy work waits for `steps`."""
+        ...
+
+    def forget(self, key: Hashable) -> None: ...
+
+    def steps(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
+        """Yield each iteration; without `live` only the last is wanted. The caller may stop at any of them."""
+        ...
