@@ -1,0 +1,68 @@
+"""A project's classes and groups.
+
+Tiles hold codes, not class ids. A code is never given out twice, so reordering, merging and deleting classes change
+this table alone, whatever the size of the project.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import numpy as np
+
+from ..arrays import UNLABELLED
+from ..classes import LabelClass
+from .layers import BLANK, IGNORED
+
+MAX_CODE = np.iinfo(np.int16).max
+_SPECIAL = [BLANK, IGNORED, UNLABELLED]  # at the end of a lookup table, where negative indices find themselves
+
+
+@dataclass(frozen=True)
+class ClassTable:
+    classes: tuple[LabelClass, ...] = ()
+    codes: tuple[tuple[int, ...], ...] = ()  # each class's own code, then those of classes merged into it
+    members: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # the codes in each group
+
+    @classmethod
+    def load(cls, stored: dict[str, Any]) -> ClassTable:
+        codes = tuple(tuple(entry.pop("codes")) for entry in stored["classes"])
+        classes = tuple(LabelClass(**{**entry, "colour": tuple(entry["colour"])}) for entry in stored["classes"])
+        return cls(classes, codes, {name: tuple(members) for name, members in stored["groups"].items()})
+
+    def dump(self) -> dict[str, Any]:
+        classes = [{**vars(entry), "codes": codes} for entry, codes in zip(self.classes, self.codes, strict=True)]
+        return {"classes": classes, "groups": self.members}
+
+    @cached_property
+    def lookup(self) -> np.ndarray:
+        """From codes to class ids. A deleted class's code reads as unlabelled."""
+        lookup = np.full(MAX_CODE + 1 + len(_SPECIAL), UNLABELLED, np.int16)
+        lookup[_SPECIAL] = _SPECIAL
+        for index, codes in enumerate(self.codes):
+            lookup[list(codes)] = index
+        return lookup
+
+    @cached_property
+    def own_codes(self) -> tuple[int, ...]:
+        return tuple(codes[0] for codes in self.codes)
+
+    @cached_property
+    def locked(self) -> np.ndarray:
+        """Whether each class id, negative ones included, is locked."""
+        return np.array([entry.locked for entry in self.classes] + [False] * len(_SPECIAL))
+
+    @cached_property
+    def groups(self) -> dict[str, tuple[int, ...]]:
+        """The class ids in each group that still has any."""
+        ids = {code: index for index, code in enumerate(self.own_codes)}
+        groups = {name: sorted(ids[code] for code in codes if code in ids) for name, codes in self.members.items()}
+        return {name: tuple(members) for name, members in groups.items() if members}
+
+
+def encoder(codes: tuple[int, ...]) -> np.ndarray:
+    """From class ids, negative ones included, to codes."""
+    return np.array([*codes, *_SPECIAL], np.int16)

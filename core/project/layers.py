@@ -1,0 +1,125 @@
+"""Lazy label maps over an image's tiled layers."""
+
+from __future__ import annotations
+
+import copy
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from enum import IntEnum
+from typing import Any
+
+import numpy as np
+
+from ..arrays import UNLABELLED, Box
+from .tiles import TILE, Runs, tile_box
+
+IGNORED = -2
+"""Marked by the user as no class: neither taught nor predicted."""
+
+BLANK = -3
+"""Left unlabelled by an imported mask. It stays so until the user asks to complete the image."""
+
+
+class Layer(IntEnum):
+    PAINTED = 0
+    ACCEPTED = 1
+    UNREVIEWED = 2  # accepted in bulk
+    DROPPED = 3  # IGNORED where labels are kept from teaching
+    PREDICTED = 4
+
+
+def over(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
+    """`upper`, with `lower` showing where it is unlabelled."""
+    return np.where(upper == UNLABELLED, lower, upper)
+
+
+def place_name(owner: int, row: int, column: int) -> str:
+    """Names a tile within a layer, or a predicted tile within an image."""
+    return f"{owner:d}/{row}/{column}"
+
+
+@dataclass(eq=False)
+class LayerView:
+    """An int16 H×W map of class ids that reads only the tiles which `[rows, columns]` covers.
+
+    Its painted and accepted labels are those of the moment it was made, whatever is edited later. Any thread may
+    read it.
+    """
+
+    shape: tuple[int, ...]
+    layers: Sequence[Layer]  # topmost first
+    lookup: np.ndarray  # from stored codes to class ids
+    keys: Mapping[str, str]  # from places to tile keys
+    read: Callable[[str], bytes | None]  # a tile by key
+    image: int
+    read_predicted: Callable[[str], bytes | None] | None = None  # a predicted tile by place
+    plain: bool = False  # IGNORED and BLANK read as UNLABELLED
+
+    @property
+    def dtype(self) -> np.dtype:
+        return np.dtype(np.int16)
+
+    def __getitem__(self, index: Any, /) -> np.ndarray:
+        index = (*index, slice(None))[:2] if isinstance(index, tuple) else (index, slice(None))
+        picks = [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
+        rows, columns = (range(pick, pick + 1) if isinstance(pick, int) else pick for pick in picks)
+        if rows.step < 0 or columns.step < 0:
+            raise IndexError("A layer is read with positive steps.")
+        labels = np.full((len(rows), len(columns)), UNLABELLED, np.int16)
+        across = _split(columns)
+        for row, out_rows, tile_rows in _split(rows):
+            for column, out_columns, tile_columns in across:
+                part = self._sample(row, column, tile_rows, tile_columns)
+                if part is not None:
+                    labels[out_rows, out_columns] = part
+        return labels[tuple(0 if isinstance(pick, int) else slice(None) for pick in picks)]
+
+    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:, :], dtype)
+
+    def boxes(self) -> list[Box]:
+        """The tiles in which a person's labels may lie."""
+        places = (tuple(map(int, name.split("/"))) for name in self.keys)
+        found = {(row, column) for layer, row, column in places if layer in self.layers and layer != Layer.DROPPED}
+        return [tile_box(row, column, self.shape) for row, column in sorted(found)]
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Carry the compressed tiles along, so that a process without the project can read them."""
+        state = copy.copy(self.__dict__)
+        state["read"] = {key: self.read(key) for key in self.keys.values()}.get
+        if self.read_predicted:
+            corners = Box.whole(self.shape).tiles(TILE)
+            names = [place_name(self.image, box.top // TILE, box.left // TILE) for box in corners]
+            state["read_predicted"] = {name: self.read_predicted(name) for name in names}.get
+        return state
+
+    def _sample(self, row: int, column: int, rows: range, columns: range) -> np.ndarray | None:
+        tiles = [Runs.decode(data) for layer in self.layers if (data := self._data(layer, row, column))]
+        shape = tile_box(row, column, self.shape).shape
+        if len(tiles) == 1 and self.plain:
+            return Runs(np.maximum(self.lookup[tiles[0].values], UNLABELLED), tiles[0].lengths).sample(
+                shape, rows, columns
+            )
+        labels = None
+        for runs in tiles:
+            part = runs.mapped(self.lookup).sample(shape, rows, columns)
+            labels = part if labels is None else over(labels, part)
+        return np.maximum(labels, UNLABELLED) if self.plain and labels is not None else labels
+
+    def _data(self, layer: Layer, row: int, column: int) -> bytes | None:
+        if layer == Layer.PREDICTED:
+            return self.read_predicted(place_name(self.image, row, column)) if self.read_predicted else None
+        key = self.keys.get(place_name(layer, row, column))
+        return self.read(key) if key else None
+
+
+def _split(picks: range) -> list[tuple[int, slice, range]]:
+    """For each tile that `picks` meets along an axis: its number, which picks fall in it, and where in it they do."""
+    parts = []
+    done = 0
+    while done < len(picks):
+        tile, first = divmod(picks[done], TILE)
+        inside = range(first, min(TILE, picks.stop - tile * TILE), picks.step)
+        parts.append((tile, slice(done, done + len(inside)), inside))
+        done += len(inside)
+    return parts

@@ -1,0 +1,107 @@
+"""What a person has said about one image: which tiles its layers hold, and what they add up to."""
+
+from __future__ import annotations
+
+import json
+from collections import Counter
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from ..arrays import UNLABELLED
+from .layers import Layer
+from .records import State, digest, to_json
+from .tiles import Stack
+
+MADE_SHARE = 0.5  # of an image painted with classes, for it to be a full mask and not strokes
+CORRECTED_SHARE = 0.01  # of an accepted image painted over with other classes, for it to count as corrected
+
+
+@dataclass(frozen=True)
+class Marks:
+    tiles: Mapping[str, str] = field(default_factory=dict)  # from "layer/row/column" to a tile's key
+    counts: Mapping[Stack, int] = field(default_factory=dict)  # pixels with each combination of the layers' codes
+    verdict: str = ""  # "accepted" or "rejected", said of the whole image
+
+    @classmethod
+    def parse(cls, text: str) -> Marks:
+        return cls().patched(json.loads(text))
+
+    def text(self) -> str:
+        return to_json(self.patch_from(Marks()))
+
+    def patch_from(self, other: Marks) -> dict[str, Any]:
+        """What turns `other` into this, as JSON values. It names only the tiles that differ."""
+        tiles: dict[str, str | None] = {name: key for name, key in self.tiles.items() if other.tiles.get(name) != key}
+        tiles.update(dict.fromkeys(other.tiles.keys() - self.tiles.keys()))
+        counts = [[*stack, count] for stack, count in self.counts.items()]
+        return {"tiles": tiles, "counts": counts, "verdict": self.verdict}
+
+    def patched(self, patch: Mapping[str, Any]) -> Marks:
+        tiles = {name: key for name, key in {**self.tiles, **patch["tiles"]}.items() if key}
+        return Marks(tiles, {tuple(entry[:-1]): entry[-1] for entry in patch["counts"]}, patch["verdict"])
+
+    def __bool__(self) -> bool:
+        return bool(self.tiles or self.verdict)
+
+
+@dataclass(frozen=True)
+class Summary:
+    """An image's marks, read with the present classes."""
+
+    state: State | None  # None when the marks say nothing
+    reviewed: bool
+    covered: bool  # no pixel is left for a prediction
+    labelled: Mapping[int, int]  # painted or accepted pixels of each class id
+    teaches: bool
+    truth: str | None  # "made" or "corrected" when it is a full mask that a person is answerable for
+    stamp: str  # names the painted and accepted labels; empty when there are none
+
+
+def summarise(marks: Marks, lookup: np.ndarray, pixels: int) -> Summary:
+    """`lookup` turns stored codes into class ids, and `pixels` is the image's area."""
+    topmost: Counter[Layer] = Counter()
+    labelled: Counter[int] = Counter()
+    meanings: dict[int, int] = {}
+    made = corrected = taught = orphaned = 0
+    for stack, count in marks.counts.items():
+        painted, accepted, unreviewed, dropped = map(lookup.item, stack)
+        shown = painted if painted != UNLABELLED else accepted
+        if shown != UNLABELLED:
+            topmost[Layer.PAINTED if painted != UNLABELLED else Layer.ACCEPTED] += count
+            meanings.update({stack[Layer.PAINTED]: painted, stack[Layer.ACCEPTED]: accepted})
+        elif unreviewed != UNLABELLED:
+            topmost[Layer.UNREVIEWED] += count
+        elif max(stack) >= 0:
+            orphaned += count
+        if shown >= 0:
+            labelled[shown] += count
+            taught += count * (dropped == UNLABELLED)
+        made += count * (painted >= 0)
+        corrected += count * (painted >= 0 and accepted not in (UNLABELLED, painted))
+
+    seen = topmost[Layer.PAINTED] + topmost[Layer.ACCEPTED]
+    approved = marks.verdict == "accepted" and not orphaned
+    reviewed = approved or 0 < pixels <= seen
+    state = None
+    if marks.verdict == "rejected":
+        state = State.REJECTED
+    elif approved or (reviewed and topmost[Layer.ACCEPTED]):
+        state = State.ACCEPTED
+    elif topmost[Layer.UNREVIEWED]:
+        state = State.UNREVIEWED
+    elif seen:
+        state = State.PAINTED
+    truth = None
+    if made and made >= MADE_SHARE * pixels:
+        truth = "made"
+    elif reviewed and corrected >= CORRECTED_SHARE * pixels:
+        truth = "corrected"
+    stamp = ""
+    if seen:
+        meanings.pop(UNLABELLED, None)
+        bulk = f"{Layer.UNREVIEWED:d}/"
+        stamp = digest([{name: key for name, key in marks.tiles.items() if not name.startswith(bulk)}, meanings])
+    return Summary(state, reviewed, 0 < pixels <= topmost.total(), labelled, taught > 0, truth, stamp)

@@ -1,0 +1,90 @@
+"""The plain values that a project takes and gives."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from enum import StrEnum
+from typing import Any, NamedTuple
+
+from ..arrays import Box
+
+
+class State(StrEnum):
+    UNTOUCHED = "untouched"
+    PREDICTED = "predicted"
+    PAINTED = "painted"
+    ACCEPTED = "accepted"
+    UNREVIEWED = "unreviewed"  # accepted in bulk, unseen
+    REJECTED = "rejected"
+
+
+class ImageInfo(NamedTuple):
+    """One image, or one plane of a stack, as it was when asked for."""
+
+    id: int
+    path: str  # relative to the project's folder, with forward slashes
+    plane: int
+    planes: int
+    state: State
+    reviewed: bool  # a person painted or accepted all of it
+    confidence: float | None  # of its last prediction, 0 to 1
+    stale: bool  # its prediction is missing, partial, or from other labels or settings
+    problem: str | None  # "missing" or "changed"
+
+    @property
+    def name(self) -> str:
+        return self.path if self.planes == 1 else f"{self.path} [{self.plane + 1}/{self.planes}]"
+
+
+class ImageRow(NamedTuple):
+    """A row of the `images` table. The columns from `height` on are filled when labels first depend on them."""
+
+    id: int
+    path: str
+    plane: int = 0
+    planes: int = 1
+    height: int = 0
+    width: int = 0
+    size: int = 0
+    modified: int = 0
+    checksum: str = ""
+
+
+@dataclass(frozen=True)
+class Settings:
+    """What a project's `Labeler` is made with."""
+
+    engine: str = "default"
+    options: Mapping[str, Any] = field(default_factory=dict)  # the engine's switches
+    scale: float | None = None  # the working scale; None: chosen from the labels
+    model: str | None = None  # a model file that seeds the engine
+
+
+@dataclass(frozen=True)
+class Source:
+    """What a prediction was made from. `teach_from` returns it and `save_prediction` takes it."""
+
+    fingerprint: str
+    codes: tuple[int, ...]  # each class id's stored code then, so that a late result survives a reordering
+
+
+@dataclass(frozen=True)
+class Change:
+    """What a gesture, or undoing or redoing it, changed."""
+
+    text: str
+    images: tuple[int, ...] = ()
+    box: Box | None = None  # where, when it is a part of one image
+    classes: bool = False  # the classes or groups changed, so any image's class ids may have
+
+
+def to_json(value: Any) -> str:
+    return json.dumps(value, separators=(",", ":"))
+
+
+def digest(value: Any) -> str:
+    """A short name for a value that JSON can hold."""
+    return hashlib.blake2b(json.dumps(value, sort_keys=True).encode(), digest_size=16).hexdigest()

@@ -1,0 +1,290 @@
+"""The project file, behind a memory that keeps working when the disk does not.
+
+Every table but the tiles is held in memory. A commit changes that first and then the file; what the file would not
+take waits for the next commit. Tiles written since the last backup stay in memory too, and older ones are in the
+backup, so every label can still be read, and saved elsewhere, after the folder has vanished.
+"""
+
+from __future__ import annotations
+
+import json
+import sqlite3
+import threading
+import time
+import uuid
+from collections.abc import Mapping
+from contextlib import closing, suppress
+from pathlib import Path
+from typing import Any
+
+from ..errors import LikewiseError
+from . import backups, schema
+from .errors import ProjectDamaged, ProjectLocked, ProjectTooNew
+from .lock import WriterLock
+from .schema import TABLES, TILE_TABLES, Row
+from .tiles import tile_key
+
+BACKUP_SECONDS = 300
+BACKUP_BYTES = 64 << 20  # of new tiles, which are held in memory until a backup has them
+CHECKED_BYTES = 64 << 20  # a bigger file is not checked whole on opening; its tiles are checked as they are read
+
+Writes = Mapping[str, Mapping[Any, Row | None]]
+"""New rows by table and key. None deletes a row."""
+
+
+class Store:
+    def __init__(self, file: Path, *, read_only: bool) -> None:
+        self.file = file
+        self.read_only = read_only
+        self.unsaved: str | None = None
+        self.rows: dict[str, dict[Any, Row]] = {table: {} for table in TABLES if table not in TILE_TABLES}
+        self._waiting: dict[str, dict[Any, Row | None]] = {table: {} for table in TABLES}
+        self._recent: dict[str, bytes] = {}
+        self._recent_bytes = 0
+        self._mutex = threading.RLock()
+        self._connection: sqlite3.Connection | None = None
+        self._lock: WriterLock | None = None
+        self._tokens: list[str] = []  # what the file's token may be if nobody else has written to it
+        self._closed = False
+        self._backup_thread: threading.Thread | None = None
+        self._backup_time = time.monotonic()
+        try:
+            self._open()
+        except BaseException:
+            self._disconnect(tidy=True)
+            raise
+        self._backed_up_edition = backups.backed_up(file, "meta", "edition")
+        self._start_backup()
+
+    def commit(self, writes: Writes) -> None:
+        """Apply `writes` as one transaction. If the file can't take them, `unsaved` says why."""
+        with self._mutex:
+            if self._closed:
+                raise LikewiseError(f"{self.file.parent}: the project is closed.")
+            for table, rows in writes.items():
+                self._waiting[table].update(rows)
+                if table in self.rows:
+                    self.rows[table].update((key, row) for key, row in rows.items() if row)
+                    for key in (key for key, row in rows.items() if row is None):
+                        self.rows[table].pop(key, None)
+            for key, data in filter(None, writes.get("tiles", {}).values()):
+                self._recent[key] = data
+                self._recent_bytes += len(data)
+            self.flush()
+            overdue = time.monotonic() - self._backup_time > BACKUP_SECONDS or self._recent_bytes > BACKUP_BYTES
+            if overdue and "history" in writes:
+                self._start_backup()
+
+    def flush(self) -> bool:
+        """Write all that is waiting. Returns whether the file is now up to date."""
+        with self._mutex:
+            if self.read_only or not (self.unsaved or any(self._waiting.values())):
+                return not self.unsaved
+            try:
+                self._write()
+            except (sqlite3.Error, OSError, ProjectLocked) as error:
+                self._fail(error)
+                return False
+            for rows in self._waiting.values():
+                rows.clear()
+            self.unsaved = None
+            return True
+
+    def tile(self, key: str) -> bytes:
+        data = self._recent.get(key) or self._read("tiles", key)
+        if data is None or tile_key(data) != key:
+            data = backups.backed_up(self.file, "tiles", key)
+        if not isinstance(data, bytes):
+            raise ProjectDamaged(self.file, "some labels can't be read", backups.newest_backup(self.file))
+        return data
+
+    def predicted_tile(self, place: str) -> bytes | None:
+        return self._read("predicted_tiles", place)
+
+    def move_to(self, file: Path, meta: Mapping[str, Row]) -> None:
+        """Write the labels and their history to a new file, with `meta` added, and carry on there."""
+        self._finish_backup()
+        with self._mutex:
+            try:
+                file.parent.mkdir(parents=True, exist_ok=True)
+                lock = WriterLock(file)
+                try:
+                    if file.exists():
+                        raise LikewiseError(f"{file.parent}: there is already a project here. Choose another folder.")
+                    rows = self._snapshot()
+                    token = self._copy(file, {**rows, "meta": {**rows["meta"], **meta}})
+                except BaseException:
+                    lock.release()
+                    raise
+            except (sqlite3.Error, OSError) as error:
+                raise LikewiseError(f"{file.parent}: the project can't be saved here ({error}).") from error
+            self._disconnect(tidy=not self.unsaved)
+            self.file, self._lock, self._tokens = file, lock, [token]
+            self.read_only, self.unsaved, self._backed_up_edition = False, None, None
+            self.rows["meta"].update(meta)
+            self.rows["predictions"].clear()
+            for waiting in self._waiting.values():
+                waiting.clear()
+        self._start_backup()
+
+    def close(self, *, sweep: bool) -> None:
+        """With `sweep`, delete the tiles that nothing names any more."""
+        if self._closed:
+            return
+        self._finish_backup()
+        with self._mutex:
+            if not self.read_only:
+                saved = self.flush()
+                self._back_up()
+                if saved and sweep:
+                    self._sweep()
+            self._disconnect(tidy=not self.unsaved)
+            self._closed = True
+
+    def _open(self) -> None:
+        if not self.read_only:
+            try:
+                self._lock = WriterLock(self.file)
+            except sqlite3.Error as error:
+                self._fail(error)
+        if not self.file.exists():
+            return
+        try:
+            connection = self._connect()
+            self._check(connection)
+            with connection:
+                connection.execute("BEGIN")
+                for table, rows in self.rows.items():
+                    rows.update((row[0], row) for row in connection.execute(f"SELECT * FROM {table}"))
+            self._tokens = [self.rows["meta"].pop("token")[1]]
+        except (sqlite3.Error, KeyError) as error:
+            code = getattr(error, "sqlite_errorcode", 0) & 0xFF
+            if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR):
+                raise LikewiseError(f"{self.file}: can't be opened ({error}).") from error
+            raise ProjectDamaged(self.file, f"damaged ({error})", backups.newest_backup(self.file)) from error
+
+    def _check(self, connection: sqlite3.Connection) -> None:
+        [application], [version] = (
+            connection.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version")
+        )
+        if application != schema.APPLICATION_ID or version < 1:
+            raise sqlite3.DatabaseError("not a Likewise project")
+        if version > schema.VERSION:
+            cause = f"written by a newer Likewise (format {version}; this one reads {schema.VERSION}), so upgrade"
+            raise ProjectTooNew(self.file, cause, backups.newest_backup(self.file))
+        if self.file.stat().st_size < CHECKED_BYTES and connection.execute("PRAGMA quick_check").fetchone() != ("ok",):
+            raise sqlite3.DatabaseError("its pages don't add up")
+        if version < schema.VERSION:
+            if self._lock is None:
+                raise LikewiseError(f"{self.file}: in an older format. Open it for writing once to upgrade it.")
+            with closing(sqlite3.connect(f"{self.file}.format-{version}")) as original:
+                connection.backup(original)
+            schema.migrate(connection, version)
+
+    def _connect(self) -> sqlite3.Connection:
+        if self._connection is None:
+            self._connection = schema.connect(self.file)
+        return self._connection
+
+    def _disconnect(self, *, tidy: bool) -> None:
+        if self._connection:
+            self._connection.close()
+        if self._lock:
+            self._lock.release(tidy=tidy)
+        self._connection = self._lock = None
+
+    def _write(self) -> None:
+        self._lock = self._lock or WriterLock(self.file)
+        if not self._tokens and not self.file.exists():
+            self._tokens = [schema.create(self.file, {})]
+        connection = self._connect()
+        token = json.dumps(uuid.uuid4().hex)
+        with connection:
+            connection.execute("BEGIN IMMEDIATE")
+            # Synced folders and some network drives ignore locks. The token catches another writer even there.
+            [found] = connection.execute("SELECT value FROM meta WHERE key = 'token'").fetchone()
+            if found not in self._tokens:
+                raise ProjectLocked("another window or computer has changed the project since it was opened here")
+            self._tokens = [found, token]
+            schema.put(connection, "meta", [("token", token)])
+            for table, rows in self._waiting.items():
+                if rows:
+                    schema.put(connection, table, filter(None, rows.values()))
+                    gone = [(key,) for key, row in rows.items() if row is None]
+                    connection.executemany(f"DELETE FROM {table} WHERE key = ?", gone)
+        self._tokens = [token]
+
+    def _fail(self, error: Exception) -> None:
+        """Note why, and drop the handles that a folder which comes back will have spoilt."""
+        code = getattr(error, "sqlite_errorcode", 0)
+        vanished = not self.file.parent.is_dir() or code == sqlite3.SQLITE_READONLY_DBMOVED
+        if vanished:
+            cause = "the folder can't be reached"
+        elif code & 0xFF in (sqlite3.SQLITE_READONLY, sqlite3.SQLITE_CANTOPEN):
+            cause = "the folder or its project file can't be written to"
+        elif code == sqlite3.SQLITE_FULL:
+            cause = "the disk is full"
+        else:
+            cause = str(error).removeprefix(f"{self.file.parent}: ").rstrip(".")
+        self.unsaved = f"{self.file.parent}: not saved, because {cause}."
+        if vanished:
+            self._disconnect(tidy=False)
+        elif self._connection:
+            self._connection.close()
+            self._connection = None
+
+    def _read(self, table: str, key: str) -> bytes | None:
+        with self._mutex:
+            if key in self._waiting[table]:
+                row = self._waiting[table][key]
+            elif self._closed:
+                raise LikewiseError(f"{self.file.parent}: the project is closed.")
+            else:
+                try:
+                    row = self._connect().execute(f"SELECT * FROM {table} WHERE key = ?", (key,)).fetchone()
+                except sqlite3.Error as error:
+                    if table == "predicted_tiles":
+                        self.rows["predictions"].pop(int(key.partition("/")[0]), None)  # so that it is made again
+                    if not self.read_only:
+                        self._fail(error)
+                    return None
+        return row[1] if row else None
+
+    def _snapshot(self) -> dict[str, dict[Any, Row]]:
+        with self._mutex:
+            return {table: dict(rows) for table, rows in self.rows.items() if table != "predictions"}
+
+    def _copy(self, file: Path, rows: Mapping[str, Mapping[Any, Row]]) -> str:
+        keys = schema.tiles_in_use(rows["labels"].values(), rows["history"].values())
+        tiles = ((key, self.tile(key)) for key in sorted(keys))
+        return schema.create(file, {**{table: found.values() for table, found in rows.items()}, "tiles": tiles})
+
+    def _start_backup(self) -> None:
+        if not self.read_only and not (self._backup_thread and self._backup_thread.is_alive()):
+            self._backup_time, self._recent_bytes = time.monotonic(), 0
+            self._backup_thread = threading.Thread(target=self._back_up, name="likewise-backup", daemon=True)
+            self._backup_thread.start()
+
+    def _finish_backup(self) -> None:
+        if self._backup_thread:
+            self._backup_thread.join()
+
+    def _back_up(self) -> None:
+        """A backup that can't be made is skipped: it must not stop the work that it guards."""
+        with self._mutex:
+            _, edition = self.rows["meta"].get("edition", (None, None))
+            if edition in (None, self._backed_up_edition):
+                return
+            rows, recent = self._snapshot(), list(self._recent)
+        with suppress(sqlite3.Error, OSError, ValueError, LikewiseError):
+            self._copy(backups.new_backup_path(self.file), rows)
+            self._backed_up_edition = edition
+            for key in recent:
+                del self._recent[key]
+            backups.prune_backups(self.file)
+
+    def _sweep(self) -> None:
+        used = schema.tiles_in_use(self.rows["labels"].values(), self.rows["history"].values())
+        with suppress(sqlite3.Error):
+            stored = {key for [key] in self._connect().execute("SELECT key FROM tiles")}
+            self.commit({"tiles": dict.fromkeys(stored - used)})

@@ -1,0 +1,97 @@
+"""Keeps a `Labeler` in step with a project. Its keys are the project's image ids."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from weakref import WeakKeyDictionary
+
+from ..arrays import Progress, no_progress
+from ..classes import LabelClass
+from ..errors import LikewiseError
+from .project import Project
+from .records import Source
+
+if TYPE_CHECKING:
+    from ..labeler import Labeler
+
+
+@dataclass
+class _Pupil:
+    recipe: tuple[Any, ...] | None = None  # what `labeler_for` made it from
+    stamps: dict[int, str] = field(default_factory=dict)
+
+
+_pupils: WeakKeyDictionary[Labeler, _Pupil] = WeakKeyDictionary()
+
+
+def labeler_for(
+    project: Project,
+    current: Labeler | None = None,
+    *,
+    engine: str | None = None,
+    weights: Path | None = None,
+    progress: Progress = no_progress,
+) -> Labeler:
+    """A `Labeler` with the project's classes, groups, settings and model: `current` if it still has them.
+
+    `engine` stands in for the project's own, whose options then don't apply. Follow this with `teach_from`.
+    """
+    from ..labeler import Labeler
+
+    recipe = names, groups, settings = _recipe(project)
+    engine = engine or settings.engine
+    if current is not None and current.engine == engine and _pupils.get(current, _Pupil()).recipe == recipe:
+        return current
+    options = settings.options if engine == settings.engine else None
+    labeler = Labeler(
+        names, engine, settings=options, groups=groups, weights=weights, scale=settings.scale, progress=progress
+    )
+    if settings.model:
+        from ..model import load_model
+
+        labeler.seed(load_model(project.folder / settings.model, weights=weights)[0])
+    _pupils[labeler] = _Pupil(recipe)
+    return labeler
+
+
+def teach_from(project: Project, labeler: Labeler) -> Source:
+    """Teach what has changed since the last call, and forget what is gone. No pixels are read here.
+
+    Returns what to save the labeler's predictions under. Missing and changed images teach nothing.
+    """
+    pupil = _pupils.setdefault(labeler, _Pupil())
+    project.check_files(image for image in project.syllabus().stamps if image not in pupil.stamps)
+    with project.steady():
+        source, stamps = project.source(labeler.engine), project.syllabus().stamps
+        if list(labeler.classes) != project.class_names or pupil.recipe not in (None, _recipe(project)):
+            raise LabelerOutdated("The project's classes or settings have changed since this labeler was made.")
+        lessons = {image: project.taught(image) for image, stamp in stamps.items() if pupil.stamps.get(image) != stamp}
+    for image in pupil.stamps.keys() - stamps.keys():
+        labeler.forget(image)
+        del pupil.stamps[image]
+    for image, labels in lessons.items():
+        labeler.teach(image, project.open(image), labels, stamp=stamps[image])
+        pupil.stamps[image] = stamps[image]
+    return source
+
+
+def seed_from(project: Project, model: Path) -> None:
+    """Let a model file teach this project too. The project takes its engine and the classes that it lacks."""
+    from ..model import load_model
+
+    labeler, colours = load_model(model)
+    project.add_classes([LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
+    model = model.resolve()
+    place = model.relative_to(project.folder) if model.is_relative_to(project.folder) else model
+    project.configure(model=place.as_posix(), engine=labeler.engine)
+
+
+class LabelerOutdated(LikewiseError):
+    """The classes or settings changed after `labeler_for`. Call it again."""
+
+
+def _recipe(project: Project) -> tuple[Any, ...]:
+    with project.steady():
+        return project.class_names, project.groups, project.settings
