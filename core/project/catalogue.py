@@ -34,8 +34,9 @@ class Catalogue(Ledger):
         return self._ids.get((path, plane))
 
     def open(self, image: int) -> ImageFile:
+        """The image as a lazy array. Its file is not touched until it is used."""
         row = self._row(image)
-        return open_image(self.folder / row.path, row.plane)
+        return ImageFile(self.folder / row.path, row.plane)
 
     def shape(self, image: int) -> tuple[int, int]:
         """The height and width of an image's labels."""
@@ -103,6 +104,9 @@ class Catalogue(Ledger):
             if any(self._problems.get(image) != problem for image, problem in problems.items()):
                 self._problems = {image: problem for image, problem in (self._problems | problems).items() if problem}
                 self.revision += 1
+
+    def missing(self) -> list[int]:
+        return [image for image, problem in self._problems.copy().items() if problem == MISSING]
 
     def keep_labels(self, image: int) -> None:
         """Say that a changed file still fits its labels, so that they teach again."""

@@ -38,11 +38,16 @@ Row = tuple[Any, ...]
 def connect(file: Path) -> sqlite3.Connection:
     """Open a file that exists. Transactions are begun by hand, and the caller keeps threads apart."""
     address = "file:///" + quote(os.fsencode(file.absolute().as_posix().removeprefix("/")))
-    return sqlite3.connect(f"{address}?mode=rw", uri=True, isolation_level=None, check_same_thread=False)
+    connection = sqlite3.connect(f"{address}?mode=rw", uri=True, isolation_level=None, check_same_thread=False)
+    connection.text_factory = os.fsdecode
+    return connection
 
 
 def put(connection: sqlite3.Connection, table: str, rows: Iterable[Row]) -> None:
     marks = ",".join("?" * (TABLES[table].count(",") + 1))
+    if table == "images":  # a file's name need not be valid Unicode
+        marks = marks.replace("?,?", "?,CAST(? AS TEXT)", 1)
+        rows = ((key, os.fsencode(path), *rest) for key, path, *rest in rows)
     connection.executemany(f"INSERT OR REPLACE INTO {table} VALUES ({marks})", rows)
 
 

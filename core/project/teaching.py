@@ -62,7 +62,7 @@ def teach_from(project: Project, labeler: Labeler) -> Source:
     Returns what to save the labeler's predictions under. Missing and changed images teach nothing.
     """
     pupil = _pupils.setdefault(labeler, _Pupil())
-    project.check_files(image for image in project.syllabus().stamps if image not in pupil.stamps)
+    project.check_files([*project.missing(), *project.syllabus().stamps.keys() - pupil.stamps.keys()])
     with project.steady():
         source, stamps = project.source(labeler.engine), project.syllabus().stamps
         if list(labeler.classes) != project.class_names or pupil.recipe not in (None, _recipe(project)):

@@ -1,0 +1,119 @@
+import os
+import shutil
+import sys
+
+import numpy as np
+import pytest
+import tifffile
+
+from likewise.core.errors import LikewiseError
+from likewise.core.project import Project, catalogue
+
+
+def paths(project):
+    return {info.id: info.path for info in project.images()}
+
+
+def test_the_first_image_comes_before_the_rest_are_looked_for(folder, monkeypatch):
+    found = []
+
+    def find_images(folder):
+        for number in range(5000):
+            found.append(number)
+            yield f"{number}.png"
+
+    monkeypatch.setattr(catalogue, "find_images", find_images)
+    with Project(folder) as project:
+        scan = project.scan()
+        assert next(scan) == [1] and len(found) == 1
+        assert sum(map(len, scan)) == 4999
+
+
+def test_files_added_appear_and_unlabelled_ones_that_vanish_leave(project, folder, noise):
+    noise(folder / "sub" / "日本 é.PNG")
+    (folder / "b.png").unlink()
+    project.refresh()
+    assert paths(project) == {1: "a.png", 3: "c.png", 4: "sub/日本 é.PNG"}
+
+
+def test_planes_are_separate_images(project, folder):
+    tifffile.imwrite(folder / "z.tif", np.zeros((2, 8, 9), np.uint8), imagej=True, metadata={"axes": "ZYX"})
+    project.refresh()
+    project.paint(project.find("z.tif", 1), None, None, 2)
+    assert [project.labels(project.find("z.tif", plane))[0, 0] for plane in (0, 1)] == [-1, 2]
+
+
+def test_a_moved_project_opens_with_its_labels_and_history(project, folder, tmp_path):
+    project.paint(1, None, None, 2)
+    project.close()
+    moved = shutil.copytree(folder, tmp_path / "50% #2?", copy_function=shutil.copy)
+    shutil.rmtree(folder)
+    with Project(moved) as again:
+        again.refresh()
+        assert again.info(1).problem is None and again.labels(1)[0, 0] == 2
+        assert again.undo().text == "Paint car"
+
+
+def test_renamed_images_keep_their_labels_even_when_names_are_swapped(project, folder):
+    for image in (1, 2, 3):
+        project.paint(image, None, None, image - 1)
+    (folder / "sub").mkdir()
+    for old, new in (("a", "x"), ("b", "a"), ("x", "b"), ("c", "sub/d")):
+        (folder / f"{old}.png").rename(folder / f"{new}.png")
+    project.refresh()
+    assert paths(project) == {1: "b.png", 2: "a.png", 3: "sub/d.png"}
+    assert not any(info.problem for info in project.images())
+
+
+def test_a_new_file_under_a_renamed_ones_name_is_a_new_image(project, folder, noise):
+    project.paint(1, None, None, 2)
+    (folder / "a.png").rename(folder / "old.png")
+    noise(folder / "a.png", seed=9)
+    project.refresh()
+    assert project.find("old.png") == 1 and project.labels(project.find("a.png"))[0, 0] == -1
+
+
+def test_a_missing_image_is_flagged_and_teaches_again_when_it_returns(project, folder, tmp_path):
+    project.paint(1, None, None, 2)
+    (folder / "a.png").rename(tmp_path / "a.png")
+    project.refresh()
+    assert project.info(1).problem == "missing" and project.labels(1)[0, 0] == 2 and not project.syllabus().stamps
+    (tmp_path / "a.png").rename(folder / "a.png")
+    project.refresh()
+    assert project.info(1).problem is None and list(project.syllabus().stamps) == [1]
+
+
+def test_a_changed_image_is_flagged_until_the_user_decides(project, folder, noise):
+    for image in (1, 2, 3):
+        project.paint(image, None, None, 2)
+    noise(folder / "a.png", seed=9)
+    noise(folder / "b.png", (8, 8))
+    os.utime(folder / "c.png", (1, 1))
+    project.refresh()
+    assert [info.problem for info in project.images()] == ["changed", "changed", None]
+    project.keep_labels(1)
+    with pytest.raises(LikewiseError, match="now 8×8"):
+        project.keep_labels(2)
+    new = project.start_again(2)
+    project.refresh()
+    assert set(project.syllabus().stamps) == {1, 3}
+    assert project.find("b.png") == new and project.shape(new) == (8, 8) and project.labels(2)[39, 59] == 2
+
+
+def test_a_changed_image_loses_its_prediction(project, folder, noise):
+    project.save_prediction(1, np.zeros((40, 60), int), project.source())
+    noise(folder / "a.png", (8, 8))
+    project.refresh()
+    info = project.info(1)
+    assert info.stale and info.problem is None and np.array_equal(project.labels(1), np.full((8, 8), -1))
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="other systems allow only Unicode names")
+def test_a_file_name_in_an_old_encoding_is_kept(project, folder, noise):
+    name = os.fsdecode("café.png".encode("latin-1"))
+    noise(folder / name)
+    project.refresh()
+    project.paint(project.find(name), None, None, 1)
+    project.close()
+    with Project(folder) as again:
+        assert again.labels(again.find(name))[0, 0] == 1
