@@ -1,0 +1,155 @@
+"""The first-order classifiers, which each look at one image, region or patch alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import expit
+
+from ...arrays import Progress
+from ..base import Lesson
+from .linear import Linear, fit_logistic, fit_ridge, fit_softmax, softmax, whitening
+from .pooling import pool
+from .quadtree import QuadTree
+from .truth import RegionTruth
+
+FOLDS = 4
+PATCH_PENALTY = 1e-3
+BALANCE = 0.25  # a patch's weight falls with its class's frequency to this power
+REGION_PENALTY = 0.5
+REGION_SAMPLES = 6000  # at most, for each level
+ABSENCE_WEIGHT = 0.25  # the least weight of "not seen here", however little of the region is labelled
+RIDGE_LINK = np.array([8.0, -4.0])  # slope and intercept from a ridge output to log-odds, before any calibration
+
+
+class Outputs(NamedTuple):
+    """What the classifiers say of one image's regions. Each is regions×classes."""
+
+    presence: np.ndarray  # chance that the class occurs: row 0 by the image classifier, the rest by the region ones
+    share: np.ndarray  # the mean of the patch classifier's chances
+    peak: np.ndarray  # and their maximum
+
+
+def patch_chances(classifier: Linear, tokens: np.ndarray) -> np.ndarray:
+    """rows×columns×classes. What they lack of 1 is the chance of background."""
+    return softmax(classifier(tokens.reshape(-1, tokens.shape[2])))[:, :-1].reshape(*tokens.shape[:2], -1)
+
+
+def describe(tree: QuadTree, tokens: np.ndarray) -> np.ndarray:
+    """What the image and region classifiers see, regions×2D. The maxima keep small objects from averaging away."""
+    return pool(tree, tokens).reshape(len(tree), -1)
+
+
+@dataclass(frozen=True)
+class Classifiers:
+    tree: QuadTree
+    patch: Linear
+    regions: Sequence[Linear]  # log-odds of presence, for each level
+
+    def outputs(self, descriptors: np.ndarray, chances: np.ndarray) -> Outputs:
+        odds = [classifier(descriptors[self.tree.level(level)]) for level, classifier in enumerate(self.regions)]
+        pooled = pool(self.tree, chances)
+        return Outputs(expit(np.concatenate(odds)), pooled[:, 0], pooled[:, 1])
+
+
+def folds_of(images: int) -> np.ndarray:
+    """Each image's fold. They alternate, because folders are often sorted by subject."""
+    return np.arange(images) % FOLDS
+
+
+class PatchSamples:
+    """A bounded sample of the labelled patches, in which rare classes are drawn more often."""
+
+    def __init__(self, lessons: Sequence[Lesson], limit: int, *, background: bool) -> None:
+        def targets(lesson: Lesson) -> np.ndarray:
+            histograms = lesson["histograms"].reshape(-1, lesson["histograms"].shape[2]).astype(np.float32)
+            histograms[:, -1] *= background
+            return histograms
+
+        frequency = np.maximum(sum(targets(lesson).sum(0) for lesson in lessons), 1)
+        rarity = frequency**-0.5
+        rate = limit / (frequency @ rarity)
+        random = np.random.default_rng(0)
+        inputs, wanted = [], []
+        for lesson in lessons:
+            histograms = targets(lesson)
+            # A thin stroke says less of a patch than a full label does, but far more than its area.
+            histograms /= np.sqrt(np.maximum(histograms.sum(1, keepdims=True), 1e-9))
+            chance = np.minimum(rate * histograms @ rarity, 1)
+            drawn = random.random(len(chance)) < chance
+            inputs.append(lesson["tokens"].reshape(len(chance), -1)[drawn])
+            wanted.append(histograms[drawn] * frequency**-BALANCE / chance[drawn, None])
+        self.images = np.repeat(np.arange(len(lessons)), [len(part) for part in inputs])
+        self.targets = np.concatenate(wanted)
+        tokens = np.concatenate(inputs, dtype=np.float32)
+        self.whiten = whitening(tokens)  # it sees no labels, so the folds can share it
+        self.inputs = self.whiten(tokens)
+
+    def fit(self, iterations: int, images: np.ndarray | None = None) -> Linear:
+        """The patch classifier, from the images marked in `images` or from all."""
+        used = slice(None) if images is None else images[self.images]
+        return self.whiten.then(fit_softmax(self.inputs[used], self.targets[used], PATCH_PENALTY, iterations))
+
+
+def presence_weights(present: np.ndarray, coverage: np.ndarray) -> np.ndarray:
+    """How far to trust each entry of `present`: a class may hide in the unlabelled part of a region."""
+    return np.where(present, 1, np.maximum(coverage, ABSENCE_WEIGHT)[..., None])
+
+
+def _fit_level(regions: slice, lessons: Sequence[Lesson], truths: Sequence[RegionTruth]) -> list[Linear]:
+    """One level's classifier from all the images, then one without each fold: ridge regression with Platt scaling."""
+    places = np.argwhere([truth.coverage[regions] > 0 for truth in truths])
+    places = np.random.default_rng(0).permutation(places)[:REGION_SAMPLES] + np.array([0, regions.start])
+    inputs = np.array([lessons[image]["descriptors"][region] for image, region in places], np.float32)
+    present = np.array([truths[image].present[region] for image, region in places], np.float32)
+    coverage = np.array([truths[image].coverage[region] for image, region in places])
+    folds = folds_of(len(lessons))[places[:, 0]]
+
+    ridges = [fit_ridge(inputs, present, REGION_PENALTY)]
+    slope, intercept = RIDGE_LINK
+    seen = present.any(0)
+    if len(lessons) > 1:
+        held_out = np.empty_like(present)
+        for fold in range(min(FOLDS, len(lessons))):
+            out = folds == fold
+            ridges.append(fit_ridge(inputs[~out], present[~out], REGION_PENALTY))
+            held_out[out] = ridges[-1](inputs[out])
+        weights = presence_weights(present, coverage)
+        scores, targets, weights = (part[:, seen].ravel() for part in (held_out, present, weights))
+        slope, intercept = fit_logistic(scores, targets, weights, RIDGE_LINK).tolist()
+    link = np.where(seen, intercept, -1e4).astype(np.float32)
+    return [Linear(np.float32(slope) * ridge.matrix, np.float32(slope) * ridge.offset + link) for ridge in ridges]
+
+
+def fit_classifiers(
+    tree: QuadTree,
+    lessons: Sequence[Lesson],
+    truths: Sequence[RegionTruth],
+    patches: PatchSamples,
+    patch: Linear,
+    iterations: int,
+    progress: Progress,
+) -> tuple[Classifiers, list[Outputs]]:
+    """The classifiers around `patch`, and each lesson's outputs from classifiers that were fitted without it.
+
+    Outputs on their own training images would be too good, and the structured model would learn to trust them blindly.
+    A single lesson has no such outputs.
+    """
+    folds = folds_of(len(lessons))
+    total = tree.depth + FOLDS
+    levels = []
+    for level in range(tree.depth):
+        progress("Fitting the region classifiers", level, total)
+        levels.append(_fit_level(tree.level(level), lessons, truths))
+    whole, *partial = zip(*levels, strict=True)
+    outputs: dict[int, Outputs] = {}
+    for fold, regions in enumerate(partial):
+        progress("Fitting the region classifiers", tree.depth + fold, total)
+        classifiers = Classifiers(tree, patches.fit(iterations, folds != fold), regions)
+        for image in np.flatnonzero(folds == fold).tolist():
+            tokens, descriptors = (lessons[image][name].astype(np.float32) for name in ("tokens", "descriptors"))
+            outputs[image] = classifiers.outputs(descriptors, patch_chances(classifiers.patch, tokens))
+    return Classifiers(tree, patch, whole), [outputs[image] for image in sorted(outputs)]

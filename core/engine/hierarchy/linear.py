@@ -1,0 +1,104 @@
+"""Linear models that fit in closed form or in a few steps."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy import linalg, optimize, special
+
+
+class Linear(NamedTuple):
+    matrix: np.ndarray  # float32 inputs×outputs
+    offset: np.ndarray
+
+    def __call__(self, inputs: np.ndarray) -> np.ndarray:
+        return inputs @ self.matrix + self.offset
+
+    def then(self, other: Linear) -> Linear:
+        return Linear(self.matrix @ other.matrix, other(self.offset))
+
+
+def softmax(scores: np.ndarray) -> np.ndarray:
+    """Over the last axis. Scores are floored, because denormal chances would slow every product that follows."""
+    chances = np.exp(np.maximum(scores - scores.max(-1, keepdims=True), -30))
+    return chances / chances.sum(-1, keepdims=True)
+
+
+def _spread(centred: np.ndarray) -> np.ndarray:
+    """Each column's standard deviation, floored so that a constant column's rounding noise is not blown up."""
+    deviation = np.sqrt(np.einsum("ij,ij->j", centred, centred) / len(centred))
+    return np.maximum(deviation, 0.01 * deviation.mean() + 1e-5)
+
+
+def whitening(inputs: np.ndarray) -> Linear:
+    """Standardises, then flattens the strong directions. Gradient steps need far fewer iterations after it."""
+    mean = inputs.mean(0)
+    centred = inputs - mean
+    spread = _spread(centred)
+    variances, directions = np.linalg.eigh(centred.T @ centred / (len(inputs) * np.outer(spread, spread)))
+    matrix = (directions / np.sqrt(np.maximum(variances, 0) + 0.3) / spread[:, None]).astype(np.float32)
+    return Linear(matrix, -mean @ matrix)
+
+
+def fit_softmax(inputs: np.ndarray, targets: np.ndarray, penalty: float, iterations: int) -> Linear:
+    """Multinomial logistic regression by L-BFGS. A row of `targets` is a distribution times that sample's weight.
+
+    An output with no weight at all gets the lowest score everywhere.
+    """
+    seen = targets.any(0)
+    matrix = np.zeros((inputs.shape[1], len(seen)), np.float32)
+    offset = np.where(seen, 0, -1e4).astype(np.float32)
+    if seen.sum() < 2:
+        return Linear(matrix, offset)
+    wanted = np.ascontiguousarray(targets[:, seen].T / targets.sum(), np.float32)
+    weights = wanted.sum(0)
+
+    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
+        model = flat.reshape(len(wanted), -1).astype(np.float32)
+        slopes = model[:, :-1]
+        scores = slopes @ inputs.T + model[:, -1:]
+        scores -= scores.max(0)
+        chances = np.exp(np.maximum(scores, -30))
+        totals = chances.sum(0)
+        loss = weights @ np.log(totals) - np.vdot(wanted, scores) + penalty / 2 * np.vdot(slopes, slopes)
+        errors = chances * (weights / totals) - wanted
+        return float(loss), np.column_stack([errors @ inputs + penalty * slopes, errors.sum(1)]).ravel().astype(float)
+
+    start = np.zeros(len(wanted) * (inputs.shape[1] + 1))
+    options = {"maxiter": iterations, "maxcor": 5}
+    model = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x.reshape(len(wanted), -1)
+    matrix[:, seen], offset[seen] = model[:, :-1].T, model[:, -1]
+    return Linear(matrix, offset)
+
+
+def fit_ridge(inputs: np.ndarray, targets: np.ndarray, penalty: float) -> Linear:
+    """Least squares on standardised inputs, in whichever of the primal and the dual is smaller."""
+    count, width = inputs.shape
+    if not count:
+        return Linear(np.zeros((width, targets.shape[1]), np.float32), np.zeros(targets.shape[1], np.float32))
+    mean, level = inputs.mean(0), targets.mean(0)
+    scaled = inputs - mean
+    spread = _spread(scaled)
+    scaled /= spread
+    gram = scaled @ scaled.T if count < width else scaled.T @ scaled
+    gram[np.diag_indices_from(gram)] += penalty * width
+    factor = linalg.cho_factor(gram, overwrite_a=True, check_finite=False)
+    if count < width:
+        slopes = scaled.T @ linalg.cho_solve(factor, targets - level)
+    else:
+        slopes = linalg.cho_solve(factor, scaled.T @ (targets - level))
+    matrix = (slopes / spread[:, None]).astype(np.float32)
+    return Linear(matrix, level - mean @ matrix)
+
+
+def fit_logistic(inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, prior: np.ndarray) -> np.ndarray:
+    """Coefficients for a few inputs and, last, the intercept. Little data leaves them near `prior`."""
+    design = np.column_stack([inputs, np.ones(len(inputs))])
+
+    def objective(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
+        scores, drift = design @ coefficients, coefficients - prior
+        loss = weights @ (np.logaddexp(0, scores) - targets * scores) + drift @ drift / 2
+        return loss, (weights * (special.expit(scores) - targets)) @ design + drift
+
+    return optimize.minimize(objective, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x

@@ -1,0 +1,174 @@
+"""The whole method on arrays: from lessons to a model, and from a grid of features to region labels."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+
+import numpy as np
+from scipy.special import expit, logit
+
+from ...arrays import Progress, no_progress
+from ..base import Lesson
+from . import svm
+from .classifiers import (
+    Classifiers,
+    Outputs,
+    PatchSamples,
+    describe,
+    fit_classifiers,
+    patch_chances,
+    presence_weights,
+)
+from .labels import LabelHierarchy
+from .linear import Linear, fit_logistic
+from .nodes import FEATURES, FLOOR, PATCH_FEATURES, label_chances, node_features
+from .quadtree import QuadTree
+from .settings import HierarchySettings
+from .structure import equal_weights, infer, structure_of
+from .truth import RegionTruth, region_truth
+
+FEWEST_TO_LEARN = 3  # images: two folds, and one image more to validate on
+VALIDATION_STRIDE = 3  # coprime with the number of folds, so that the validation split draws on all of them
+PRESENCE_PRIOR = np.array([0.0, 1.0, 0.0, -1.0])  # until it is calibrated, presence is one confident patch
+
+
+@dataclass(frozen=True)
+class Effort:
+    patches: int = 12_000
+    iterations: int = 20
+    regularisations: Sequence[float] = svm.REGULARISATIONS
+    passes: int = svm.MAX_PASSES
+
+
+def lesson_from(tree: QuadTree, tokens: np.ndarray, histograms: np.ndarray, counts: np.ndarray) -> Lesson:
+    """`histograms` are rows×columns×(classes + 1) shares of each patch, and `counts` are as from `leaf_counts`."""
+    return {
+        "tokens": tokens.astype(np.float16, copy=False),
+        "descriptors": describe(tree, tokens).astype(np.float16),
+        "histograms": histograms.astype(np.float16),
+        "counts": counts,
+    }
+
+
+def _presence_inputs(outputs: Outputs) -> np.ndarray:
+    """classes×3 log-odds of occurring in the image, by the image classifier and by the patches' peak and share."""
+    return logit(np.clip(np.column_stack([part[0] for part in outputs]), FLOOR**2, 1 - FLOOR))
+
+
+class Model:
+    """Each stage is fitted when it is first needed, so a variant pays for what it uses, and a cancelled fit resumes.
+
+    Every lesson must hold a labelled pixel. Without `validation`, some of the lessons choose the regularisation and
+    then rejoin the rest.
+    """
+
+    def __init__(
+        self,
+        hierarchy: LabelHierarchy,
+        settings: HierarchySettings,
+        lessons: Sequence[Lesson],
+        *,
+        validation: Sequence[Lesson] = (),
+        effort: Effort | None = None,
+        progress: Progress = no_progress,
+    ) -> None:
+        self.hierarchy, self.tree = hierarchy, QuadTree(settings.depth)
+        self.structure = structure_of(
+            self.tree.parents, self.tree.levels, hierarchy, FEATURES, background=settings.background
+        )
+        self._background = settings.background
+        self._lessons, self._validation = lessons, validation
+        self._effort, self._progress = effort or Effort(), progress
+
+    def truth(self, counts: np.ndarray) -> RegionTruth:
+        return region_truth(self.tree, self.hierarchy, counts, background=self._background)
+
+    def outputs(self, tokens: np.ndarray) -> Outputs:
+        """The first-order outputs for a float32 rows×columns×D grid."""
+        return self._first_order[0].outputs(describe(self.tree, tokens), patch_chances(self.patch, tokens))
+
+    def features(self, outputs: Outputs) -> np.ndarray:
+        return node_features(self.hierarchy, outputs, background=self._background)
+
+    def label(self, outputs: Outputs, variant: str, admissible: np.ndarray | None = None) -> np.ndarray:
+        """Each region's label, within the regions×labels `admissible` if given. Only `baseline` ignores the tree."""
+        if variant == "baseline":
+            chances = label_chances(self.hierarchy, outputs.presence, background=self._background)
+            chances += self.structure.barred
+            return (chances if admissible is None else np.where(admissible, chances, -np.inf)).argmax(1)
+        weights = self.weights if variant == "learning" else equal_weights(self.structure)
+        return infer(self.structure, weights, self.features(outputs), admissible)
+
+    def presence(self, outputs: Outputs) -> np.ndarray:
+        """The chance of each class occurring in the image."""
+        return expit(_presence_inputs(outputs) @ self._presence_link[:-1] + self._presence_link[-1]) * self.taught
+
+    @cached_property
+    def taught(self) -> np.ndarray:
+        """Marks the classes that some lesson holds."""
+        return np.any([lesson["counts"][:, :-1].any(0) for lesson in self._lessons], axis=0)
+
+    @cached_property
+    def patch(self) -> Linear:
+        return self._patches.fit(self._effort.iterations)
+
+    @property
+    def out_of_fold(self) -> list[Outputs]:
+        return self._first_order[1]
+
+    @property
+    def weights(self) -> np.ndarray:
+        """The learnt weights. With too few images to learn from, the patch classifier alone is trusted."""
+        return self.solution.weights if self.solution else equal_weights(self.structure, PATCH_FEATURES)
+
+    @cached_property
+    def solution(self) -> svm.Solution | None:
+        if len(self._lessons) < FEWEST_TO_LEARN:
+            return None
+        guide = equal_weights(self.structure, PATCH_FEATURES)
+        train = partial(svm.train, self.structure, guide=guide, max_passes=self._effort.passes, progress=self._progress)
+        examples, choices = self._examples(self.out_of_fold, self._truths), self._effort.regularisations
+
+        def best(training: svm.Examples, validation: svm.Examples) -> svm.Solution:
+            solutions = [train(training, regularisation) for regularisation in choices]
+            return min(solutions, key=lambda solution: svm.mean_loss(self.structure, solution.weights, validation))
+
+        if self._validation:
+            outputs = [self.outputs(lesson["tokens"].astype(np.float32)) for lesson in self._validation]
+            truths = [self.truth(lesson["counts"]) for lesson in self._validation]
+            return best(examples, self._examples(outputs, truths))
+        if len(choices) == 1:
+            return train(examples, choices[0])
+        held = np.arange(len(self._lessons)) % VALIDATION_STRIDE == 1
+        return train(examples, best(examples.take(~held), examples.take(held)).regularisation)
+
+    def _examples(self, outputs: Sequence[Outputs], truths: Sequence[RegionTruth]) -> svm.Examples:
+        features = np.array([self.features(image) for image in outputs])
+        return svm.Examples(features, np.array([truth.admissible for truth in truths]))
+
+    @cached_property
+    def _truths(self) -> list[RegionTruth]:
+        return [self.truth(lesson["counts"]) for lesson in self._lessons]
+
+    @cached_property
+    def _patches(self) -> PatchSamples:
+        return PatchSamples(self._lessons, self._effort.patches, background=self._background)
+
+    @cached_property
+    def _first_order(self) -> tuple[Classifiers, list[Outputs]]:
+        return fit_classifiers(
+            self.tree, self._lessons, self._truths, self._patches, self.patch, self._effort.iterations, self._progress
+        )
+
+    @cached_property
+    def _presence_link(self) -> np.ndarray:
+        """Calibrated on the classes that another image holds too: no fold could have known the others."""
+        if len(self._lessons) < FEWEST_TO_LEARN:
+            return PRESENCE_PRIOR
+        present = np.array([truth.present[0] for truth in self._truths])
+        weights = presence_weights(present, np.array([truth.coverage[0] for truth in self._truths]))
+        fair = present.sum(0) > present
+        inputs = np.array([_presence_inputs(outputs) for outputs in self.out_of_fold])
+        return fit_logistic(inputs[fair], present[fair], weights[fair], PRESENCE_PRIOR)

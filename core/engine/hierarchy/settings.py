@@ -1,0 +1,28 @@
+"""What users can choose about the `hierarchy` engine."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...errors import LikewiseError
+
+VARIANTS = ("learning", "non-learning", "baseline")
+FEATURE_SETS = ("dinov2", "classic")
+MAX_DEPTH = 6  # 32×32 leaves, which are then about as small as the features' patches
+
+
+@dataclass(frozen=True)
+class HierarchySettings:
+    depth: int = 4  # levels of the quad-tree, the whole image included
+    variant: str = "learning"
+    features: str = "dinov2"
+    background: bool = False  # unlabelled pixels of taught images hold no class at all; otherwise they are unknown
+
+    def __post_init__(self) -> None:
+        if not isinstance(self.depth, int) or not 1 <= self.depth <= MAX_DEPTH:
+            raise LikewiseError(
+                f"The hierarchy's depth must be a whole number from 1 to {MAX_DEPTH}, not {self.depth!r}"
+            )
+        for name, value, choices in (("variant", self.variant, VARIANTS), ("features", self.features, FEATURE_SETS)):
+            if value not in choices:
+                raise LikewiseError(f"The hierarchy's {name} must be one of {', '.join(choices)}, not {value!r}")
