@@ -1,0 +1,89 @@
+"""The set-up of §6, and our choices where the paper is silent."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ...errors import LikewiseError
+from ..hog import Hog
+
+SWITCHES = ("segments", "convex", "histograms", "evolve")
+_MAY_BE_ZERO = {"smoothness", "sparsity", "colour_threshold", "purity", "seed", "rounds"}
+
+
+@dataclass(frozen=True)
+class PaperSettings:
+    # The four switches. With all of them off, this is the baseline of §5.
+    segments: bool = True  # (1) one unknown a segment, not a pixel
+    convex: bool = True  # (2) Eq. 4 with λ and η, solved as in §4.1; not Eq. 9 by greedy search alone
+    histograms: bool = True  # (3) label histograms over cells, not raw label patches
+    evolve: bool = True  # (4) candidate sets change as in §4.2
+
+    # The paper's values.
+    long_side: int = 320
+    short_side: int = 240
+    strides: tuple[int, ...] = (6, 5, 4)  # between patches at each level of the pyramid; test images use the first
+    pyramid_factor: float = 0.8
+    cell: int = 8
+    feature_cells: int = 5
+    feature_stride: int = 4
+    label_cells: int = 13
+    trees: int = 6
+    hypotheses: int = 20
+    visits: int = 12_000
+    spatial_bandwidth: int = 2
+    range_bandwidth: float = 2.0
+    least_area: int = 12
+    smoothness: float = 10.0  # λ
+    sparsity: float = 1.0  # η
+
+    # Our choices.
+    orientations: int = 10
+    signed: bool = True
+    flat_gradient: float = 0.02
+    feature_norm: float = 10.0  # the length of a textured patch's HOG, which is the unit of w in Eq. 1
+    colour_threshold: float = 5.0  # in CIE Luv
+    leaf: int = 64  # a node with no more exemplars than this is not split
+    purity: float = 0.1  # nor is one whose label descriptors agree within this
+    per_tree: int = 3  # the first candidates of a patch are this many from each tree
+    iterations: int = 12  # of §4.1 on the first candidate sets
+    rounds: int = 2  # of evolution
+    round_iterations: int = 5  # of §4.1 after each round
+    greedy_iterations: int = 10  # at most
+    seed: int = 0
+
+    def __post_init__(self) -> None:
+        for name, value in vars(self).items():
+            least = min(value, default=0) if isinstance(value, tuple | list) else value
+            if not isinstance(least, bool) and not (least > 0 or (least == 0 and name in _MAY_BE_ZERO)):
+                raise LikewiseError(f"The engine setting {name} can't be {value}: it is too small.")
+        if self.pyramid_factor > 1:
+            raise LikewiseError(f"The engine setting pyramid_factor can't be {self.pyramid_factor}: it is over 1.")
+        if self.label_cells + self.cell - 1 > self.hog.patch:
+            raise LikewiseError(f"The engine setting label_cells can't be {self.label_cells}: they overflow a patch.")
+        if self.strides[0] > self.label_cells:
+            raise LikewiseError(f"The engine setting strides can't be {self.strides}: patches would leave gaps.")
+
+    @property
+    def hog(self) -> Hog:
+        return Hog(
+            self.cell, self.feature_cells, self.feature_stride, self.orientations, self.signed, self.flat_gradient
+        )
+
+    @property
+    def label_cell(self) -> int:
+        """C for label descriptors. A raw label patch is a descriptor whose cells are single pixels (§5)."""
+        return self.cell if self.histograms else 1
+
+    @property
+    def window(self) -> int:
+        """The side of the square of pixels that a label descriptor covers."""
+        return self.label_cells + self.label_cell - 1
+
+
+@dataclass(frozen=True)
+class GreedySettings(PaperSettings):
+    segments: bool = False
+    convex: bool = False
+    histograms: bool = False
+    evolve: bool = False
