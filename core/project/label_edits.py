@@ -1,7 +1,7 @@
 """Gestures on labels. Each is one undoable step, costs what it covers, and returns None if it changed nothing.
 
 A gesture takes a `box` in the image (None: all of it), which may reach past the edges, and a boolean `mask` of the
-box's shape (None: all of the box).
+box's shape (None: all of the box), which may be lazy.
 """
 
 from __future__ import annotations
@@ -68,7 +68,7 @@ class Patch:
 
 
 class LabelEdits(Catalogue, ClassEdits):
-    def paint(self, image: int, box: Box | None, mask: np.ndarray | None, value: int) -> Change | None:
+    def paint(self, image: int, box: Box | None, mask: Sliceable | None, value: int) -> Change | None:
         """Paint a class id or IGNORED; UNLABELLED erases paint. Labels of locked classes stay."""
         with self._mutex:
             text = {UNLABELLED: "Erase", IGNORED: "Ignore"}.get(value) or f"Paint {self._class(value).name}"
@@ -84,7 +84,7 @@ class LabelEdits(Catalogue, ClassEdits):
             return self._edit(text, image, box, mask, change, verdict="accepted" if keep else "")
 
     def accept(
-        self, image: int, box: Box | None = None, labels: np.ndarray | None = None, mask: np.ndarray | None = None
+        self, image: int, box: Box | None = None, labels: np.ndarray | None = None, mask: Sliceable | None = None
     ) -> Change | None:
         """Approve what is shown, so that it teaches and no prediction changes it.
 
@@ -103,7 +103,7 @@ class LabelEdits(Catalogue, ClassEdits):
             verdict = "accepted" if self._marks(image).verdict == "accepted" else ""
             return self._edit("Accept region", image, box, mask, change, verdict=verdict)
 
-    def withdraw(self, image: int, box: Box | None = None, mask: np.ndarray | None = None) -> Change | None:
+    def withdraw(self, image: int, box: Box | None = None, mask: Sliceable | None = None) -> Change | None:
         """Take back an acceptance, made in bulk or not."""
         with self._mutex:
             everything = box is None and mask is None and self._marks(image).verdict == "accepted"
@@ -113,7 +113,7 @@ class LabelEdits(Catalogue, ClassEdits):
         """Mark an image as needing work: its acceptances are withdrawn, and bulk acceptance passes it by."""
         return self._edit("Reject image", image, None, None, _withdraw, verdict="rejected", always=True)
 
-    def drop_exemplar(self, image: int, box: Box, mask: np.ndarray | None = None) -> Change | None:
+    def drop_exemplar(self, image: int, box: Box, mask: Sliceable | None = None) -> Change | None:
         """Keep the labels here from teaching. They are still shown and exported, and painting over them teaches."""
 
         def change(patch: Patch) -> None:
@@ -226,7 +226,7 @@ class LabelEdits(Catalogue, ClassEdits):
         text: str,
         image: int,
         box: Box | None,
-        mask: np.ndarray | None,
+        mask: Sliceable | None,
         change: Callable[[Patch], None],
         *,
         verdict: str | None = None,
@@ -237,7 +237,7 @@ class LabelEdits(Catalogue, ClassEdits):
             row = self._described(self._row(image), labelled=True)
             whole = Box(0, 0, row.height, row.width)
             box = Box(*map(int, box or whole))
-            if mask is not None and mask.shape != box.shape:
+            if mask is not None and tuple(mask.shape) != box.shape:
                 raise ValueError(f"The mask is {mask.shape}, but its box is {box.shape}.")
             tiles: dict[str, Row] = {}
             old = self._marks(image)
@@ -252,7 +252,7 @@ class LabelEdits(Catalogue, ClassEdits):
         marks: Marks,
         row: ImageRow,
         box: Box,
-        mask: np.ndarray | None,
+        mask: Sliceable | None,
         change: Callable[[Patch], None],
         tiles: dict[str, Row],
     ) -> Marks:

@@ -14,7 +14,7 @@ from .project import Project
 from .records import Source
 
 if TYPE_CHECKING:
-    from ..labeler import Labeler
+    from ..labeling.labeler import Labeler
 
 
 @dataclass
@@ -38,13 +38,14 @@ def labeler_for(
 
     `engine` stands in for the project's own, whose options then don't apply. Follow this with `teach_from`.
     """
-    from ..labeler import Labeler
+    from ..labeling.labeler import Labeler
 
     recipe = names, groups, settings = _recipe(project)
     engine = engine or settings.engine
     if current is not None and current.engine == engine and _pupils.get(current, _Pupil()).recipe == recipe:
         return current
-    options = settings.options if engine == settings.engine else None
+    stored = settings.options if engine == settings.engine else {}
+    options = {name: tuple(value) if isinstance(value, list) else value for name, value in stored.items()}
     labeler = Labeler(
         names, engine, settings=options, groups=groups, weights=weights, scale=settings.scale, progress=progress
     )
@@ -78,14 +79,14 @@ def teach_from(project: Project, labeler: Labeler) -> Source:
 
 
 def seed_from(project: Project, model: Path) -> None:
-    """Let a model file teach this project too. The project takes its engine and the classes that it lacks."""
+    """Let a model file teach this project too. The project takes its engine and settings, and the classes that it lacks."""
     from ..model import load_model
 
     labeler, colours = load_model(model)
     project.add_classes([LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
     model = model.resolve()
     place = model.relative_to(project.folder) if model.is_relative_to(project.folder) else model
-    project.configure(model=place.as_posix(), engine=labeler.engine)
+    project.configure(model=place.as_posix(), engine=labeler.engine, options=labeler.settings)
 
 
 class LabelerOutdated(LikewiseError):
