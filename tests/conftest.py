@@ -7,10 +7,11 @@ os.environ.setdefault("QT_QPA_PLATFORM", "offscreen")
 
 
 @pytest.fixture(scope="session", autouse=True)
-def private_cache(tmp_path_factory):
-    """Tests never read or fill the user's feature cache."""
+def private_folders(tmp_path_factory):
+    """Tests never read or fill the user's feature cache or backups."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("LIKEWISE_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("LIKEWISE_BACKUPS", str(tmp_path_factory.mktemp("backups")))
         yield
 
 

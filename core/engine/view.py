@@ -2,10 +2,28 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+
+from ..arrays import Box
+
+PATCH = 14  # the side of a token in the backbone's pixels
+
+
+def token_grid(shape: tuple[int, ...], zoom: float) -> tuple[int, int]:
+    """The rows and columns of tokens that cover so many working pixels."""
+    return max(round(shape[0] * zoom / PATCH), 1), max(round(shape[1] * zoom / PATCH), 1)
+
+
+@dataclass(frozen=True)
+class Window:
+    """One of the overlapping parts in which the backbone sees a big image."""
+
+    tokens: Box  # in the token grid of the view that it serves; it may reach outside
+    read: Callable[[], View]
 
 
 @dataclass(frozen=True, eq=False)
@@ -13,10 +31,15 @@ class View:
     pixels: np.ndarray  # float32 H×W×C at the working scale, 0 to 1 on the intensity scale
     key: str  # names the pixels and the zoom, for caches
     zoom: float = 1.0  # how much the backbone enlarges it
+    windows: tuple[Window, ...] = ()  # none when the backbone takes it in one piece
 
     @property
     def shape(self) -> tuple[int, int]:
         return self.pixels.shape[0], self.pixels.shape[1]
+
+    @property
+    def grid(self) -> tuple[int, int]:
+        return token_grid(self.shape, self.zoom)
 
     @cached_property
     def rgb(self) -> np.ndarray:

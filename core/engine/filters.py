@@ -1,0 +1,62 @@
+"""The per-pixel filter bank: colour, edges, ridges and texture at several scales."""
+
+from __future__ import annotations
+
+import cv2
+import numba
+import numpy as np
+
+from .view import View
+
+SIGMAS = (0.7, 1.5, 3.0, 6.0, 12.0)
+PER_SCALE = 8
+
+
+def filter_bank(view: View) -> np.ndarray:
+    """float32 F×H×W: `PER_SCALE` planes for each of `SIGMAS`, then two for each channel unless it is grey or RGB."""
+    height, width, channels = view.pixels.shape
+    extra = 0 if channels in (1, 3) else channels
+    planes = np.empty((PER_SCALE * len(SIGMAS) + 2 * extra, height, width), np.float32)
+    red, green, blue = cv2.split(view.rgb)
+    light = 0.3 * red + 0.55 * green + 0.15 * blue
+    # Colour as a share of brightness, so that shade changes it little.
+    sources = [light, (red - green) / (light + 0.15), (red + green - 2 * blue) / (2 * light + 0.3)]
+    sources.append(np.abs(light - _blur(light, 1.5)))
+    for index, sigma in enumerate(SIGMAS):
+        scale = planes[index * PER_SCALE : (index + 1) * PER_SCALE]
+        for source, plane in zip(sources, scale, strict=False):
+            plane[:] = _blur(source, sigma)
+        np.sqrt(np.maximum(scale[3], 0), out=scale[3])
+        _derivatives(scale[0], sigma, scale[4:])
+    for channel in range(extra):
+        for index, sigma in enumerate(SIGMAS[:3:2]):
+            planes[-1 - 2 * channel - index] = _blur(np.ascontiguousarray(view.pixels[..., channel]), sigma)
+    return planes
+
+
+def _blur(plane: np.ndarray, sigma: float) -> np.ndarray:
+    side = 2 * int(2.5 * sigma + 0.5) + 1
+    return cv2.GaussianBlur(plane, (side, side), sigma)
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _derivatives(smooth: np.ndarray, sigma: float, out: np.ndarray) -> None:
+    """The gradient's size, the Hessian's two eigenvalues, and whether the curvature runs across or down."""
+    height, width = smooth.shape
+    first, second, half = np.float32(sigma / 2), np.float32(sigma**2), np.float32(0.5)
+    for y in range(height):
+        above, row, below = smooth[max(y - 1, 0)], smooth[y], smooth[min(y + 1, height - 1)]
+        edge, upper, lower, upright = out[0, y], out[1, y], out[2, y], out[3, y]
+        for x in range(width - 2):
+            centre = row[x + 1] + row[x + 1]
+            xx, yy = (row[x] + row[x + 2] - centre) * second, (above[x + 1] + below[x + 1] - centre) * second
+            xy = (above[x] + below[x + 2] - above[x + 2] - below[x]) * second * half
+            dx, dy = (row[x + 2] - row[x]) * first, (below[x + 1] - above[x + 1]) * first
+            gap = np.sqrt((xx - yy) * (xx - yy) + xy * xy)
+            edge[x + 1] = np.sqrt(np.sqrt(dx * dx + dy * dy))
+            upper[x + 1], lower[x + 1] = xx + yy + gap, xx + yy - gap
+            upright[x + 1] = np.sqrt(abs(xx)) - np.sqrt(abs(yy))
+    if width < 3:
+        out[:] = 0
+    else:
+        out[:, :, 0], out[:, :, -1] = out[:, :, 1], out[:, :, -2]

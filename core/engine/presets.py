@@ -1,0 +1,43 @@
+"""The engines by name."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Mapping
+from typing import TYPE_CHECKING, Any
+
+from ..errors import LikewiseError
+
+if TYPE_CHECKING:
+    from .base import Engine, Setup
+
+ENGINES = ("default", "classic", "paper", "greedy", "hierarchy")
+TILED = ("default", "classic")  # the others reason about an image as a whole
+
+
+def build(name: str, setup: Setup, overrides: Mapping[str, Any]) -> tuple[Engine, Any]:
+    """An engine and its settings. Each is imported only when asked for, since its kernels take time to load."""
+    if name in TILED:
+        from .default import DefaultEngine, DefaultSettings
+
+        settings = _adjusted(name, DefaultSettings(features="classic" if name == "classic" else "dinov2"), overrides)
+        return DefaultEngine(setup, settings), settings
+    if name in ("paper", "greedy"):
+        from .paper import GreedySettings, PaperEngine, PaperSettings
+
+        settings = _adjusted(name, PaperSettings() if name == "paper" else GreedySettings(), overrides)
+        return PaperEngine(setup, settings), settings
+    if name == "hierarchy":
+        from .hierarchy.engine import HierarchyEngine
+        from .hierarchy.settings import HierarchySettings
+
+        settings = _adjusted(name, HierarchySettings(), overrides)
+        return HierarchyEngine(setup, settings), settings
+    raise LikewiseError(f"There is no engine {name!r}. Choose from {', '.join(ENGINES)}.")
+
+
+def _adjusted(name: str, settings: Any, overrides: Mapping[str, Any]) -> Any:
+    known = [field.name for field in dataclasses.fields(settings)]
+    if unknown := sorted(set(overrides) - set(known)):
+        raise LikewiseError(f"The {name} engine has no setting {unknown[0]!r}. It has {', '.join(known)}.")
+    return dataclasses.replace(settings, **overrides)

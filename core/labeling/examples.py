@@ -1,0 +1,110 @@
+"""One taught image: its labels in pieces, and what the scales need to know of it."""
+
+from __future__ import annotations
+
+import math
+from functools import cached_property
+
+import numpy as np
+
+from ..arrays import UNLABELLED, Box, Sliceable
+from ..cache import Arrays, DiskCache, digest
+from ..errors import LikewiseError
+from .intensity import coarse_scale, crops, has_fixed_range, measured_range
+from .scale import blurriness, label_sizes
+from .sheet import working_labels
+
+PIECE = 1536  # a multiple of every usual shrink
+SMALL = 1100  # images up to this long a side are never shrunk, so their labels' sizes need no measuring
+
+Pieces = list[tuple[Box, np.ndarray]]
+
+
+def channels_of(image: Sliceable, name: str) -> int:
+    """The number of channels, once the array is known to be an image."""
+    if len(image.shape) not in (2, 3) or 0 in image.shape or np.dtype(image.dtype).kind not in "biuf":
+        raise LikewiseError(f"{name} must be H×W or H×W×C numbers, not {image.dtype} of shape {tuple(image.shape)}.")
+    return image.shape[2] if len(image.shape) == 3 else 1
+
+
+def check_label_map(labels: Sliceable, image: Sliceable, name: str) -> None:
+    if tuple(labels.shape) != tuple(image.shape[:2]):
+        raise LikewiseError(f"{name} have shape {tuple(labels.shape)}, but the image has {tuple(image.shape[:2])}.")
+    if np.dtype(labels.dtype).kind not in "biu":
+        raise LikewiseError(f"{name} must be integers, not {labels.dtype}.")
+
+
+def labelled_pieces(labels: Sliceable, region: Box, classes: int, name: str) -> Pieces:
+    """int16 copies of the parts of `region` that hold labels. A lazy map's `boxes()` says where to look."""
+    boxes = getattr(labels, "boxes", lambda: [region])()
+    pieces = []
+    for box in (part for whole in boxes if not (near := whole.clipped(region)).empty for part in near.tiles(PIECE)):
+        values = np.asarray(labels[box.slices])
+        least, most = int(values.min()), int(values.max())
+        if least < UNLABELLED or most >= classes:
+            wrong = most if most >= classes else least
+            raise LikewiseError(f"{name} hold {wrong}, but class ids go from 0 to {classes - 1}, and -1 is unlabelled.")
+        if most >= 0:
+            pieces.append((box, values.astype(np.int16)))
+    return pieces
+
+
+class Example:
+    """With a `stamp` that names their content, neither image nor labels is read while the cache has the answers."""
+
+    def __init__(self, name: str, image: Sliceable, labels: Sliceable, classes: int, stamp: str | None) -> None:
+        self.name, self.image, self._classes = name, image, classes
+        self._labels: Sliceable | Pieces = labels
+        if stamp is None or isinstance(labels, np.ndarray):  # the caller may go on painting in it
+            self._labels = self.pieces()
+        self.stamp = stamp or digest(self._content, *(part for piece in self.pieces() for part in piece))
+        self._survey: Arrays | None = None
+
+    @cached_property
+    def _content(self) -> str:
+        if key := getattr(self.image, "content_key", None):
+            return key
+        return (
+            digest(self.image) if isinstance(self.image, np.ndarray) else digest(self.image.shape, *crops(self.image))
+        )
+
+    def pieces(self) -> Pieces:
+        if isinstance(self._labels, list):
+            return self._labels
+        channels_of(self.image, self.name)
+        check_label_map(self._labels, self.image, f"The labels of {self.name}")
+        return labelled_pieces(self._labels, Box.whole(self.image.shape), self._classes, f"The labels of {self.name}")
+
+    @property
+    def surveyed(self) -> bool:
+        return self._survey is not None
+
+    def survey(self, cache: DiskCache) -> Arrays:
+        """`channels`; `range`, with no rows if the dtype fixes it; and `sizes` for `choose_scale`, none if no labels."""
+        if self._survey is None:
+            self._survey = cache.fetch(digest("survey", self.stamp), lambda: self._surveyed(cache))
+        return self._survey
+
+    def _surveyed(self, cache: DiskCache) -> Arrays:
+        pieces, side = self.pieces(), max(self.image.shape[:2])
+        sizes = np.zeros((0, 4))
+        looks = cache.fetch(digest("looks", self._content), self._looks)
+        if pieces:
+            sizes = np.array([[side, *self._label_sizes(pieces), looks["blur"].item()]])
+        return {"channels": np.array([channels_of(self.image, self.name)]), "range": looks["range"], "sizes": sizes}
+
+    def _looks(self) -> Arrays:
+        fixed, big = has_fixed_range(self.image.dtype), max(self.image.shape[:2]) > SMALL
+        samples = crops(self.image) if big or not fixed else []
+        measured = np.zeros((0, 2)) if fixed else measured_range(samples)
+        blur = blurriness(samples, coarse_scale([measured]) if len(measured) else ((0, 255),)) if big else 1.0
+        return {"range": measured, "blur": np.array([blur])}
+
+    def _label_sizes(self, pieces: Pieces) -> tuple[float, float]:
+        side = max(self.image.shape[:2])
+        if side <= SMALL:
+            return side / 8, side / 8
+        corners = np.array([box for box, _ in pieces])
+        around = Box(*corners[:, :2].min(0).tolist(), *corners[:, 2:].max(0).tolist())
+        shrink = math.ceil(max(around.shape) / 2000)
+        return label_sizes(working_labels(pieces, around, shrink), shrink)

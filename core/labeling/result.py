@@ -1,0 +1,181 @@
+"""What `Labeler` answers: the engine's estimates for tiles, put back on the image's own pixels."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+import cv2
+import numpy as np
+
+from ..arrays import UNLABELLED, Box
+from ..engine.base import Candidate, Estimate
+from .resample import enlarged_labels, likeliest
+from .sheet import Tile, working_labels
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where a lesson came from: a tile of a taught image."""
+
+    key: Hashable
+    bounds: Box
+    tile: Tile
+    shrink: int
+
+
+def to_image(box: Box, tile: Tile, shrink: int) -> Box:
+    """A box of a tile's working pixels, in the image's pixels."""
+    return Box(*(int(edge) * shrink + start for edge, start in zip(box, tile.extent[:2] * 2, strict=True)))
+
+
+class Piece:
+    """One tile's estimate. It fills `box` of a result, with its values at the image pixels that `sampled` slices."""
+
+    def __init__(self, estimate: Estimate, tile: Tile, shrink: int, box: Box, sampled: tuple[slice, slice]) -> None:
+        self.estimate, self.tile, self.shrink, self.box, self._sampled = estimate, tile, shrink, box, sampled
+        self._rows, self._columns = np.r_[sampled[0]] - tile.extent.top, np.r_[sampled[1]] - tile.extent.left
+
+    @cached_property
+    def planes(self) -> np.ndarray:
+        return self.estimate.probabilities()
+
+    def lightened(self) -> Piece:
+        """With probabilities in half the bytes and no finer than they are sampled, for results of many tiles."""
+        every = max(self._sampled[0].step * self.planes.shape[1] // self.tile.extent.shape[0], 1)
+        planes = self.planes[:, ::every, ::every].astype(np.float16)
+        segments = self.estimate.segments if every < 4 else None
+        estimate = dataclasses.replace(self.estimate, probabilities=lambda: planes, labels=None, segments=segments)
+        return Piece(estimate, self.tile, self.shrink, self.box, self._sampled)
+
+    def _places(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
+        """Where the sampled rows and columns lie on a grid of `shape` that covers the tile."""
+        down, across = (count / length for count, length in zip(shape, self.tile.extent.shape, strict=True))
+        return (self._rows + 0.5) * down - 0.5, (self._columns + 0.5) * across - 0.5
+
+    def nearest(self, plane: np.ndarray) -> np.ndarray:
+        rows, columns = (np.floor(places + 0.5).astype(np.intp) for places in self._places(plane.shape))
+        return plane.take(rows, 0, mode="clip").take(columns, 1, mode="clip")
+
+    def smooth(self, plane: np.ndarray) -> np.ndarray:
+        if plane.shape == self.tile.extent.shape:
+            return self.nearest(plane)
+        rows, columns = self._places(plane.shape)
+        affine = [[np.diff(columns[:2]).sum(), 0, columns[0]], [0, np.diff(rows[:2]).sum(), rows[0]]]
+        flags, size = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP, (len(columns), len(rows))
+        plane = plane.astype(np.float32, copy=False)
+        return cv2.warpAffine(plane, np.array(affine), size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+    def labels(self) -> np.ndarray:
+        if self.estimate.labels is not None:
+            return self.nearest(self.estimate.labels())
+        labels = likeliest(self.planes)
+        if labels.shape == self.tile.extent.shape:
+            return self.nearest(labels)
+        return enlarged_labels(labels, self.planes, *self._places(labels.shape))
+
+    def working(self, row: int, column: int) -> tuple[int, int]:
+        return (row - self.tile.extent.top) // self.shrink, (column - self.tile.extent.left) // self.shrink
+
+
+@dataclass(frozen=True, eq=False)
+class Result:
+    """Labels for `image[region][::step, ::step]`. It never changes, and any thread may read it."""
+
+    labels: np.ndarray  # int16; -1 where pixels are absent, nothing is taught, or a tile is still to come
+    region: Box
+    step: int
+    iteration: int
+    settled: bool
+    _classes: int
+    _pieces: Sequence[Piece]
+    _given: np.ndarray  # where `labels` holds a fixed class, or an absent pixel's -1
+    _sources: Mapping[Hashable, Source]
+
+    @property
+    def objective(self) -> float | None:
+        """The value that the solver has reached, summed over tiles."""
+        values = [piece.estimate.objective for piece in self._pieces if piece.estimate.objective is not None]
+        return sum(values) if values else None
+
+    @property
+    def extras(self) -> Mapping[str, Any]:
+        """What only this engine gives."""
+        return self._pieces[0].estimate.extras if self._pieces else {}
+
+    def _assembled(self, sample: Callable[[Piece], np.ndarray], given: np.ndarray) -> np.ndarray:
+        plane = np.zeros(self.labels.shape, np.float32)
+        for piece in self._pieces:
+            plane[piece.box.slices] = sample(piece)
+        np.copyto(plane, given, where=self._given)
+        return plane
+
+    def probability(self, class_id: int) -> np.ndarray:
+        """float32 H×W: one class's probability. It is 0 for every class where `labels` is -1."""
+        return self._assembled(lambda piece: piece.smooth(piece.planes[class_id]), self.labels == class_id)
+
+    @cached_property
+    def probabilities(self) -> np.ndarray:
+        """float32 H×W×K."""
+        planes = np.empty((self._classes, *self.labels.shape), np.float32)
+        for class_id in range(self._classes):
+            planes[class_id] = self.probability(class_id)
+        return planes.transpose(1, 2, 0)
+
+    @cached_property
+    def confidence(self) -> np.ndarray:
+        """float32 H×W: the likeliest class's probability."""
+        return self._assembled(lambda piece: piece.smooth(piece.planes.max(0)), self.labels >= 0)
+
+    @cached_property
+    def segments(self) -> np.ndarray | None:
+        """int32 H×W segment numbers, if the engine has any."""
+        numbers, start = np.zeros(self.labels.shape, np.int32), 0
+        for piece in self._pieces:
+            if piece.estimate.segments is not None:
+                numbers[piece.box.slices] = start + piece.nearest(piece.estimate.segments)
+                start += int(piece.estimate.segments.max()) + 1
+        return numbers if start else None
+
+    def _piece_at(self, row: int, column: int) -> Piece | None:
+        inside = self.region.contains(row, column)
+        return next((piece for piece in self._pieces if inside and piece.tile.core.contains(row, column)), None)
+
+    def probabilities_at(self, row: int, column: int) -> np.ndarray:
+        """The K probabilities at a pixel of the image; all 0 where there is no label."""
+        if (piece := self._piece_at(row, column)) is None:
+            return np.zeros(self._classes, np.float32)
+        here = (row - self.region.top) // self.step, (column - self.region.left) // self.step
+        if self._given[here]:
+            return (np.arange(self._classes) == self.labels[here]).astype(np.float32)
+        extent, (_, height, width) = piece.tile.extent, piece.planes.shape
+        y, x = (row - extent.top) * height // extent.shape[0], (column - extent.left) * width // extent.shape[1]
+        return piece.planes[:, y, x].astype(np.float32)
+
+    def candidates(self, row: int, column: int) -> tuple[Box, list[Candidate]]:
+        """The patch at a pixel of the image, and its exemplars with their places in the taught images."""
+        piece = self._piece_at(row, column)
+        if piece is None or piece.estimate.candidates is None:
+            return Box(row, column, row, column), []
+        patch, found = piece.estimate.candidates(*piece.working(row, column))
+        placed = []
+        for candidate in found:
+            source = self._sources[candidate.key]
+            box = to_image(candidate.box, source.tile, source.shrink).clipped(source.bounds)
+            placed.append(dataclasses.replace(candidate, key=source.key, box=box))
+        return to_image(patch, piece.tile, piece.shrink), placed
+
+    def influence(self, key: Hashable, box: Box, mask: np.ndarray) -> np.ndarray:
+        """float32 H×W from 0 to 1: the weight, at each place, of the exemplars on `mask`, a `box` of a taught image."""
+        total = np.zeros(self.labels.shape, np.float32)
+        marked = [(box, np.where(mask, 0, UNLABELLED).astype(np.int16))]
+        for lesson, source in self._sources.items():
+            if source.key == key and not box.clipped(source.tile.core).empty:
+                chosen = working_labels(marked, source.tile.extent, source.shrink) >= 0
+                for piece in self._pieces:
+                    if piece.estimate.influence is not None:
+                        total[piece.box.slices] += piece.smooth(piece.estimate.influence(lesson, chosen))
+        return np.minimum(total, 1)

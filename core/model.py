@@ -1,0 +1,84 @@
+"""The model file: what a `Labeler` was taught, frozen in safetensors, with no images and no pickle."""
+
+from __future__ import annotations
+
+import dataclasses
+import json
+from collections import defaultdict
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from safetensors import SafetensorError, safe_open
+from safetensors.numpy import save
+
+from .arrays import Box
+from .errors import LikewiseError
+from .labeling.labeler import Labeler
+from .labeling.result import Source
+from .labeling.sheet import Tile
+from .labeling.syllabus import Frozen, Scales
+
+FORMAT = 1
+Colour = tuple[int, int, int]
+
+
+def model_bytes(labeler: Labeler, colours: Sequence[Colour]) -> bytes:
+    """The content of a model file."""
+    frozen = labeler.frozen()
+    if not frozen.lessons:
+        raise LikewiseError("Nothing is labelled yet, so there is no model to save.")
+    header = {
+        "format": FORMAT,
+        "classes": labeler.classes,
+        "colours": list(colours),
+        "groups": labeler.groups,
+        "engine": labeler.engine,
+        "settings": labeler.settings,
+        "scales": dataclasses.asdict(frozen.scales),
+        "places": {key: [s.bounds, s.tile.core, s.tile.extent, s.shrink] for key, (s, _) in frozen.lessons.items()},
+    }
+    arrays = {
+        f"{key}/{name}": np.ascontiguousarray(array).reshape(array.shape)
+        for key, (_, lesson) in frozen.lessons.items()
+        for name, array in lesson.items()
+    }
+    return save(arrays, {"likewise": json.dumps(header, sort_keys=True)})
+
+
+def save_model(labeler: Labeler, path: Path | str, colours: Sequence[Colour]) -> None:
+    """Write a model file. It appears under its name only once it is whole."""
+    path = Path(path)
+    draft = path.with_name(f".{path.name}.part")
+    try:
+        draft.write_bytes(model_bytes(labeler, colours))
+        draft.replace(path)
+    except OSError as error:
+        draft.unlink(missing_ok=True)
+        raise LikewiseError(f"{path}: can't be written: {error.strerror}") from error
+
+
+def load_model(path: Path | str, **options: Any) -> tuple[Labeler, list[Colour]]:
+    """A `Labeler` that knows what the saved one did, and its class colours. `options` go to `Labeler`."""
+    try:
+        with safe_open(path, "numpy") as file:
+            header = json.loads((file.metadata() or {})["likewise"])
+            if header["format"] > FORMAT:
+                raise LikewiseError(f"{path}: made by a newer Likewise; upgrade to use it")
+            lessons: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+            for name in file.keys():  # noqa: SIM118
+                lessons[name.partition("/")[0]][name.partition("/")[2]] = file.get_tensor(name)
+        scales = Scales(**header["scales"] | {"intensity": tuple(map(tuple, header["scales"]["intensity"]))})
+        placed = {
+            key: (Source(None, Box(*bounds), Tile(Box(*core), Box(*extent)), shrink), lessons[key])
+            for key, (bounds, core, extent, shrink) in header["places"].items()
+        }
+        settings = {name: tuple(v) if isinstance(v, list) else v for name, v in header["settings"].items()}
+        labeler = Labeler(header["classes"], header["engine"], settings=settings, groups=header["groups"], **options)
+        labeler.seed(Frozen(header["classes"], scales, placed))
+        return labeler, [(red, green, blue) for red, green, blue in header["colours"]]
+    except OSError as error:
+        raise LikewiseError(f"{path}: can't be read: {error.strerror or error}") from error
+    except (SafetensorError, KeyError, ValueError) as error:
+        raise LikewiseError(f"{path}: not a Likewise model file, or a damaged one") from error
