@@ -11,10 +11,11 @@ import numpy as np
 
 from ...arrays import Box
 from ..objective import Point, laplacian
+from ..segments import neighbours, segment_means
 from .candidates import ZERO_COEFFICIENT, Query, evolved, feature_distances
 from .greedy import greedy_descent, simple_fusion, vote_shares
 from .library import Library
-from .meanshift import luv, mean_shift_segments, neighbours
+from .meanshift import luv, mean_shift_segments
 from .multiplicative import multiplicative_descent
 from .patches import nearest, window_margin
 from .quadratic import Quadratic, candidate_products, pixel_overlap, segment_overlap
@@ -38,7 +39,12 @@ class Iterate:
 
     def probability_map(self) -> np.ndarray:
         """float32 K×h×w."""
-        return np.ascontiguousarray(self.probabilities.T).take(self.segments, axis=1)
+        return _on_pixels(self.probabilities, self.segments)
+
+
+def _on_pixels(z: np.ndarray, segments: np.ndarray) -> np.ndarray:
+    """p = S·z, as K×h×w."""
+    return np.ascontiguousarray(z.T).take(segments, axis=1)
 
 
 class Problem:
@@ -82,15 +88,9 @@ class Problem:
 
 def smoothness(segments: np.ndarray, colours: np.ndarray, settings: PaperSettings) -> Any:
     """λ times the Laplacian of u (§6.1), which is 1 for adjacent segments whose mean colours are close."""
-    flat, count = segments.ravel(), int(segments.max()) + 1
-    first, second = (flat[pixels] for pixels in neighbours(segments.shape))
-    codes = np.sort((np.minimum(first, second) * count + np.maximum(first, second))[first != second])
-    pairs = np.stack(np.divmod(codes[np.diff(codes, prepend=-1) > 0], count), 1)
-    means = (
-        np.stack([np.bincount(flat, channel) for channel in colours.reshape(-1, 3).T], 1) / np.bincount(flat)[:, None]
-    )
+    pairs, means = neighbours(segments)[0], segment_means(segments, colours)
     pairs = pairs[np.linalg.norm(means[pairs[:, 0]] - means[pairs[:, 1]], axis=1) < settings.colour_threshold]
-    return laplacian(pairs, np.full(len(pairs), settings.smoothness, np.float32), count)
+    return laplacian(pairs, np.full(len(pairs), settings.smoothness, np.float32), len(means))
 
 
 def infer(problem: Problem) -> Iterator[Iterate]:
@@ -102,7 +102,7 @@ def infer(problem: Problem) -> Iterator[Iterate]:
     rounds = settings.rounds if settings.evolve else 0
     for number in range(rounds + 1):
         if number:
-            pixels = np.ascontiguousarray(point.z.T).take(problem.segments, axis=1)
+            pixels = _on_pixels(point.z, problem.segments)
             before, candidates = candidates, evolved(library, query, candidates, point.a, pixels, settings, rng)
             swapped = candidates != before
             coefficients = np.where(swapped, np.float32(ZERO_COEFFICIENT), point.a)
@@ -111,7 +111,8 @@ def infer(problem: Problem) -> Iterator[Iterate]:
         quadratic = problem.quadratic(candidates, distances)
         if settings.convex:
             count = settings.round_iterations if number else settings.iterations
-            for point, value in islice(multiplicative_descent(quadratic, point), count):  # noqa: B020
+            descent = multiplicative_descent(quadratic, point)
+            for point, value in islice(descent, count):
                 yield Iterate("convex", value, problem.padded, point.z, candidates, point.a, distances, swapped)
                 swapped = np.zeros_like(swapped)
         if not settings.convex or number == rounds:

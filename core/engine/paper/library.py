@@ -11,7 +11,7 @@ from ...arrays import Progress
 from ..base import Lesson
 from .descriptors import Sketches, Windows, sketch
 from .forest import Tree
-from .patches import feature_length, window_margin
+from .patches import feature_length, window_margin, without_gaps
 from .settings import PaperSettings
 
 
@@ -65,9 +65,10 @@ class Library:
         """With these lessons added, replaced or, for None, taken out. The forest is extended, not rebuilt."""
         starts = first_exemplars(self.sources)
         kept = [place for place, source in enumerate(self.sources) if source.key not in changes]
-        new = [(key, lesson) for key in sorted(changes, key=repr) if (lesson := changes[key]) and len(lesson["places"])]
+        new = [(key, without_gaps(it, self.settings)) for key in sorted(changes, key=repr) if (it := changes[key])]
+        new = [(key, lesson) for key, lesson in new if len(lesson["places"])]
         sources = [self.sources[place] for place in kept]
-        sources += [Source(key, it["shape"], it["places"], it["maps"], it["map_shapes"]) for key, it in new]
+        sources += [Source(key, it["shape"], it["places"], it["labels"], it["map_shapes"]) for key, it in new]
         if not sources:
             return Library.empty(self.settings)
         features = np.concatenate(

@@ -22,14 +22,10 @@ def mean_shift_segments(colours: np.ndarray, spatial: int, range_: float, least_
     under `least_area` joins the neighbour nearest in colour.
     """
     modes = _modes(colours, spatial, np.float32(range_))
-    roots = _fuse(modes.reshape(-1, 3), *neighbours(colours.shape), range_ / 2, least_area)
+    pixels = np.arange(modes[..., 0].size).reshape(modes.shape[:2])
+    first, second = np.append(pixels[:, :-1], pixels[:-1]), np.append(pixels[:, 1:], pixels[1:])
+    roots = _fuse(modes.reshape(-1, 3), first, second, range_ / 2, least_area)
     return np.unique(roots, return_inverse=True)[1].reshape(colours.shape[:2])
-
-
-def neighbours(shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
-    """Every pair of pixels that share an edge, as two arrays of flat indices."""
-    pixels = np.arange(shape[0] * shape[1]).reshape(shape[:2])
-    return np.append(pixels[:, :-1], pixels[:-1]), np.append(pixels[:, 1:], pixels[1:])
 
 
 @njit(nogil=True, cache=True, fastmath=True)
@@ -86,7 +82,7 @@ def _join(parents: np.ndarray, sums: np.ndarray, areas: np.ndarray, one: int, ot
 
 @njit(nogil=True, cache=True)
 def _fuse(modes: np.ndarray, first: np.ndarray, second: np.ndarray, reach: float, least_area: int) -> np.ndarray:
-    """The pixel that stands for each pixel's segment."""
+    """The pixel that stands for each pixel's segment. `first` and `second` list the pairs of adjacent pixels."""
     parents, sums, areas = np.arange(len(modes)), modes.astype(np.float64), np.ones(len(modes))
     single = areas.copy()
     for pair in range(len(first)):

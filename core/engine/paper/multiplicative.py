@@ -43,7 +43,8 @@ def log_step(
     Δy = −Δx / x to Δx. So conjugate gradients run on Δx within that subspace.
     """
     drag = [damping * h / x for h, x in zip(diagonal, point, strict=True)]
-    ease = [1 / (h + extra) for h, extra in zip(diagonal, drag, strict=True)]
+    # The preconditioner. Candidates are often nearly alike, so Φ bends far less between them than H_ii suggests.
+    ease = [1 / (diagonal.z + drag[0]), 1 / (quadratic.bends(point.a) + drag[1])]
     residual, move = [-g for g in slope], [np.zeros_like(x) for x in point]
     direction, last = [np.zeros_like(x) for x in point], np.inf
     for _ in range(steps):

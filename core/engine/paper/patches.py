@@ -59,8 +59,7 @@ def extract(rgb: np.ndarray, labels: np.ndarray, settings: PaperSettings) -> Les
     patch whose centre is nearest, and unlabelled pixels count as the nearest label.
     """
     known = labels >= 0
-    if known.any() and not known.all():
-        labels = labels[tuple(ndimage.distance_transform_edt(~known, return_distances=False, return_indices=True))]  # pyright: ignore[reportArgumentType]
+    labels = _filled(labels)
     known_rows, known_columns = np.nonzero(known)
     patch = settings.hog.patch
     features, places, maps = [], [], []
@@ -78,10 +77,33 @@ def extract(rgb: np.ndarray, labels: np.ndarray, settings: PaperSettings) -> Les
     return {
         "features": np.concatenate(features),
         "places": np.concatenate(places).astype(np.int32),  # level, top, left
-        "maps": np.concatenate([level.ravel() for level in maps]).astype(np.int16),
+        "labels": np.concatenate([level.ravel() for level in maps]).astype(np.int16),
         "map_shapes": np.array([level.shape for level in maps]),
         "shape": np.array(labels.shape),
     }
+
+
+def without_gaps(lesson: Lesson, settings: PaperSettings) -> Lesson:
+    """A saved lesson loses the classes that a new project lacks. Drop their exemplars and fill in their pixels."""
+    if lesson["labels"].min() >= 0:
+        return lesson
+    shapes, (level, top, left) = lesson["map_shapes"], lesson["places"].T
+    ends, half = shapes.prod(1).cumsum(), settings.hog.patch // 2
+    kept = lesson["labels"][(ends - shapes.prod(1))[level] + (top + half) * shapes[level, 1] + left + half] >= 0
+    maps = [
+        _filled(flat.reshape(shape)) for flat, shape in zip(np.split(lesson["labels"], ends[:-1]), shapes, strict=True)
+    ]
+    labels = np.concatenate([level.ravel() for level in maps])
+    return lesson | {"features": lesson["features"][kept], "places": lesson["places"][kept], "labels": labels}
+
+
+def _filled(labels: np.ndarray) -> np.ndarray:
+    """With each unlabelled pixel given the nearest label."""
+    if not labels.min() < 0 <= labels.max():
+        return labels
+    indices = np.empty((2, *labels.shape), np.int32)
+    ndimage.distance_transform_edt(labels < 0, return_distances=False, return_indices=True, indices=indices)
+    return labels[tuple(indices)]
 
 
 def nearest_patch(pixels: np.ndarray, scale: float, centres: np.ndarray) -> np.ndarray:

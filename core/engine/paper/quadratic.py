@@ -44,6 +44,11 @@ class Quadratic:
         """Of H: S×1, since it is the same for every class, and M×J."""
         return Point(2 * self.overlap.diagonal()[:, None], 2 * np.einsum("mjj->mj", self.gram))
 
+    def bends(self, a: np.ndarray) -> np.ndarray:
+        """M×J: the second derivative of Φ as a patch's coefficients move from `a` towards each candidate."""
+        mixed = np.einsum("mij,mj->mi", self.gram, a)
+        return 2 * np.maximum(np.einsum("mjj->mj", self.gram) - 2 * mixed + (mixed * a).sum(1, keepdims=True), 0)
+
 
 def segment_overlap(segments: np.ndarray, stride: int, cells: int, cell: int) -> Any:
     """Σ (A_m·S)ᵀ(A_m·S) for the h×w `segments`, which windows `stride` apart cover exactly."""

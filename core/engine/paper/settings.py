@@ -40,15 +40,15 @@ class PaperSettings:
     # Our choices.
     orientations: int = 10
     signed: bool = True
-    flat_gradient: float = 0.02
-    feature_norm: float = 10.0  # the length of a textured patch's HOG, which is the unit of w in Eq. 1
-    colour_threshold: float = 5.0  # in CIE Luv
+    flat_gradient: float = 0.25  # `Hog.floor`
+    feature_norm: float = 100.0  # HOG is scaled by this, which sets the unit of w in Eq. 1 and Eq. 8
+    colour_threshold: float = 8.0  # in CIE Luv
     leaf: int = 64  # a node with no more exemplars than this is not split
     purity: float = 0.1  # nor is one whose label descriptors agree within this
     per_tree: int = 3  # the first candidates of a patch are this many from each tree
-    iterations: int = 12  # of §4.1 on the first candidate sets
+    iterations: int = 16  # of §4.1 on the first candidate sets
     rounds: int = 2  # of evolution
-    round_iterations: int = 5  # of §4.1 after each round
+    round_iterations: int = 10  # of §4.1 after each round
     greedy_iterations: int = 10  # at most
     seed: int = 0
 

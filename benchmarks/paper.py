@@ -1,0 +1,179 @@
+"""Table 1 of Yang et al., with a row for each single switch and one for the `default` engine.
+
+    python benchmarks/paper.py DATA [--set camvid|msrc21] [--rows ROW ...] [--train N] [--test N] [--separately]
+
+DATA/SET holds classes.txt, and train/ and test/ with images/ and labels/. As in the paper, CamVid is tested on its
+daylight frames, and `sign` is left out of the averages. The paper's rows share one forest and each test image's first
+candidates; with --separately each goes through a `Labeler` of its own instead. Times are CPU time on one core.
+"""
+
+from __future__ import annotations
+
+import argparse
+import resource
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from PIL import Image
+from rich.console import Console
+from rich.progress import track
+from threadpoolctl import threadpool_limits
+
+from likewise.core import Labeler, read_image
+from likewise.core.arrays import no_progress
+from likewise.core.classes import read_classes
+from likewise.core.engine.paper import PaperSettings
+from likewise.core.engine.paper.candidates import retrieve
+from likewise.core.engine.paper.inference import Problem, infer
+from likewise.core.engine.paper.library import Library
+from likewise.core.engine.paper.patches import extract
+from likewise.core.engine.paper.settings import SWITCHES
+from likewise.core.labeling.resample import enlarged_labels, likeliest
+
+ROWS = ("baseline", "1", "2", "3", "4", "123", "1234", "default")  # digits are the switches that are on
+DUSK_PREFIX, UNSCORED = "0001TP", {"camvid": ["sign"]}
+
+Predictions = Iterator[tuple[str, Path, np.ndarray]]
+seconds: dict[str, list[float]] = defaultdict(list)
+
+
+@contextmanager
+def timed(what: str) -> Iterator[None]:
+    start = time.process_time()
+    yield
+    seconds[what].append(time.process_time() - start)
+
+
+def title(row: str) -> str:
+    return "+".join(f"({digit})" for digit in row) if row.isdigit() else row
+
+
+def switches(row: str) -> dict[str, bool]:
+    return {name: str(number) in row for number, name in enumerate(SWITCHES, 1)}
+
+
+def truth_of(path: Path) -> np.ndarray:
+    labels = np.array(Image.open(path.parent.parent / "labels" / f"{path.stem}.png"), np.int16)
+    return np.where(labels == 255, -1, labels)
+
+
+def evenly(paths: Sequence[Path], count: int | None) -> list[Path]:
+    count = min(count or len(paths), len(paths))
+    return [paths[place * len(paths) // count] for place in range(count)]
+
+
+def shown(paths: Sequence[Path], what: str) -> Iterator[Path]:
+    yield from track(paths, what, console=Console(stderr=True), auto_refresh=False)
+
+
+def rgb_of(path: Path) -> np.ndarray:
+    return read_image(path).astype(np.float32) / 255
+
+
+def sharing_a_forest(rows: Sequence[str], classes: int, train: Sequence[Path], test: Sequence[Path]) -> Predictions:
+    settings = PaperSettings()
+    with timed("exemplars from all training images"):
+        lessons = {path: extract(rgb_of(path), truth_of(path), settings) for path in shown(train, "Exemplars")}
+    with timed("the forest"):
+        library = Library.empty(settings).updated(lessons, no_progress)
+    print(f"{len(library.features):,} exemplars; peak memory with the forest {peak_gigabytes():.2f} GB\n")
+    for path in shown(test, "Testing"):
+        rgb = rgb_of(path)
+        with timed("an image's first candidates, which every row needs"):
+            query = retrieve(library, rgb)
+        for row in rows:
+            with timed(f"an image, {title(row)}"):
+                planes = solve(Problem(library, query, classes, replace(settings, **switches(row))), row)
+            places = [(np.arange(n) + 0.5) * m / n - 0.5 for n, m in zip(rgb.shape, planes.shape[1:], strict=False)]
+            yield row, path, enlarged_labels(likeliest(planes), planes, *places)
+
+
+def solve(problem: Problem, row: str) -> np.ndarray:
+    """The last iteration's probabilities. The iterations of the whole method are timed by kind."""
+    iterates, start = [], time.process_time()
+    for iterate in infer(problem):
+        spent, start = time.process_time() - start, time.process_time()
+        if row == "1234" and iterates:
+            kind = "that evolves the candidates" if iterate.swapped.any() else f"of the {iterate.stage} solver"
+            seconds[f"an iteration {kind}"].append(spent)
+        iterates.append(iterate)
+    return iterates[-1].probability_map()
+
+
+def through_labeler(row: str, classes: Sequence[str], train: Sequence[Path], test: Sequence[Path]) -> Predictions:
+    labeler = Labeler(classes) if row == "default" else Labeler(classes, "paper", settings=switches(row))
+    with timed(f"teaching and a first answer, {title(row)}"):
+        for path in train:
+            labeler.teach(path, read_image(path), truth_of(path))
+        labeler.label(read_image(train[0]))
+    for path in shown(test, f"Testing {title(row)}"):
+        image = read_image(path)
+        with timed(f"an image through Labeler, {title(row)}"):
+            labels = labeler.label(image).labels
+        yield row, path, labels
+
+
+def peak_gigabytes() -> float:
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024) / 1e9
+
+
+def print_table(columns: Sequence[str], rows: dict[str, Sequence[float]], digits: int = 2) -> None:
+    print(f"| | {' | '.join(columns)} |\n|---|{'---:|' * len(columns)}")
+    for name, values in rows.items():
+        print(f"| {name} | {' | '.join(f'{value:.{digits}f}' for value in values)} |")
+    print()
+
+
+def report(confusions: dict[str, np.ndarray], classes: Sequence[str], unscored: Sequence[str]) -> None:
+    present = next(iter(confusions.values())).sum(1) > 0
+    scored = [k for k, name in enumerate(classes) if present[k] and name not in unscored]
+    totals, recalls = {}, {}
+    for row, counts in confusions.items():
+        hits, truths, claims = (100 * counts.diagonal()[scored], counts.sum(1)[scored], counts.sum(0)[scored])
+        recalls[title(row)] = hits / truths
+        totals[title(row)] = (
+            100 * counts.trace() / counts.sum(),
+            np.mean(hits / truths),
+            np.mean(hits / (truths + claims - hits / 100)),
+        )
+    print_table(["global", "class", "IoU"], totals)
+    print_table([classes[k] for k in scored], recalls)
+    print_table(["median CPU seconds"], {what: [float(np.median(spent))] for what, spent in seconds.items()}, 3)
+    print(f"Peak memory {peak_gigabytes():.2f} GB")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--set", default="camvid")
+    parser.add_argument("--rows", nargs="+", choices=ROWS, default=ROWS)
+    parser.add_argument("--train", type=int, help="use this many training images, evenly spaced")
+    parser.add_argument("--test", type=int, help="use this many test images, evenly spaced")
+    parser.add_argument("--separately", action="store_true")
+    options = parser.parse_args()
+
+    folder = options.data / options.set
+    classes = read_classes(folder / "classes.txt")
+    train = evenly(sorted(folder.glob("train/images/*")), options.train)
+    test = evenly(sorted(p for p in folder.glob("test/images/*") if not p.name.startswith(DUSK_PREFIX)), options.test)
+    print(f"{options.set}: {len(train)} training and {len(test)} test images\n")
+    shared = [row for row in options.rows if row != "default" and not options.separately]
+    runs = [sharing_a_forest(shared, len(classes), train, test)] if shared else []
+    runs += [through_labeler(row, classes, train, test) for row in options.rows if row not in shared]
+    confusions = {row: np.zeros((len(classes), len(classes)), np.int64) for row in options.rows}
+    with threadpool_limits(1):
+        for run in runs:
+            for row, path, labels in run:
+                truth = truth_of(path)
+                np.add.at(confusions[row], (truth[truth >= 0], labels[truth >= 0]), 1)
+    report(confusions, classes, UNSCORED.get(options.set, []))
+
+
+if __name__ == "__main__":
+    main()
