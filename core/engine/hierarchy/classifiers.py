@@ -38,11 +38,6 @@ def patch_chances(classifier: Linear, tokens: np.ndarray) -> np.ndarray:
     return softmax(classifier(tokens.reshape(-1, tokens.shape[2])))[:, :-1].reshape(*tokens.shape[:2], -1)
 
 
-def describe(tree: QuadTree, tokens: np.ndarray) -> np.ndarray:
-    """What the image and region classifiers see, regions×2D. The maxima keep small objects from averaging away."""
-    return pool(tree, tokens).reshape(len(tree), -1)
-
-
 @dataclass(frozen=True)
 class Classifiers:
     tree: QuadTree
@@ -65,9 +60,8 @@ class PatchSamples:
 
     def __init__(self, lessons: Sequence[Lesson], limit: int, *, background: bool) -> None:
         def targets(lesson: Lesson) -> np.ndarray:
-            histograms = lesson["histograms"].reshape(-1, lesson["histograms"].shape[2]).astype(np.float32)
-            histograms[:, -1] *= background
-            return histograms
+            shares = lesson["counts_patches"].astype(np.float32).reshape(-1, lesson["counts_patches"].shape[2])
+            return np.column_stack([shares, np.maximum(1 - shares.sum(1), 0) * background])
 
         frequency = np.maximum(sum(targets(lesson).sum(0) for lesson in lessons), 1)
         rarity = frequency**-0.5

@@ -8,7 +8,8 @@ import numpy as np
 
 from ...arrays import Progress, no_progress
 from .labels import LabelHierarchy
-from .model import FEWEST_TO_LEARN, Effort, Model, lesson_from
+from .lessons import lesson_from_shares
+from .model import FEWEST_TO_LEARN, Effort, Model
 from .quadtree import QuadTree
 from .settings import HierarchySettings
 from .structure import beliefs
@@ -29,13 +30,7 @@ class Context:
     ) -> None:
         settings = HierarchySettings()
         tree = QuadTree(settings.depth)
-        lessons = []
-        for tokens, shares in examples:
-            if shares.any():
-                histograms = np.dstack([shares, np.maximum(1 - shares.sum(2, dtype=np.float32), 0)])
-                counts = np.zeros((tree.side**2, classes + 1), np.float32)
-                np.add.at(counts, tree.leaf_map(shares.shape), histograms)
-                lessons.append(lesson_from(tree, tokens, histograms, counts))
+        lessons = [lesson_from_shares(tree, tokens, shares) for tokens, shares in examples if shares.any()]
         self._enough = len(lessons) >= FEWEST_TO_LEARN
         self._model = Model(LabelHierarchy(classes, groups), settings, lessons, effort=EFFORT, progress=progress)
 

@@ -11,11 +11,12 @@ from ..base import Estimate, Lesson, Setup
 from ..view import View
 from .classifiers import patch_chances
 from .labels import LabelHierarchy
-from .model import Model, lesson_from
-from .quadtree import QuadTree, span_of
+from .lessons import lesson_from_labels
+from .model import Model
+from .quadtree import QuadTree
 from .regions import Regions
 from .settings import HierarchySettings
-from .truth import count_labels, leaf_counts
+from .truth import leaf_counts
 
 MAX_PROBABILITIES = 2**25  # values; beyond it they are given at a lower resolution than the labels
 
@@ -29,12 +30,7 @@ class HierarchyEngine:
         self._model: Model | None = None
 
     def study(self, view: View, labels: np.ndarray) -> Lesson:
-        tokens, classes = self._tokens(view), self._setup.classes
-        rows, columns = tokens.shape[:2]
-        patches = span_of(view.shape[0], rows)[:, None] * columns + span_of(view.shape[1], columns)
-        pixels = count_labels(patches, rows * columns, labels, classes).reshape(rows, columns, -1)
-        histograms = pixels / np.maximum(pixels.sum(2, keepdims=True), 1)
-        return lesson_from(self._tree, tokens, histograms, leaf_counts(self._tree, labels, classes))
+        return lesson_from_labels(self._tree, self._tokens(view), labels, self._setup.classes)
 
     def learn(self, key: Hashable, lesson: Lesson) -> None:
         self._lessons[key] = lesson
@@ -55,13 +51,11 @@ class HierarchyEngine:
         if live and refitting:
             yield self._estimate(view, chances, model.taught, None)
 
-        outputs = model.outputs(tokens)
-        presence, admissible = model.presence(outputs), None
-        if fixed is not None:
-            painted = self._tree.summed(leaf_counts(self._tree, fixed, self._setup.classes)[:, :-1]) > 0
-            presence, admissible = np.maximum(presence, painted[0]), self._hierarchy.covering(painted)
-        labels = model.label(outputs, self._settings.variant, admissible)
-        yield self._estimate(view, chances, model.taught, Regions(self._tree, self._hierarchy, labels, presence))
+        painted = (
+            None if fixed is None else self._tree.summed(leaf_counts(self._tree, fixed, self._setup.classes)[0]) > 0
+        )
+        regions = model.regions(model.outputs(tokens), self._settings.variant, painted)
+        yield self._estimate(view, chances, model.taught, regions)
 
     def _tokens(self, view: View) -> np.ndarray:
         return self._setup.extractor(self._settings.features).tokens(view)

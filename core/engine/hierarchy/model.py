@@ -16,7 +16,6 @@ from .classifiers import (
     Classifiers,
     Outputs,
     PatchSamples,
-    describe,
     fit_classifiers,
     patch_chances,
     presence_weights,
@@ -24,7 +23,9 @@ from .classifiers import (
 from .labels import LabelHierarchy
 from .linear import Linear, fit_logistic
 from .nodes import FEATURES, FLOOR, PATCH_FEATURES, label_chances, node_features
+from .pooling import describe
 from .quadtree import QuadTree
+from .regions import Regions
 from .settings import HierarchySettings
 from .structure import equal_weights, infer, structure_of
 from .truth import RegionTruth, region_truth
@@ -40,16 +41,6 @@ class Effort:
     iterations: int = 20
     regularisations: Sequence[float] = svm.REGULARISATIONS
     passes: int = svm.MAX_PASSES
-
-
-def lesson_from(tree: QuadTree, tokens: np.ndarray, histograms: np.ndarray, counts: np.ndarray) -> Lesson:
-    """`histograms` are rows×columns×(classes + 1) shares of each patch, and `counts` are as from `leaf_counts`."""
-    return {
-        "tokens": tokens.astype(np.float16, copy=False),
-        "descriptors": describe(tree, tokens).astype(np.float16),
-        "histograms": histograms.astype(np.float16),
-        "counts": counts,
-    }
 
 
 def _presence_inputs(outputs: Outputs) -> np.ndarray:
@@ -82,8 +73,10 @@ class Model:
         self._lessons, self._validation = lessons, validation
         self._effort, self._progress = effort or Effort(), progress
 
-    def truth(self, counts: np.ndarray) -> RegionTruth:
-        return region_truth(self.tree, self.hierarchy, counts, background=self._background)
+    def truth(self, lesson: Lesson) -> RegionTruth:
+        return region_truth(
+            self.tree, self.hierarchy, lesson["counts_leaves"], lesson["areas"], background=self._background
+        )
 
     def outputs(self, tokens: np.ndarray) -> Outputs:
         """The first-order outputs for a float32 rows×columns×D grid."""
@@ -101,6 +94,13 @@ class Model:
         weights = self.weights if variant == "learning" else equal_weights(self.structure)
         return infer(self.structure, weights, self.features(outputs), admissible)
 
+    def regions(self, outputs: Outputs, variant: str, painted: np.ndarray | None = None) -> Regions:
+        """`painted` marks, regions×classes, what is known to be there. The labels then allow it."""
+        presence, admissible = self.presence(outputs), None
+        if painted is not None:
+            presence, admissible = np.maximum(presence, painted[0]), self.hierarchy.covering(painted)
+        return Regions(self.tree, self.hierarchy, self.label(outputs, variant, admissible), presence)
+
     def presence(self, outputs: Outputs) -> np.ndarray:
         """The chance of each class occurring in the image."""
         return expit(_presence_inputs(outputs) @ self._presence_link[:-1] + self._presence_link[-1]) * self.taught
@@ -108,7 +108,7 @@ class Model:
     @cached_property
     def taught(self) -> np.ndarray:
         """Marks the classes that some lesson holds."""
-        return np.any([lesson["counts"][:, :-1].any(0) for lesson in self._lessons], axis=0)
+        return np.any([lesson["counts_leaves"].any(0) for lesson in self._lessons], axis=0)
 
     @cached_property
     def patch(self) -> Linear:
@@ -137,7 +137,7 @@ class Model:
 
         if self._validation:
             outputs = [self.outputs(lesson["tokens"].astype(np.float32)) for lesson in self._validation]
-            truths = [self.truth(lesson["counts"]) for lesson in self._validation]
+            truths = [self.truth(lesson) for lesson in self._validation]
             return best(examples, self._examples(outputs, truths))
         if len(choices) == 1:
             return train(examples, choices[0])
@@ -150,7 +150,7 @@ class Model:
 
     @cached_property
     def _truths(self) -> list[RegionTruth]:
-        return [self.truth(lesson["counts"]) for lesson in self._lessons]
+        return [self.truth(lesson) for lesson in self._lessons]
 
     @cached_property
     def _patches(self) -> PatchSamples:

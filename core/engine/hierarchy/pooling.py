@@ -37,3 +37,8 @@ def pool(tree: QuadTree, grid: np.ndarray) -> np.ndarray:
     """regions×2×D means and maxima of a rows×columns×D grid. A leaf smaller than a patch takes one beside it."""
     rows, columns = (cuts(length, tree.side) for length in grid.shape[:2])
     return _pool(np.ascontiguousarray(grid, np.float32), rows, columns, tree.parents)
+
+
+def describe(tree: QuadTree, tokens: np.ndarray) -> np.ndarray:
+    """What the image and region classifiers see, regions×2D. The maxima keep small objects from averaging away."""
+    return pool(tree, tokens).reshape(len(tree), -1)

@@ -1,6 +1,10 @@
-"""A structured SVM with margin rescaling, solved in the dual by block-coordinate Frank-Wolfe.
+"""A structured SVM with margin rescaling, solved by cutting planes, one image at a time.
 
 It minimises  λ/2 ‖w‖² + mean over images of  max_y [loss(y) + w·ψ(y) − w·ψ(truth)].
+
+Each image keeps a working set of labellings that violated its margin, and the dual is a distribution over each set.
+A labelling is held as a plane, ψ(truth) − ψ(y) with its loss appended. The weights are the images' mean expected
+plane, divided by λ.
 """
 
 from __future__ import annotations
@@ -18,6 +22,8 @@ REGULARISATIONS = (1e-2, 1e-3, 1e-4, 1e-5)
 TOLERANCE = 0.02  # of the duality gap, as a share of the objective
 MAX_PASSES = 300
 PASSES_PER_CHECK = 10
+WORKING_SET = 16
+EXCHANGES = 4  # of dual weight within a working set, for each new plane
 
 
 class Examples(NamedTuple):
@@ -42,40 +48,63 @@ class Solution:
         return self.primal - self.dual
 
 
+@njit(nogil=True, cache=True, fastmath=True)
+def _exchange(planes: np.ndarray, shares: np.ndarray, weights: np.ndarray, scale: float) -> None:
+    """Move the best amount of dual weight from the least violated plane that has some to the most violated."""
+    violations = planes[:, -1].copy()
+    for plane in range(len(planes)):
+        margin = 0.0
+        for i in range(len(weights)):
+            margin += planes[plane, i] * weights[i]
+        violations[plane] -= margin
+    to = source = violations.argmax()
+    for plane in range(len(planes)):
+        if shares[plane] > 0 and violations[plane] < violations[source]:
+            source = plane
+    curvature = 1e-30
+    for i in range(len(weights)):
+        curvature += scale * (planes[to, i] - planes[source, i]) ** 2
+    step = min((violations[to] - violations[source]) / curvature, shares[source])
+    shares[to] += step
+    shares[source] -= step
+    for i in range(len(weights)):
+        weights[i] += step * scale * (planes[to, i] - planes[source, i])
+
+
+@njit(nogil=True, cache=True)
+def _free_slot(planes: np.ndarray, shares: np.ndarray) -> int:
+    """A place for a new plane. In a full set the two lightest become their mean, which leaves the dual as it is."""
+    lightest, second = np.argsort(shares)[:2]
+    if shares[lightest] > 0:
+        total = shares[lightest] + shares[second]
+        planes[second] += (planes[lightest] - planes[second]) * (shares[lightest] / total)
+        shares[lightest], shares[second] = 0, total
+    return lightest
+
+
 @njit(nogil=True, cache=True)
 def _sweep(
     structure: Structure,
     examples: Examples,
     targets: np.ndarray,
-    regularisation: float,
     order: np.ndarray,
-    blocks: np.ndarray,
-    average: np.ndarray,
-    steps: int,
-) -> None:
-    """Take an exact line-search step for each image in `order`, and keep up the weighted `average` of the iterates.
-
-    A dual point is held as its weights with its expected loss appended, and `blocks` has each image's part of it.
-    """
-    count = len(targets)
-    point = blocks.sum(0)
-    move = np.empty_like(point)
+    planes: np.ndarray,
+    shares: np.ndarray,
+    weights: np.ndarray,
+    scale: float,
+) -> np.ndarray:
+    """Add each image's most violated plane in turn, and raise the dual. Returns the mean of the weights on the way."""
+    mean = np.zeros_like(weights)
     for image in order:
         features, admissible = examples.features[image], examples.admissible[image]
-        labels = most_violating(structure, point[:-1], features, admissible)
-        joint = joint_features(structure, features, labels)
-        move[-1] = hamming_loss(structure, admissible, labels) / count - blocks[image, -1]
-        slope, curvature = move[-1], 1e-30
-        for i in range(len(joint)):
-            move[i] = (targets[image, i] - joint[i]) / (regularisation * count) - blocks[image, i]
-            slope -= regularisation * move[i] * point[i]
-            curvature += regularisation * move[i] ** 2
-        step = min(max(slope / curvature, 0.0), 1.0)
-        for i in range(len(point)):
-            blocks[image, i] += step * move[i]
-            point[i] += step * move[i]
-            average[i] += (point[i] - average[i]) * 2 / (steps + 2)
-        steps += 1
+        labels = most_violating(structure, weights, features, admissible)
+        plane = planes[image, _free_slot(planes[image], shares[image])]
+        plane[:-1] = targets[image] - joint_features(structure, features, labels)
+        plane[-1] = hamming_loss(structure, admissible, labels)
+        for _ in range(EXCHANGES):
+            _exchange(planes[image], shares[image], weights, scale)
+        mean += weights
+    return mean / len(order)
 
 
 @njit(nogil=True, cache=True)
@@ -107,19 +136,19 @@ def train(
         ]
     )
     count = len(targets)
-    blocks = np.zeros((count, weight_count(structure) + 1))
-    average = np.zeros(blocks.shape[1])
+    weights = np.zeros(weight_count(structure))
+    planes = np.zeros((count, WORKING_SET, len(weights) + 1))  # the truth's own plane is 0
+    shares = np.tile(np.eye(1, WORKING_SET), (count, 1))
     random = np.random.default_rng(0)
     passes = 0
     while True:
         progress("Learning the regions' weights", passes, max_passes)
         order = np.concatenate([random.permutation(count) for _ in range(PASSES_PER_CHECK)])
-        _sweep(structure, examples, targets, regularisation, order, blocks, average, passes * count)
+        mean = _sweep(structure, examples, targets, order, planes, shares, weights, 1 / (regularisation * count))
         passes += PASSES_PER_CHECK
-        weights = average[:-1].copy()
-        penalty = regularisation / 2 * float(weights @ weights)
-        primal = penalty + _mean_hinge(structure, examples, targets, weights)
-        solution = Solution(weights, regularisation, primal, float(average[-1]) - penalty, passes)
+        primal = regularisation / 2 * mean @ mean + _mean_hinge(structure, examples, targets, mean)
+        dual = (shares * planes[:, :, -1]).sum() / count - regularisation / 2 * weights @ weights
+        solution = Solution(mean, regularisation, float(primal), float(dual), passes)
         if solution.gap <= tolerance * primal or passes >= max_passes:
             return solution
 

@@ -13,13 +13,14 @@ STRAY_SHARE = 0.02  # a class with less of a leaf's labelled pixels is a stray a
 KNOWN_SHARE = 0.5  # a region labelled this far is taken to hold no further class
 
 
-def count_labels(cells: np.ndarray, count: int, labels: np.ndarray, classes: int) -> np.ndarray:
-    """count×(classes + 1) pixels of each class in each cell, the unlabelled last. `cells` and `labels` are H×W."""
-    bins = cells * (classes + 1) + np.where(labels < 0, classes, labels)
-    return np.bincount(bins.ravel(), minlength=count * (classes + 1)).reshape(count, classes + 1)
+def count_labels(cells: np.ndarray, count: int, labels: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """The count×classes pixels of each class in each cell, and each cell's area. `cells` and `labels` are H×W."""
+    bins = cells * (classes + 1) + labels + 1
+    counts = np.bincount(bins.ravel(), minlength=count * (classes + 1)).reshape(count, classes + 1)
+    return counts[:, 1:], counts.sum(1)
 
 
-def leaf_counts(tree: QuadTree, labels: np.ndarray, classes: int) -> np.ndarray:
+def leaf_counts(tree: QuadTree, labels: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray]:
     return count_labels(tree.leaf_map(labels.shape), tree.side**2, labels, classes)
 
 
@@ -33,14 +34,13 @@ class RegionTruth:
 
 
 def region_truth(
-    tree: QuadTree, hierarchy: LabelHierarchy, counts: np.ndarray, *, background: bool = False
+    tree: QuadTree, hierarchy: LabelHierarchy, counts: np.ndarray, areas: np.ndarray, *, background: bool = False
 ) -> RegionTruth:
-    """`counts` are from `leaf_counts`. With `background`, unlabelled pixels are known to hold no class."""
-    labelled = counts[:, :-1]
-    in_leaf = labelled > STRAY_SHARE * labelled.sum(1, keepdims=True)
-    totals = tree.summed(counts)
-    pixels = totals.sum(1)
-    coverage = (pixels if background else pixels - totals[:, -1]) / np.maximum(pixels, 1e-9)
+    """`counts` and `areas` are from `leaf_counts`. With `background`, unlabelled pixels are known to hold no class."""
+    labelled = counts.sum(1)
+    in_leaf = counts > STRAY_SHARE * labelled[:, None]
+    known, area = tree.summed(np.column_stack([areas if background else labelled, areas])).T
+    coverage = known / np.maximum(area, 1)
 
     # A parent is placed above its children's labels, not merely above their classes: groups may overlap.
     levels = [hierarchy.covering(in_leaf).argmax(1)]

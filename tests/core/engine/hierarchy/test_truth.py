@@ -19,7 +19,7 @@ NAMES = np.array(STREET.names(CLASSES))
 
 
 def truth_of(labels, tree, hierarchy=STREET, **options):
-    return region_truth(tree, hierarchy, leaf_counts(tree, labels, hierarchy.classes), **options)
+    return region_truth(tree, hierarchy, *leaf_counts(tree, labels, hierarchy.classes), **options)
 
 
 def quarters(*classes):
