@@ -1,0 +1,20 @@
+"""Finding, reading and displaying image files."""
+
+from .display import absent, intensity_range, overlay, thumbnail, to_rgb8
+from .file import ImageFile, open_image, read_image
+from .find import IMAGE_SUFFIXES, find_images
+from .header import PixelSize
+
+__all__ = [
+    "IMAGE_SUFFIXES",
+    "ImageFile",
+    "PixelSize",
+    "absent",
+    "find_images",
+    "intensity_range",
+    "open_image",
+    "overlay",
+    "read_image",
+    "thumbnail",
+    "to_rgb8",
+]

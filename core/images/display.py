@@ -1,0 +1,86 @@
+"""Turns pixels of any depth and labels into 8-bit pictures for people to look at."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ..arrays import Sliceable
+
+Range = tuple[np.ndarray, np.ndarray]  # the values shown as black and as white, one of each for every channel
+
+
+def absent(pixels: np.ndarray) -> np.ndarray | None:
+    """H×W, true where pixels are masked or not finite. None when all are there."""
+    mask = np.ma.getmaskarray(pixels) if np.ma.is_masked(pixels) else None
+    if pixels.dtype.kind == "f":
+        invalid = ~np.isfinite(np.ma.getdata(pixels))
+        mask = invalid if mask is None else mask | invalid
+    if mask is None or not mask.any():
+        return None
+    return mask.any(axis=2) if mask.ndim == 3 else mask
+
+
+def _thinned(image: Sliceable, side: int) -> np.ndarray:
+    step = max(1, max(image.shape[:2]) // side)
+    return image[::step, ::step]
+
+
+def intensity_range(image: Sliceable) -> Range:
+    """The full range for 8-bit images, else all but the most extreme of the values present.
+
+    Three channels share one range, which keeps their colours.
+    """
+    channels = image.shape[2] if len(image.shape) == 3 else 1
+    if image.dtype == np.uint8:
+        return np.zeros(channels), np.full(channels, 255.0)
+    sample = _thinned(image, 512)
+    values, missing = np.ma.getdata(sample).reshape(-1, channels).astype(np.float64), absent(sample)
+    values = values if missing is None else values[~missing.ravel()]
+    if not len(values):
+        return np.zeros(channels), np.ones(channels)
+    low, high = np.percentile(values, [0.1, 99.9], axis=0)
+    high = np.where(high > low, high, values.max(axis=0))
+    if channels == 3:
+        low, high = np.full(3, low.min()), np.full(3, high.max())
+    return low, np.where(high > low, high, low + 1)
+
+
+def to_rgb8(pixels: np.ndarray, limits: Range | None = None, channels: Sequence[int] | None = None) -> np.ndarray:
+    """uint8 H×W×3, black where pixels are absent.
+
+    `channels` picks those to show, by default the first three. One shows as grey, and two as magenta and green.
+    """
+    low, high = limits or intensity_range(pixels)
+    data = np.atleast_3d(np.ma.getdata(pixels))
+    picked = list(range(data.shape[2]) if channels is None else channels)[:3]
+    picked = (picked * 3)[:3]
+    shown = data.copy() if picked == list(range(data.shape[2])) else data.take(picked, axis=2)
+    low, high = (np.broadcast_to(limit, data.shape[2])[picked] for limit in (low, high))
+    if shown.dtype != np.uint8 or (low != 0).any() or (high != 255).any():
+        with np.errstate(over="ignore", invalid="ignore"):
+            scaled = (shown - low.astype(np.float32)) * (255 / (high - low)).astype(np.float32) + 0.5
+        shown = np.nan_to_num(scaled, copy=False).clip(0, 255).astype(np.uint8)
+    if (missing := absent(pixels)) is not None:
+        shown[missing] = 0
+    return shown
+
+
+def overlay(
+    rgb: np.ndarray, labels: np.ndarray, colours: Sequence[Sequence[int]] | np.ndarray, opacity: float = 0.5
+) -> np.ndarray:
+    """uint8 H×W×3: the picture, tinted with each pixel's class colour. Negative labels leave it as it is."""
+    weight = round(256 * opacity)
+    tints = np.asarray(colours, np.uint16).reshape(-1, 3) * np.uint16(weight)
+    mixed = (rgb * np.uint16(256 - weight) + tints.take(labels, axis=0, mode="clip")) >> 8
+    return np.where((labels >= 0)[..., None], mixed.astype(np.uint8), rgb)
+
+
+def thumbnail(image: Sliceable, side: int) -> np.ndarray:
+    """uint8 RGB, no more than `side` pixels each way."""
+    from PIL import Image
+
+    picture = Image.fromarray(to_rgb8(_thinned(image, 2 * side)))
+    picture.thumbnail((side, side))
+    return np.array(picture)

@@ -1,0 +1,75 @@
+"""PNG, JPEG, WebP and BMP: the formats that are decoded whole."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
+
+from ..errors import LikewiseError
+from .header import Header, check_size, upright, upright_shape, with_absent
+
+Image.MAX_IMAGE_PIXELS = None  # `check_size` has our own limit, with a message that says what to do
+
+logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # it warns of every interlaced PNG
+
+_FORMATS = ("PNG", "JPEG", "BMP", "WEBP")
+_GREY_MODES = ("1", "L", "LA", "I;16")
+
+
+def open_picture(path: Path) -> ImageFile.ImageFile:
+    """Opens by content, whatever the suffix, and checks the declared size."""
+    try:
+        picture = Image.open(path, formats=_FORMATS)
+    except UnidentifiedImageError:
+        raise LikewiseError(f"{path}: not a PNG, JPEG, TIFF, WebP or BMP image, or its start is damaged") from None
+    try:
+        check_size(path, picture.height, picture.width, 1 if picture.mode == "P" else _channels(picture), whole=True)
+    except LikewiseError:
+        picture.close()
+        raise
+    return picture
+
+
+def png_layout(picture: ImageFile.ImageFile) -> str:
+    """How a PNG that is not yet decoded stores its samples, such as "L;2" or "RGB;16B". Empty for other formats."""
+    if picture.format != "PNG" or not picture.tile:
+        return ""
+    arguments = picture.tile[0][3]
+    return str(arguments[0] if isinstance(arguments, tuple) else arguments)
+
+
+def orientation_of(picture: Image.Image) -> int:
+    if "exif" not in picture.info:  # without this check Pillow decodes a whole PNG to look for one
+        return 1
+    orientation = picture.getexif().get(ExifTags.Base.Orientation, 1)
+    return int(orientation) if orientation in range(1, 9) else 1
+
+
+def _channels(picture: ImageFile.ImageFile) -> int:
+    return 1 if picture.mode in _GREY_MODES or png_layout(picture) == "LA;16B" else 3
+
+
+def picture_header(path: Path) -> Header:
+    with open_picture(path) as picture:
+        dtype = np.dtype(np.uint16 if ";16" in png_layout(picture) else np.uint8)
+        orientation = orientation_of(picture)
+        return Header(upright_shape(picture.height, picture.width, _channels(picture), orientation), dtype, orientation)
+
+
+def decode_picture(path: Path) -> np.ndarray:
+    """Upright pixels at full depth, masked where they are wholly transparent."""
+    with open_picture(path) as picture:
+        channels, orientation = _channels(picture), orientation_of(picture)
+        if ";16" in png_layout(picture) or (channels == 1 and "transparency" in picture.info):
+            import imagecodecs  # Pillow cuts 16-bit colour to 8 bits, and misreads transparency in 4-bit grey
+
+            samples = imagecodecs.png_decode(path.read_bytes())
+        else:
+            mode = ("L" if channels == 1 else "RGB") + ("A" if picture.has_transparency_data else "")
+            samples = np.asarray(picture if picture.mode == mode else picture.convert(mode))
+    samples = upright(np.atleast_3d(samples), orientation)
+    absent = samples[..., channels] == 0 if samples.shape[2] > channels else None
+    return with_absent(np.ascontiguousarray(samples[..., :channels]), absent)

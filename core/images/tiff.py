@@ -1,0 +1,195 @@
+"""Sorts a TIFF's pages into planes, channels and overviews, and turns their samples into pixels."""
+
+from __future__ import annotations
+
+import logging
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import tifffile
+from tifffile import PHOTOMETRIC
+
+from ..errors import LikewiseError
+from . import tiff_scale
+from .header import MAX_PLANES, Header, PixelSize, check_size, flips, upright, upright_shape, with_absent
+from .recent import Recent
+from .tiff_page import Page
+
+logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a damaged file gets one line of ours instead
+
+_GDAL_NODATA = 42113
+_SLIDE_EXTRAS = ("Thumbnail", "Label", "Macro")
+_JPEG = (6, 7, 33007, 34892)
+
+
+@dataclass(frozen=True, eq=False)
+class Plane:
+    levels: list[list[Page]]  # full size first, then overviews; each has a page for every channel stored apart
+    coverage: Page | None  # GDAL's mask page: zero where pixels are absent
+    header: Header
+
+    @property
+    def palette(self) -> np.ndarray | None:
+        """uint8 N×3, when the samples are indices into it."""
+        return _palette(self.levels[0])
+
+    def samples(self, rows: range, columns: range) -> np.ndarray:
+        """The stored values at upright rows and columns, H×W×samples: a palette's indices, not its colours."""
+        return upright(_read(self.levels[0], *self._stored(rows, columns)), self.header.orientation)
+
+    def pixels(self, rows: range, columns: range) -> np.ndarray:
+        """The picture at upright rows and columns. With steps, the smallest overview that is fine enough serves."""
+        stored_rows, stored_columns = self._stored(rows, columns)
+        height, width = self.levels[0][0].shape
+        step = min(rows.step, columns.step)
+        fine_enough = (level for level in self.levels[1:] if step > 1 and level[0].shape[1] >= width // step)
+        level = min(fine_enough, key=lambda pages: pages[0].shape, default=self.levels[0])
+        small_height, small_width = level[0].shape
+        samples = _read(level, stored_rows * small_height // height, stored_columns * small_width // width)
+        pixels, absent = _interpret(samples, level, self.levels[0][0].tags)
+        if self.coverage:
+            uncovered = _read([self.coverage], stored_rows, stored_columns)[..., 0] == 0
+            absent = uncovered if absent is None else absent | uncovered
+        return upright(with_absent(pixels, absent), self.header.orientation)
+
+    def _stored(self, rows: range, columns: range) -> tuple[np.ndarray, np.ndarray]:
+        orientation = self.header.orientation
+        wanted = (columns, rows) if orientation > 4 else (rows, columns)
+        places = [np.arange(span.start, span.stop, span.step) for span in wanted]
+        for axis, flipped in enumerate(flips(orientation)):
+            if flipped:
+                places[axis] = self.levels[0][0].shape[axis] - 1 - places[axis][::-1]
+        return places[0], places[1]
+
+
+_layouts: Recent[list[Plane]] = Recent(32, lambda _: 1)
+
+
+def tiff_planes(path: Path) -> list[Plane]:
+    """Every image in the file. No handle stays open."""
+    status = path.stat()
+    key = (str(path), status.st_size, status.st_mtime_ns, status.st_ino)
+    return _layouts.get(key, lambda: _parse(path, key, status.st_size))
+
+
+def _parse(path: Path, key: tuple[object, ...], file_size: int) -> list[Plane]:
+    planes: list[Plane] = []
+    with tifffile.TiffFile(path, _multifile=False) as tiff:
+        if not tiff.pages:
+            raise ValueError("it is truncated or holds no image")
+        coverages = [
+            Page(path, key, s.keyframe, s.keyframe.dataoffsets, s.keyframe.databytecounts)
+            for s in tiff.series
+            if s.keyframe.is_mask
+        ]
+        for page in coverages:
+            page.prepare(file_size)
+        for number, levels in enumerate(_pyramids(tiff)):
+            tags = levels[0].keyframe
+            check_size(path, tags.imagelength, tags.imagewidth, tags.samplesperpixel)
+            stack, full = _split(levels[0], path, key)
+            overviews = [_split(level, path, key)[1] for level in levels[1:]]
+            check_size(path, tags.imagelength, tags.imagewidth, tags.samplesperpixel * len(full[0]))
+            for page in (page for level in (full, *overviews) for pages in level for page in pages):
+                page.prepare(file_size)
+            header = _header(full[0], stack, tiff_scale.pixel_size(tiff, tags, number))
+            coverage = next((page for page in coverages if page.shape == full[0][0].shape), None)
+            for index, pages in enumerate(full):
+                smaller = [level[index] for level in overviews if len(level) == len(full)]
+                planes.append(Plane([pages, *smaller], coverage, header))
+    if not planes:
+        raise ValueError("it holds no image")
+    return [replace(plane, header=replace(plane.header, planes=len(planes))) for plane in planes]
+
+
+def _pyramids(tiff: tifffile.TiffFile) -> Iterator[list[tifffile.TiffPageSeries]]:
+    """Each series of images with its overviews."""
+    for number, series in enumerate(tiff.series):
+        tags = series.keyframe
+        if tags.is_mask or (number and (tags.is_reduced or series.name in _SLIDE_EXTRAS)):
+            continue
+        # tifffile takes any page of half the size for an overview, though in a plain file it may be another picture.
+        plain = series.kind == "generic" and not tags.is_tiled
+        others = [level for level in series.levels[1:] if plain and not level.keyframe.is_reduced]
+        yield [level for level in series.levels if not any(level is other for other in others)]
+        yield from ([other] for other in others)
+
+
+def _split(
+    series: tifffile.TiffPageSeries, path: Path, key: tuple[object, ...]
+) -> tuple[tuple[tuple[str, int], ...], list[list[Page]]]:
+    """The axes of a series' planes, and each plane's pages, one for each channel."""
+    tags = series.keyframe
+    count = math.prod(series.shape) // tags.size
+    if count > MAX_PLANES:
+        raise LikewiseError(f"{path}: {count:,} pages is past the limit of {MAX_PLANES:,}")
+    if len(series) < count:  # ImageJ describes only the first page of a big stack, and the rest follow it
+        starts = [[offset + index * tags.nbytes for offset in tags.dataoffsets] for index in range(count)]
+        pages = [Page(path, key, tags, offsets, tags.databytecounts) for offsets in starts]
+    else:
+        frames = [frame for frame in series if frame is not None]
+        if len(frames) < count:
+            raise ValueError("it is truncated: some of its planes are missing")
+        pages = [Page(path, key, frame.keyframe or tags, frame.dataoffsets, frame.databytecounts) for frame in frames]
+    depth = next(n for n in range(len(series.shape) + 1) if math.prod(series.shape[:n]) >= count)
+    axes, order = series.axes[:depth], np.arange(count).reshape(series.shape[:depth])
+    order = np.moveaxis(order, axes.index("C"), -1) if "C" in axes else order[..., None]
+    stack = tuple((axis, size) for axis, size in zip(axes, series.shape, strict=False) if axis != "C" and size > 1)
+    return stack, [[pages[index] for index in plane] for plane in order.reshape(-1, order.shape[-1])]
+
+
+def _header(pages: list[Page], stack: tuple[tuple[str, int], ...], size: PixelSize | None) -> Header:
+    tags = pages[0].tags
+    orientation = tags.tags.valueof("Orientation", 1)
+    orientation = int(orientation) if orientation in range(1, 9) else 1
+    probe, _ = _interpret(np.zeros((1, 1, tags.samplesperpixel * len(pages)), tags.dtype), pages, tags)
+    if size and orientation > 4:
+        size = PixelSize(size.height, size.width, size.unit)
+    shape = upright_shape(tags.imagelength, tags.imagewidth, probe.shape[2], orientation)
+    return Header(shape, probe.dtype, orientation, 1, size, tiff_scale.georeference(tags), stack, is_tiff=True)
+
+
+def _read(pages: list[Page], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    with pages[0].path.open("rb") as file:
+        channels = [page.read(file, rows, columns) for page in pages]
+    return channels[0] if len(channels) == 1 else np.concatenate(channels, axis=2)
+
+
+def _palette(pages: list[Page]) -> np.ndarray | None:
+    tags = pages[0].tags
+    if len(pages) > 1 or tags.photometric != PHOTOMETRIC.PALETTE or tags.colormap is None:
+        return None
+    return (tags.colormap.T >> (8 if tags.colormap.max() > 255 else 0)).astype(np.uint8)
+
+
+def _interpret(samples: np.ndarray, pages: list[Page], main: tifffile.TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
+    """H×W×C grey, RGB or data channels, and where pixels are absent. `main` has the tags that overviews leave out."""
+    tags, absent = pages[0].tags, None
+    if _GDAL_NODATA in main.tags:
+        nodata = float(main.tags[_GDAL_NODATA].value.replace(",", "."))
+        with np.errstate(over="ignore"):
+            absent = np.isnan(samples).any(axis=2) if math.isnan(nodata) else (samples == nodata).all(axis=2)
+    first_extra = tags.samplesperpixel - len(tags.extrasamples)
+    alphas = [first_extra + index for index, kind in enumerate(tags.extrasamples) if kind in (1, 2)]
+    if alphas and len(pages) == 1:
+        clear = samples[..., alphas[0]] == 0
+        absent = clear if absent is None else absent | clear
+        samples = np.delete(samples, alphas[0], axis=2)
+    if (palette := _palette(pages)) is not None:
+        return palette.take(samples[..., 0].astype(np.intp), axis=0, mode="clip"), absent
+    if isinstance(tags.bitspersample, int) and tags.bitspersample < 8:
+        samples = samples.astype(np.uint8) * np.uint8(255 // (2**tags.bitspersample - 1))
+    if tags.photometric == PHOTOMETRIC.MINISWHITE and samples.dtype == np.uint8:
+        samples = 255 - samples
+    elif tags.photometric == PHOTOMETRIC.SEPARATED and samples.shape[2] == 4 and samples.dtype.kind == "u":
+        top = np.iinfo(samples.dtype).max
+        samples = np.rint((top - samples[..., :3]) * (1 - samples[..., 3:] / np.float32(top))).astype(samples.dtype)
+    elif tags.photometric == PHOTOMETRIC.YCBCR and tags.compression not in _JPEG and samples.dtype == np.uint8:
+        from PIL import Image
+
+        size = samples.shape[1], samples.shape[0]
+        samples = np.array(Image.frombytes("YCbCr", size, samples.tobytes()).convert("RGB"))
+    return samples, absent
