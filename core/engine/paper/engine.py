@@ -80,7 +80,7 @@ class _Evidence:
         found = []
         for place in np.lexsort((state.distances[patch], -state.coefficients[patch])):
             number = np.searchsorted(starts, state.candidates[patch, place], "right") - 1
-            source, exemplar = self.sources[number], state.candidates[patch, place] - starts[number]
+            source, exemplar = self.sources[number], int(state.candidates[patch, place] - starts[number])
             windows = source.windows(self.settings, self.settings.label_cell)
             found.append(
                 Candidate(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 import numpy as np
 
@@ -61,7 +62,7 @@ class Library:
     def empty(cls, settings: PaperSettings) -> Library:
         return cls(settings, (), np.zeros((0, feature_length(settings)), np.uint8), (Tree.empty(),) * settings.trees)
 
-    def updated(self, changes: Mapping[Hashable, Lesson | None], progress: Progress) -> Library:
+    def updated(self, changes: Mapping[Any, Lesson | None], progress: Progress) -> Library:
         """With these lessons added, replaced or, for None, taken out. The forest is extended, not rebuilt."""
         starts = first_exemplars(self.sources)
         kept = [place for place, source in enumerate(self.sources) if source.key not in changes]

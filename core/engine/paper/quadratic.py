@@ -55,8 +55,8 @@ def segment_overlap(segments: np.ndarray, stride: int, cells: int, cell: int) ->
     height, width = segments.shape
     membership = sparse.csr_array((np.ones(segments.size, np.float32), segments.ravel(), np.arange(segments.size + 1)))
     down, across = _cell_means(height, stride, cells, cell), _cell_means(width, stride, cells, cell)
-    means = sparse.kron(sparse.eye_array(height, dtype=np.float32), across, "csr") @ membership
-    means = sparse.kron(down, sparse.eye_array(across.shape[0], dtype=np.float32), "csr") @ means
+    means = sparse.kron(np.eye(height, dtype=np.float32), across, "csr") @ membership
+    means = sparse.kron(down, np.eye(across.shape[0], dtype=np.float32), "csr") @ means
     return sparse.csr_array(means.T @ means)
 
 

@@ -109,7 +109,7 @@ def _nearest(
             worst = scores[query, -1]
             for place in range(high - low):
                 if squares[place] < worst:
-                    _insert(found[query], scores[query], members[low + place], squares[place])
+                    _insert(found[query], scores[query], int(members[low + place]), squares[place])
                     worst = scores[query, -1]
     return found
 
@@ -177,11 +177,11 @@ def _best(
                             bound += areas[part] * gap * gap
                         if costs[place] + np.sqrt(bound) * np.float32(1 / 255) - slack >= worst:
                             continue
-                        read_window(windows, members[low + place], window)
+                        read_window(windows, int(members[low + place]), window)
                         response_map(window, label, work, response)
                         score = costs[place] + _distance(response.ravel(), targets.responses[target].ravel())
                     if score < worst and members[low + place] not in excluded[query]:
-                        _insert(found[target, :wanted], scores[target, :wanted], members[low + place], score)
+                        _insert(found[target, :wanted], scores[target, :wanted], int(members[low + place]), score)
                         worst = scores[target, wanted - 1]
     return found
 

@@ -1,0 +1,61 @@
+"""The objective against the iteration. It is a module of its own so that pyqtgraph loads only when it is shown."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import Qt, Signal
+from PySide6.QtGui import QMouseEvent
+
+from ..theme import colours
+
+import pyqtgraph as pg  # isort: skip  (after PySide6, so that it binds to it)
+
+if TYPE_CHECKING:
+    from ...core import Result
+
+
+class ObjectivePlot(pg.PlotWidget):
+    picked = Signal(int)  # an iteration, from 0, that was clicked or dragged over
+
+    def __init__(self) -> None:
+        super().__init__(background=None, enableMenu=False)
+        self.curve = pg.PlotDataItem(antialias=True, symbol="o", symbolSize=4, symbolPen=None)
+        self.swaps = pg.ScatterPlotItem(symbol="t", size=11, pen=None)
+        self.marker = pg.InfiniteLine()
+        for item in (self.marker, self.curve, self.swaps):
+            self.addItem(item, ignoreBounds=item is self.marker)
+        self.setMouseEnabled(False, False)
+        self.hideButtons()
+        self.setMinimumSize(160, 80)
+        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
+        self.setAccessibleName("The objective at each iteration")
+
+    def show_iterations(self, iterations: Sequence[Result], position: int) -> None:
+        """The line breaks where the stage changes, since hard labels cost more than probabilities did."""
+        theme, numbers = colours(), np.arange(1, len(iterations) + 1)
+        values = np.array([result.objective for result in iterations], float)
+        stages = np.array([result.extras.get("stage", "") for result in iterations])
+        known, swapped = np.isfinite(values), np.array([bool(r.extras.get("swapped")) for r in iterations], bool)
+        joined = (stages == np.roll(stages, -1))[known]
+        self.curve.setData(numbers[known], values[known], connect=joined, pen=theme.accent, symbolBrush=theme.accent)
+        self.swaps.setData(numbers[known & swapped], values[known & swapped], brush=theme.warning)
+        self.marker.setPen(theme.muted)
+        self.marker.setValue(position + 1)
+        self.marker.setVisible(bool(iterations))
+        self.setXRange(1, max(len(iterations), 2))
+        for side in ("left", "bottom"):
+            self.getAxis(side).setPen(theme.line)
+            self.getAxis(side).setTextPen(theme.muted)
+        ticks = numbers[:: max(len(numbers) // 6, 1)]
+        self.getAxis("bottom").setTicks([[(number, str(number)) for number in ticks]])
+
+    def mousePressEvent(self, ev: QMouseEvent) -> None:
+        self.mouseMoveEvent(ev)
+
+    def mouseMoveEvent(self, ev: QMouseEvent) -> None:
+        if ev.buttons() & Qt.MouseButton.LeftButton:
+            place = self.getViewBox().mapSceneToView(self.mapToScene(ev.position().toPoint()))
+            self.picked.emit(round(place.x()) - 1)
