@@ -1,0 +1,135 @@
+"""What tools and commands do to the labels. Each call is one undoable step, made on the editor's thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from ..core.arrays import UNLABELLED, Box
+from ..core.errors import LikewiseError
+from ..core.project import Change, Project
+from .canvas.camera import Area
+from .canvas.frames import Frame
+from .canvas.shapes import LazyMask, Raster, Shape, Without, resampled
+from .canvas.widget import Ink
+from .labelling import Context
+
+if TYPE_CHECKING:
+    from .workbench import Workbench
+
+ACCEPTED_PIXELS = 64_000_000  # the most that one Accept covers
+
+
+class Gestures:
+    def __init__(self, bench: Workbench) -> None:
+        self._bench, self._session, self._canvas = bench, bench.session, bench.canvas
+
+    def paint(self, frame: Frame, shape: Shape, value: int, ink: Ink | None = None) -> None:
+        """Paint a class id or IGNORED, or erase with UNLABELLED. What is shown as a locked class is spared."""
+        image, status = frame.scene.image.id, frame.scene.status
+        locked = [index for index, entry in enumerate(status.classes) if entry.locked and index != value]
+        if locked and value != UNLABELLED:
+            shape = Without(shape, Raster(frame.area, np.isin(frame.shown, locked)))
+
+        def paint(project: Project) -> Change | None:
+            _check_classes(project, status.codes)
+            return project.paint(image, shape.box, LazyMask(shape, shape.box), value)
+
+        self._edit(paint, ink)
+
+    def withdraw(self, frame: Frame, shape: Shape, ink: Ink | None = None) -> None:
+        image = frame.scene.image.id
+        self._edit(lambda project: project.withdraw(image, shape.box, LazyMask(shape, shape.box)), ink)
+
+    def accept_region(self, frame: Frame, shape: Shape, ink: Ink | None = None) -> None:
+        box = shape.box.clipped(Box.whole(frame.scene.image.shape))
+        if ink:
+            self._canvas.dry_ink(ink)
+        if not box.empty:
+            self._accept(frame, box, LazyMask(shape, box), lambda: None)
+
+    def accept_and_go_on(self) -> None:
+        """Accept the image as it is shown. Of a huge one, accept what is in view and stay."""
+        frame, session = self._canvas.current, self._session
+        if frame is None or frame.scene.image.id != session.image_id:
+            return
+        image = frame.scene.image
+        if image.shape[0] * image.shape[1] > ACCEPTED_PIXELS:
+            self._accept(
+                frame, self._canvas.camera.visible(), None, lambda: self._bench.say("Accepted what is in view.")
+            )
+            return
+
+        def go_on() -> None:
+            if session.image_id == image.id:
+                if session.neighbour(1) is None:
+                    self._bench.say("Accepted. That was the last image in the list.")
+                session.step(1)
+
+        self._accept(frame, Box.whole(image.shape), None, go_on)
+
+    def undo(self) -> None:
+        self._session.edit(Project.undo, lambda change: self._show("Undid", change))
+
+    def redo(self) -> None:
+        self._session.edit(Project.redo, lambda change: self._show("Redid", change))
+
+    def on_image(self, change: Callable[[Project, int], Change | None], otherwise: str) -> None:
+        """Change the whole open image, or say why there was nothing to change."""
+        if (image := self._session.image_id) is not None:
+            self._session.edit(lambda project: change(project, image), lambda did: did or self._bench.say(otherwise))
+
+    def _accept(self, frame: Frame, box: Box, mask: LazyMask | None, then: Callable[[], object]) -> None:
+        image, codes = frame.scene.image, frame.scene.status.codes
+
+        def accept(labels: np.ndarray, codes: tuple[int, ...]) -> None:
+            def change(project: Project) -> Change | None:
+                _check_classes(project, codes)
+                return project.accept(image.id, box, labels, mask)
+
+            self._session.edit(change, lambda _: then())
+
+        def label(context: Context) -> tuple[np.ndarray, tuple[int, ...]]:
+            """What is on screen is coarser than the image, so the labels are needed again in full."""
+            assert image.file
+            project, (labeler, source) = context.project, context.taught()
+            if not project.info(image.id, engine=labeler.engine).stale:
+                return project.predicted(image.id)[box.slices], source.codes
+            labels = np.full(box.shape, UNLABELLED, np.int16)
+            parts = [part for region in labeler.regions(image.shape) if not (part := region.clipped(box)).empty]
+            for done, part in enumerate(parts):
+                context.progress("Accepting", done, len(parts))
+                labels[part.within(box).slices] = labeler.label(image.file, part, project.fixed(image.id)).labels
+            return labels, source.codes
+
+        if not (frame.predicted >= 0).any() and (frame.held == UNLABELLED).any():
+            self._bench.say("There is no prediction to accept yet.")
+        elif box.shape[0] * box.shape[1] > ACCEPTED_PIXELS:
+            self._bench.say(f"Zoom in first: Accept covers at most {ACCEPTED_PIXELS // 10**6} megapixels at a time.")
+        elif image.large and image.file and frame.scene.status.can_label:
+            self._bench.labelling.submit(label, lambda answer: accept(*answer), title="Accepting")
+        else:
+            accept(resampled(frame.predicted, frame.area, Area(box), UNLABELLED), codes)
+
+    def _edit(self, change: Callable[[Project], Change | None], ink: Ink | None) -> None:
+        job = self._session.edit(change)
+        if job and ink:
+            job.ended = lambda: self._canvas.dry_ink(ink, self._session.status.revision)
+
+    def _show(self, verb: str, change: Change | None) -> None:
+        """Go to where an undo or redo took effect, so that nothing changes unseen."""
+        if change is None:
+            return
+        self._bench.say(f"{verb}: {change.text}")
+        if len(change.images) == 1:
+            here, camera = change.images[0] == self._session.image_id, self._canvas.camera
+            hidden = change.box and change.box.clipped(camera.visible()).empty
+            if not here or hidden:
+                self._session.open_image(change.images[0], change.box if here else None)
+
+
+def _check_classes(project: Project, codes: tuple[int, ...]) -> None:
+    if project.source().codes[: len(codes)] != codes:
+        raise LikewiseError("The classes changed while that gesture was being made, so it was left out.")

@@ -1,0 +1,38 @@
+"""The hint that leads a new project as far as its first prediction."""
+
+from __future__ import annotations
+
+from PySide6.QtCore import QRect, Qt
+from PySide6.QtGui import QColor, QPainter
+
+from .session import Session
+from .theme import colours
+
+
+def hint(session: Session) -> str:
+    """What to do next, or nothing once the engine has enough to go on."""
+    status = session.status
+    if session.image is None or status.can_label or status.revision < 0:
+        return ""
+    taught = [entry.name for entry, pixels in zip(status.classes, status.class_pixels, strict=True) if pixels]
+    if not status.classes:
+        return "Start by naming a class on the right: something that you want labelled."
+    if not taught:
+        return f"Paint a stroke on some {status.classes[session.current_class].name}."
+    if len(status.classes) == 1:
+        return f"Now add a class for the background, and paint a stroke on what is not {taught[0]}."
+    return f"Now choose another class, such as the background, and paint a stroke on what is not {taught[0]}."
+
+
+def draw_hint(painter: QPainter, canvas: QRect, text: str) -> None:
+    """It floats on the canvas, so that the image doesn't move under the brush when it goes."""
+    if not text:
+        return
+    flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
+    words = painter.boundingRect(canvas.adjusted(40, 0, -40, 0), flags, text)
+    words.moveTop(22)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(colours().accent))
+    painter.drawRoundedRect(words.adjusted(-16, -8, 16, 8), 15, 15)
+    painter.setPen(QColor(colours().on_accent))
+    painter.drawText(words, flags, text)

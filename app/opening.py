@@ -1,0 +1,200 @@
+"""Opening projects, and what to offer when one can't be opened or saved."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Sequence
+from datetime import datetime
+from pathlib import Path
+
+from PySide6.QtCore import QObject, Signal
+from PySide6.QtWidgets import QFileDialog, QMessageBox
+
+from ..core.errors import LikewiseError
+from ..core.images import IMAGE_SUFFIXES
+from ..core.project import FILE_NAME, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
+from .workbench import Workbench
+from .worker import Job
+
+RECENT_KEPT = 10
+
+
+class Opener(QObject):
+    recent_changed = Signal()
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self._bench, self._session, self._banners = bench, bench.session, bench.banners
+        self._session.status_changed.connect(self._warn_if_unsaved)
+        for signal in (self._session.image_changed, self._session.infos_changed):
+            signal.connect(self._warn_of_file)
+
+    @property
+    def recent(self) -> list[Path]:
+        stored = self._bench.preferences.value("recent", [], list)
+        return [Path(folder) for folder in stored] if isinstance(stored, list) else []
+
+    def choose_folder(self) -> None:
+        if folder := QFileDialog.getExistingDirectory(self._bench, "Open a folder of images", self._last_place()):
+            self.open_paths([Path(folder)])
+
+    def choose_images(self) -> None:
+        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in IMAGE_SUFFIXES)
+        paths, _ = QFileDialog.getOpenFileNames(self._bench, "Open images", self._last_place(), f"Images ({patterns})")
+        self.open_paths([Path(path) for path in paths])
+
+    def open_demo(self) -> None:
+        from ..core.demo import demo_folder, make_demo
+
+        self.open(demo_folder(), before=make_demo)
+
+    def open_paths(self, paths: Sequence[Path]) -> None:
+        """Open a folder with all its images, or some images alone as a project in the folder that holds them."""
+        paths = [path.parent if path.name == FILE_NAME else path for path in map(Path.absolute, paths)]
+        images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()]
+        project = self._session.project
+        if images and project and all(path.is_relative_to(project.folder) for path in images):
+            self._session.edit(lambda project: _add(project, images), self._go_to_added)
+        elif images:
+            self.open(Path(os.path.commonpath([path.parent for path in images])), images=images)
+        elif paths and paths[0].is_file():
+            self._banners.report(LikewiseError(f"{paths[0]}: neither a folder nor an image."))
+        elif paths:
+            self.open(paths[0], widen=True)
+
+    def open(
+        self,
+        folder: Path,
+        *,
+        images: Sequence[Path] = (),
+        widen: bool = False,
+        before: Callable[[Path], object] | None = None,
+    ) -> None:
+        """Open a folder's project. One that began as chosen `images` takes in the others only with `widen`."""
+        old = self._session.project
+        if old and old.file.parent == folder.resolve():
+            if widen:
+                self._session.widen()
+            return
+        if not self.may_leave():
+            return
+        left_at = self._session.image_id
+
+        def work() -> tuple[Project, bool, int | None]:
+            if before:
+                before(folder)
+            new = not Project.exists(folder)
+            project = Project(folder)
+            if images and new:
+                project.remember("chosen images", True)
+            elif widen and project.recall("chosen images"):
+                project.remember("chosen images", False)
+            first = _add(project, images) if images else project.recall("image")
+            return project, not project.recall("chosen images"), first if first in project.image_ids() else None
+
+        def adopt(opened: tuple[Project, bool, int | None]) -> None:
+            project, add_files, first = opened
+            self._banners.remove()
+            if leaving := self._session.project:
+                self._session.editor.submit(Job(lambda: self._session.put_away(leaving, left_at)))
+            self._session.adopt(project, add_files=add_files, first=first)
+            self._note_recent(project.file.parent)
+
+        self._session.editor.submit(Job(work, adopt, lambda error: self._refused(folder, error), "Opening"))
+
+    def apply_model(self) -> None:
+        """Let a model file label this folder. Strokes then add to what it knows."""
+        path, _ = QFileDialog.getOpenFileName(self._bench, "Use a model file", self._last_place())
+        if path:
+            remark = f"{Path(path).name} now labels this folder. Paint to teach it more."
+            self._session.edit(lambda project: seed_from(project, Path(path)), lambda _: self._bench.say(remark))
+
+    def save_elsewhere(self) -> None:
+        folder = QFileDialog.getExistingDirectory(self._bench, "Save the project in another folder", str(Path.home()))
+        if folder:
+
+            def saved(_: object) -> None:
+                self._note_recent(Path(folder))
+                self._bench.say(f"The project is now in {folder}. Its images stay where they are.")
+                self._session.refresh()
+
+            self._session.edit(lambda project: project.save_as(folder), saved)
+
+    def may_leave(self) -> bool:
+        """Whether the project can be closed. If there is work that the disk won't take, ask first."""
+        project = self._session.project
+        if (
+            project is None
+            or not project.unsaved
+            or not (project.undo_text or project.redo_text)
+            or project.retry_save()
+        ):
+            return True
+        box = QMessageBox(QMessageBox.Icon.Warning, "Not saved", "Your latest work is not saved.", parent=self._bench)
+        box.setInformativeText("Save it in another folder, or it will be lost.")
+        box.setDetailedText(project.unsaved or "")
+        elsewhere = box.addButton("Save elsewhere…", QMessageBox.ButtonRole.AcceptRole)
+        discard = box.addButton(QMessageBox.StandardButton.Discard)
+        box.addButton(QMessageBox.StandardButton.Cancel)
+        box.exec()
+        if box.clickedButton() == elsewhere:
+            self.save_elsewhere()
+        return box.clickedButton() == discard
+
+    def _go_to_added(self, image: int | None) -> None:
+        self._session.refresh(then=lambda: self._session.open_image(image))
+
+    def _refused(self, folder: Path, error: Exception) -> None:
+        if isinstance(error, ProjectDamaged) and error.backup:
+            made = datetime.fromtimestamp(error.backup.stat().st_mtime)
+            buttons = {f"Restore the backup of {made:%d %b, %H:%M}": lambda: self.open(folder, before=restore_backup)}
+            self._banners.post("open", str(error).partition(" `likewise")[0], "danger", buttons)
+        elif isinstance(error, ProjectLocked):
+            self._banners.post("open", str(error), "warning", {"Try again": lambda: self.open(folder)})
+        else:
+            self._banners.report(error)
+
+    def _warn_if_unsaved(self) -> None:
+        if cause := self._session.status.unsaved:
+            buttons = {
+                "Try again": lambda: self._session.edit(Project.retry_save),
+                "Save elsewhere…": self.save_elsewhere,
+            }
+            self._banners.post("unsaved", f"{cause} Your work is kept in memory.", "danger", buttons, closable=False)
+        else:
+            self._banners.remove("unsaved")
+
+    def _warn_of_file(self) -> None:
+        session, image = self._session, self._session.image
+        info = session.infos.get(image.id) if image else None
+        if image and info and info.problem == "changed":
+            buttons = {
+                "Keep the labels": lambda: session.edit(
+                    lambda project: project.keep_labels(image.id), lambda _: session.reopen()
+                ),
+                "Start again": lambda: session.edit(lambda project: project.start_again(image.id), self._go_to_added),
+            }
+            text = f"{info.name} has changed since it was labelled. Its labels are kept, but teach nothing for now."
+            self._banners.post("file", text, "warning", buttons, closable=False)
+        elif info and info.problem:
+            text = f"{info.name} is missing. Its labels are kept, and follow the file if it comes back under any name."
+            self._banners.post("file", text, "warning", closable=False)
+        elif image and image.trouble and 0 not in image.shape:
+            self._banners.post("file", image.trouble, "warning", closable=False)
+        else:
+            self._banners.remove("file")
+
+    def _note_recent(self, folder: Path) -> None:
+        folders = [folder, *(other for other in self.recent if other != folder)][:RECENT_KEPT]
+        self._bench.preferences.setValue("recent", [str(each) for each in folders])
+        self.recent_changed.emit()
+
+    def _last_place(self) -> str:
+        return str(self.recent[0].parent if self.recent else Path.home())
+
+
+def _add(project: Project, images: Sequence[Path]) -> int | None:
+    """Add files to a project, and return the id of the first."""
+    paths = [(path.parent.resolve() / path.name).relative_to(project.folder).as_posix() for path in images]
+    project.add_images(paths)
+    return project.find(paths[0])

@@ -1,0 +1,350 @@
+"""The classes: choosing one, and every change to them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt
+from PySide6.QtGui import QColor, QCursor, QIcon, QMouseEvent, QPainter, QPixmap
+from PySide6.QtWidgets import (
+    QColorDialog,
+    QFileDialog,
+    QInputDialog,
+    QLineEdit,
+    QMenu,
+    QStyle,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QVBoxLayout,
+    QWidget,
+)  # fmt: skip
+
+from ...core.classes import MAX_NAME_LENGTH, make_classes, read_classes
+from ...core.project import Project
+from ..actions import Command
+from ..theme import colours, icon
+from ..widgets import RowList, draw_row_ground, icon_button, label, menu_text, row, tooltip
+
+if TYPE_CHECKING:
+    from ..workbench import Workbench
+
+Index = QModelIndex | QPersistentModelIndex
+
+
+def _parts(rect: QRect) -> dict[str, QRect]:
+    """Where each part of a row lies."""
+    top, height, left, right = rect.top(), rect.height(), rect.left() + 10, rect.right() - 8
+    return {
+        "key": QRect(left, top, 12, height),
+        "colour": QRect(left + 16, top, 18, height),
+        "name": QRect(left + 41, top, right - left - 129, height),
+        "share": QRect(right - 88, top, 40, height),
+        "lock": QRect(right - 44, top, 22, height),
+        "eye": QRect(right - 22, top, 22, height),
+    }
+
+
+def share_text(pixels: int, total: int) -> str:
+    return "–" if not pixels else "<1%" if pixels < total / 100 else f"{pixels / total:.0%}"
+
+
+class _Model(QAbstractListModel):
+    def __init__(self, panel: ClassesPanel) -> None:
+        super().__init__(panel)
+        self._panel = panel
+        self.ids: list[int] = []
+
+    def take(self, ids: list[int]) -> None:
+        if ids != self.ids:
+            self.beginResetModel()
+            self.ids = ids
+            self.endResetModel()
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.ids)
+
+    def flags(self, index: Index) -> Qt.ItemFlag:
+        return Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsEditable
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        status, number = self._panel.session.status, self.ids[index.row()]
+        name = status.classes[number].name
+        if role == Qt.ItemDataRole.ToolTipRole:
+            return tooltip(f"{name}\nId {number}, {status.class_pixels[number]:,} labelled pixels")
+        return name if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole) else None
+
+    def setData(self, index: Index, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
+        self._panel.change(Project.rename_class, self.ids[index.row()], value)
+        return True
+
+
+class _Row(QStyledItemDelegate):
+    def __init__(self, panel: ClassesPanel) -> None:
+        super().__init__(panel)
+        self._panel = panel
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        session, number = self._panel.session, self._panel.model.ids[index.row()]
+        status, entry, parts = session.status, session.status.classes[number], _parts(option.rect)
+        middle, metrics = Qt.AlignmentFlag.AlignVCenter, painter.fontMetrics()
+        painter.save()
+        draw_row_ground(painter, option, number == session.current_class)
+        painter.setPen(Qt.PenStyle.NoPen)
+        painter.setBrush(QColor(*entry.colour, 70 if entry.hidden else 255))
+        painter.drawRoundedRect(QRect(parts["colour"].left(), parts["colour"].center().y() - 7, 16, 16), 4, 4)
+        painter.setPen(QColor(colours().muted if entry.hidden else colours().text))
+        name = metrics.elidedText(entry.name, Qt.TextElideMode.ElideRight, parts["name"].width())
+        painter.drawText(parts["name"], middle, name)
+        painter.setPen(QColor(colours().muted))
+        rest = parts["name"].adjusted(metrics.horizontalAdvance(name) + 8, 0, 0, 0)
+        groups = sorted(
+            (name for name, ids in status.groups.items() if number in ids), key=lambda name: len(status.groups[name])
+        )
+        painter.drawText(
+            rest, middle, metrics.elidedText(" ‹ ".join(groups), Qt.TextElideMode.ElideRight, rest.width())
+        )
+        painter.drawText(parts["key"], Qt.AlignmentFlag.AlignCenter, str(number + 1) if number < 9 else "")
+        share = share_text(status.class_pixels[number], sum(status.class_pixels))
+        painter.drawText(parts["share"], middle | Qt.AlignmentFlag.AlignRight, share)
+        near = option.state & QStyle.StateFlag.State_MouseOver or number == session.current_class
+        for part, on, names in (
+            ("lock", entry.locked, ("lock-open-variant-outline", "lock")),
+            ("eye", entry.hidden, ("eye-outline", "eye-off")),
+        ):
+            if on or near:
+                icon(names[on], "text" if on else "muted").paint(painter, parts[part].adjusted(3, 0, -3, 0))
+        if self._panel.view.drop_row == index.row():
+            y = option.rect.top() if index.row() < self._panel.view.drag_row else option.rect.bottom() - 1
+            painter.fillRect(QRect(option.rect.left() + 8, y, option.rect.width() - 16, 2), QColor(colours().accent))
+        painter.restore()
+
+    def updateEditorGeometry(self, editor: QWidget, option: QStyleOptionViewItem, index: Index) -> None:
+        editor.setGeometry(_parts(option.rect)["name"].adjusted(-3, 2, 40, -2))
+
+
+class _List(RowList):
+    """A click chooses a class, or works the part that it falls on. A drag moves the class."""
+
+    def __init__(self, panel: ClassesPanel) -> None:
+        super().__init__(panel.model, _Row(panel), 28)
+        self._panel = panel
+        self.drag_row = self.drop_row = -1
+        self.setEditTriggers(RowList.EditTrigger.NoEditTriggers)
+
+    def part_rect(self, place: int, part: str) -> QRect:
+        return _parts(self.visualRect(self._panel.model.index(place)))[part]
+
+    def _hit(self, point: QPoint) -> tuple[int, str]:
+        place = self.rowAt(point.y())
+        parts = _parts(self.visualRect(self._panel.model.index(place)))
+        return place, next((part for part, rect in parts.items() if rect.contains(point)), "")
+
+    def mousePressEvent(self, event: QMouseEvent) -> None:
+        place, part = self._hit(event.position().toPoint())
+        if place < 0:
+            return
+        panel, number = self._panel, self._panel.model.ids[place]
+        entry, left = panel.session.status.classes[number], event.button() == Qt.MouseButton.LeftButton
+        if left and part == "eye":
+            panel.change(Project.hide_class, number, not entry.hidden)
+        elif left and part == "lock":
+            panel.change(Project.lock_class, number, not entry.locked)
+        else:
+            panel.session.choose_class(number)
+            self.drag_row = place if left else -1
+
+    def mouseMoveEvent(self, event: QMouseEvent) -> None:
+        if self.drag_row >= 0:
+            y = event.position().toPoint().y()
+            place = self.rowAt(y) if self.rowAt(y) >= 0 else 0 if y < 0 else len(self._panel.model.ids) - 1
+            self.drop_row = -1 if place == self.drag_row else place
+            self.viewport().update()
+
+    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
+        ids = self._panel.model.ids
+        if self.drop_row >= 0:
+            self._panel.change(Project.move_class, ids[self.drag_row], ids[self.drop_row])
+        self.drag_row = self.drop_row = -1
+        self.viewport().update()
+
+    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
+        place, part = self._hit(event.position().toPoint())
+        if place < 0 or part in ("eye", "lock"):
+            self.mousePressEvent(event)
+        else:
+            (self._panel.recolour if part == "colour" else self._panel.rename)()
+
+
+class ClassesPanel(QWidget):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        self.bench, self.session = bench, bench.session
+        self.model = _Model(self)
+        self.view = _List(self)
+        self.field = QLineEdit(placeholderText="Add a class, or search", clearButtonEnabled=True)
+        self.field.setMaxLength(MAX_NAME_LENGTH)
+        self.offer = label(role="muted", wrap=True)
+        self.offer.setContentsMargins(12, 0, 12, 0)
+        head = QVBoxLayout()
+        head.setContentsMargins(12, 6, 8, 2)
+        more = icon_button("dots-horizontal", "Change the chosen class", self._pop_up)
+        head.addLayout(
+            row(label("Classes", "heading"), None, icon_button("plus", "Add a class", self._add), more, spacing=1)
+        )
+        head.addWidget(self.field)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 4)
+        column.setSpacing(4)
+        column.addLayout(head)
+        column.addWidget(self.offer)
+        column.addWidget(self.view, 1)
+        self.setMinimumSize(270, 150)
+
+        self.field.textChanged.connect(self._show)
+        self.field.returnPressed.connect(self._enter)
+        self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.view.customContextMenuRequested.connect(self._pop_up)
+        self.session.status_changed.connect(self._show)
+        self.session.classes_changed.connect(self._show)
+        self.session.class_chosen.connect(self._show_chosen)
+        self._add_commands()
+        self._show()
+
+    def change(self, method: Callable[..., object], *values: object) -> None:
+        self.session.edit(lambda project: method(project, *values))
+
+    def rename(self) -> None:
+        self.field.clear()
+        self.view.edit(self.model.index(self.session.current_class))
+
+    def recolour(self) -> None:
+        number = self.session.current_class
+        colour = QColorDialog.getColor(QColor(*self.session.status.classes[number].colour), self, "Class colour")
+        if colour.isValid():
+            self.change(Project.recolour_class, number, (colour.red(), colour.green(), colour.blue()))
+
+    def _add_commands(self) -> None:
+        session, commands = self.session, self.bench.commands
+
+        def on_chosen(method: Callable[..., object]) -> Callable[..., None]:
+            return lambda *values: self.change(method, session.current_class, *values)
+
+        def move(offset: int) -> None:
+            if 0 <= session.current_class + offset < len(session.status.classes):
+                self.change(Project.move_class, session.current_class, session.current_class + offset)
+
+        commands.add(Command("classes.add", "Classes", "Add or find a class", self._add, ("Ctrl+N",), "plus"))
+        commands.add(Command("classes.load", "Classes", "Add classes from a file…", self._load))
+        self._on_chosen = [
+            commands.add(Command(f"classes.{name}", "Classes", text, run, keys, checked=checked, section=section))
+            for name, text, run, keys, checked, section in (
+                ("next", "Next class", lambda: session.choose_class(session.current_class + 1), ("Down",), None, "choose"),
+                ("previous", "Previous class", lambda: session.choose_class(session.current_class - 1), ("Up",), None, "choose"),
+                ("rename", "Rename", self.rename, ("F2",), None, "change"),
+                ("recolour", "Colour…", self.recolour, (), None, "change"),
+                ("hide", "Hidden", on_chosen(Project.hide_class), (), False, "change"),
+                ("lock", "Locked against painting over", on_chosen(Project.lock_class), (), False, "change"),
+                ("background", "Background, not an object", on_chosen(Project.set_background), (), False, "change"),
+                ("up", "Move up", lambda: move(-1), ("Ctrl+Up",), None, "order"),
+                ("down", "Move down", lambda: move(1), ("Ctrl+Down",), None, "order"),
+                ("delete", "Delete", self._delete, (), None, "remove"),
+            )
+        ]  # fmt: skip
+        self.groups_menu = commands.menu("Classes/Groups", "order")
+        self.merge_menu = commands.menu("Classes/Merge into", "remove")
+        self.groups_menu.aboutToShow.connect(self._list_groups)
+        self.merge_menu.aboutToShow.connect(self._list_others)
+        self._on_chosen += [self.groups_menu.menuAction(), self.merge_menu.menuAction()]
+        for number in range(9):
+            self.addAction("", str(number + 1), lambda number=number: session.choose_class(number))
+
+    def _pop_up(self) -> None:
+        menu = QMenu(self)
+        menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        menu.addActions(
+            [each for each in self.bench.commands.menu("Classes").actions() if each.data() not in ("", "choose")]
+        )
+        menu.popup(QCursor.pos())
+
+    def _add(self) -> None:
+        if self.field.text().strip():
+            self._enter()
+        self.field.setFocus()
+
+    def _enter(self) -> None:
+        """Choose the class with the typed name, or add it. The field stays ready for the next."""
+        name, names = self.field.text().strip(), [entry.name.casefold() for entry in self.session.status.classes]
+        self.field.clear()
+        if name and name.casefold() not in names:
+            self.session.edit(lambda project: project.add_class(name), self.session.choose_class)
+            return
+        if name:
+            self.session.choose_class(names.index(name.casefold()))
+        self.bench.canvas.setFocus()
+
+    def _load(self) -> None:
+        path, _ = QFileDialog.getOpenFileName(self, "Classes, one name a line", filter="Text (*.txt);;All files (*)")
+        if path:
+            self.session.edit(lambda project: project.add_classes(make_classes(read_classes(path))))
+
+    def _delete(self) -> None:
+        number = self.session.current_class
+        remark = f"Deleted {self.session.status.classes[number].name} and its labels. Undo brings them back."
+        self.session.edit(lambda project: project.delete_class(number), lambda _: self.bench.say(remark))
+
+    def _list_others(self) -> None:
+        self.merge_menu.clear()
+        chosen = self.session.current_class
+        for number, entry in enumerate(self.session.status.classes):
+            if number != chosen:
+                swatch = QPixmap(12, 12)
+                swatch.fill(QColor(*entry.colour))
+                action = self.merge_menu.addAction(QIcon(swatch), menu_text(entry.name))
+                action.triggered.connect(lambda _=False, into=number: self.change(Project.merge_classes, chosen, into))
+
+    def _list_groups(self) -> None:
+        self.groups_menu.clear()
+        for name, members in self.session.status.groups.items():
+            action = self.groups_menu.addAction(menu_text(name))
+            action.setCheckable(True)
+            action.setChecked(self.session.current_class in members)
+            action.triggered.connect(lambda inside, name=name: self._set_member(name, inside))
+        self.groups_menu.addAction("New group…", self._new_group)
+
+    def _new_group(self) -> None:
+        name, agreed = QInputDialog.getText(self, "New group", "Name of the group, such as vehicle")
+        if agreed:
+            self._set_member(name, True)
+
+    def _set_member(self, name: str, inside: bool) -> None:
+        """Groups nest. A class joins those around the group too, and leaves those within it. An empty group goes."""
+        groups = {name: set(members) for name, members in self.session.status.groups.items()}
+        members = set(groups.setdefault(name, set()))
+        for other, others in groups.items():
+            if inside and (other == name or (members and members < others)):
+                others.add(self.session.current_class)
+            elif not inside and (other == name or others < members):
+                others.discard(self.session.current_class)
+        self.change(Project.set_groups, groups)
+
+    def _show(self) -> None:
+        classes, typed = self.session.status.classes, self.field.text().strip()
+        self.model.take([number for number, entry in enumerate(classes) if typed.casefold() in entry.name.casefold()])
+        new = typed and all(typed.casefold() != entry.name.casefold() for entry in classes)
+        first = "" if classes else "Type the name of a thing to label, and press Enter."
+        self.offer.setText(f"Enter adds “{typed}”" if new else first)
+        self.offer.setVisible(bool(self.offer.text()))
+        self._show_chosen(scroll=False)
+
+    def _show_chosen(self, *, scroll: bool = True) -> None:
+        classes, number = self.session.status.classes, self.session.current_class
+        for action in self._on_chosen:
+            action.setEnabled(bool(classes))
+        if classes:
+            entry = classes[number]
+            for name, on in (("hide", entry.hidden), ("lock", entry.locked), ("background", entry.background)):
+                self.bench.commands[f"classes.{name}"].setChecked(on)
+            if scroll and number in self.model.ids:
+                self.view.scrollTo(self.model.index(self.model.ids.index(number)))
+        self.view.viewport().update()

@@ -1,0 +1,302 @@
+"""Why a place has its label: the taught patches that were weighed there, to visit, mend or drop."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import TYPE_CHECKING
+
+import numpy as np
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, QTimer
+from PySide6.QtGui import QColor, QImage, QPainter
+from PySide6.QtWidgets import QAbstractButton, QGridLayout, QMenu, QVBoxLayout
+
+from ...core.arrays import Box
+from ...core.errors import LikewiseError
+from ...core.images import intensity_range, overlay, to_rgb8
+from ...core.project import Change, Project
+from ..actions import Command
+from ..canvas.camera import Camera
+from ..canvas.decor import draw_mark
+from ..canvas.shapes import Place
+from ..theme import colours
+from ..widgets import button, label, menu_text, row, to_qimage, tooltip
+from ..worker import Job
+from .base import Panel
+
+if TYPE_CHECKING:
+    from ...core import Result
+    from ...core.engine.base import Candidate
+    from ..workbench import Workbench
+
+SHOWN, COLUMNS = 9, 3
+SURROUND = 1.0  # patch widths of the source shown on each side of the patch
+REST_MILLISECONDS = 90  # so that a pointer on its way to the panel leaves the exemplars as they are
+MARK = QColor(255, 214, 10)
+
+
+@dataclass(frozen=True)
+class Exemplar:
+    image: int | None  # None when it came from a model file
+    box: Box
+    weight: float
+    class_id: int  # the commonest in its patch
+    picture: QImage
+    patch: QRectF  # within the picture, from 0 to 1
+
+
+def describe(project: Project, candidate: Candidate) -> Exemplar:
+    """A candidate with a picture of its source: the patch in its surroundings, tinted where it is labelled."""
+    palette, box, image = [entry.colour for entry in project.classes], candidate.box, candidate.key
+    commonest = int(candidate.labels.sum((0, 1)).argmax())
+    if not isinstance(image, int):
+        cells = np.where(candidate.labels.any(2), candidate.labels.argmax(2), -1).repeat(16, 0).repeat(16, 1)
+        picture = overlay(np.full((*cells.shape, 3), 128, np.uint8), cells, palette, 0.9)
+        return Exemplar(None, box, candidate.weight, commonest, to_qimage(picture), QRectF(0, 0, 1, 1))
+    file = project.open(image)
+    side = min(round(max(box.shape) * (1 + 2 * SURROUND)), *file.shape[:2])
+    top = min(max((box.top + box.bottom - side) // 2, 0), file.shape[0] - side)
+    left = min(max((box.left + box.right - side) // 2, 0), file.shape[1] - side)
+    step = max(side // 128, 1)
+    index = np.s_[top : top + side : step, left : left + side : step]
+    picture = overlay(to_rgb8(file[index], intensity_range(file)), project.taught(image)[index], palette, 0.4)
+    patch = QRectF((box.left - left) / side, (box.top - top) / side, box.shape[1] / side, box.shape[0] / side)
+    return Exemplar(image, box, candidate.weight, commonest, to_qimage(picture), patch)
+
+
+def _look_up(project: Project, result: Result, place: Place) -> tuple[Box, int, list[Exemplar]]:
+    patch, candidates = result.candidates(int(place[0]), int(place[1]))
+    found = []
+    for candidate in sorted(candidates, key=lambda each: -each.weight)[:SHOWN]:
+        try:
+            found.append(describe(project, candidate))
+        except LikewiseError:
+            continue  # its file has gone since it was taught, which the image list shows
+    return patch, len(candidates), found
+
+
+class Card(QAbstractButton):
+    def __init__(self, panel: ExemplarsPanel) -> None:
+        super().__init__()
+        self.exemplar: Exemplar | None = None
+        self._session = panel.session
+        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+        self.setCursor(Qt.CursorShape.PointingHandCursor)
+        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
+        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
+        self.clicked.connect(lambda: self.exemplar and panel.visit(self.exemplar))
+        self.customContextMenuRequested.connect(
+            lambda at: self.exemplar and panel.offer(self.exemplar, self.mapToGlobal(at))
+        )
+
+    def sizeHint(self) -> QSize:
+        return QSize(84, 80 + self.fontMetrics().height())
+
+    def take(self, exemplar: Exemplar | None) -> None:
+        self.exemplar = exemplar
+        self.setVisible(exemplar is not None)
+        if exemplar:
+            info = self._session.infos.get(exemplar.image or -1)
+            name = self._session.status.classes[exemplar.class_id].name
+            source = f"{info.name}\nClick to go there, right-click to mend or drop it" if info else "the model file"
+            self.setToolTip(tooltip(f"{name}, weight {exemplar.weight:.1%}\nFrom {source}"))
+            self.setAccessibleName(name)
+            self.update()
+
+    def paintEvent(self, _: object) -> None:
+        exemplar, classes = self.exemplar, self._session.status.classes
+        if exemplar is None or exemplar.class_id >= len(classes):
+            return
+        entry, metrics = classes[exemplar.class_id], self.fontMetrics()
+        area = QRectF(0, 0, self.width(), self.height() - metrics.height() - 7)
+        side = max(area.width(), area.height())
+        square = QRectF((area.width() - side) / 2, (area.height() - side) / 2, side, side)
+        with QPainter(self) as painter:
+            painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
+            painter.setClipRect(area)
+            painter.drawImage(square, exemplar.picture)
+            patch = QRectF(square.topLeft() + exemplar.patch.topLeft() * side, exemplar.patch.size() * side)
+            draw_mark(painter, patch, MARK if self.underMouse() or self.hasFocus() else QColor(*entry.colour))
+            painter.setClipping(False)
+            bar = QRectF(0, area.bottom() + 1, area.width(), 3)
+            painter.fillRect(bar, QColor(colours().line))
+            bar.setWidth(area.width() * exemplar.weight)
+            painter.fillRect(bar, QColor(*entry.colour))
+            line, weight = (
+                QRect(0, self.height() - metrics.height() - 2, self.width(), metrics.height()),
+                f"{exemplar.weight:.0%}",
+            )
+            painter.setPen(QColor(colours().muted))
+            painter.drawText(line, Qt.AlignmentFlag.AlignRight, weight)
+            painter.setPen(QColor(colours().text))
+            room = line.width() - metrics.horizontalAdvance(weight) - 3
+            painter.drawText(line, 0, metrics.elidedText(entry.name, Qt.TextElideMode.ElideRight, room))
+
+
+@dataclass(frozen=True)
+class _Visit:
+    exemplar: Exemplar
+    image: int  # where the user came from
+    camera: Camera
+    place: Place | None
+
+
+class ExemplarsPanel(Panel):
+    title, icon = "Exemplars", "view-grid-outline"
+
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__(bench)
+        self.place: Place | None = None
+        self.held = False
+        self.exemplars: list[Exemplar] = []
+        self._patch: Box | None = None
+        self._visit: _Visit | None = None
+        self._rest = QTimer(self, singleShot=True, interval=REST_MILLISECONDS)
+        self._rest.timeout.connect(self._follow_pointer)
+        session = self.session
+        session.pointer_moved.connect(self._rest.start)
+        session.result_changed.connect(self.refresh_if_shown)
+        session.image_changed.connect(self._arrive)
+        bench.canvas.place_held.connect(self.hold)
+        bench.canvas.overlays.append(self._draw)
+        bench.commands.add(
+            Command("back", "Images", "Back from the exemplar", self.go_back, ("Backspace", "Alt+Left"), section="go")
+        )
+
+    def build(self) -> None:
+        self.caption = label(role="muted", wrap=True)
+        self.release = button("Let go", lambda: self.hold(None), "link")
+        self.cards = [Card(self) for _ in range(SHOWN)]
+        grid = QGridLayout()
+        grid.setSpacing(6)
+        for number, card in enumerate(self.cards):
+            grid.addWidget(card, *divmod(number, COLUMNS))
+            grid.setColumnStretch(number % COLUMNS, 1)
+        head = row(self.caption, self.release)
+        head.setStretch(0, 1)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(12, 2, 12, 6)
+        column.addLayout(head)
+        column.addLayout(grid)
+        column.addStretch()
+        self._show(None, 0, [])
+
+    def refresh(self) -> None:
+        project, result, place = self.session.project, self.session.result, self.place
+        if self._visit:
+            return
+        if project is None or result is None or place is None:
+            self.session.reader.cancel("exemplars")
+            self._show(None, 0, [])
+        else:
+            job = Job(lambda: _look_up(project, result, place), lambda found: self._show(*found), key="exemplars")
+            self.session.reader.submit(job)
+
+    def hold(self, place: Place | None) -> None:
+        """Keep to one place, wherever the pointer goes. Holding the same patch again lets go."""
+        again = self.held and place and self._patch and self._patch.contains(*place)
+        self._end_visit()
+        self.held, self.place = place is not None and not again, place or self.place
+        if self.held:
+            self.bench.show_panel(self)
+        self.refresh_if_shown()
+
+    def visit(self, exemplar: Exemplar) -> None:
+        session, old = self.session, self._visit
+        if exemplar.image is None or session.image is None:
+            self.bench.say("This exemplar came from a model file, which holds no images.")
+            return
+        origin = (old.image, old.camera, old.place) if old else (session.image.id, self.bench.canvas.camera, self.place)
+        self._visit = _Visit(exemplar, *origin)
+        session.reader.cancel("exemplars")
+        session.open_image(exemplar.image, exemplar.box)
+        self.bench.canvas.update()
+        name = session.status.classes[exemplar.class_id].name
+        buttons = {
+            "Mend with the chosen class": lambda: (self.mend(exemplar, session.current_class), self.go_back()),
+            "Drop it": lambda: (self.drop(exemplar), self.go_back()),
+            "Back": self.go_back,
+        }
+        self.bench.banners.remove("exemplar")
+        text = f"The marked patch is an exemplar of {name}. If it is wrong, paint over it, mend it or drop it."
+        self.bench.banners.post("exemplar", text, "hint", buttons, closable=False)
+
+    def go_back(self) -> None:
+        if (visit := self._visit) and self.session.image:
+            self.bench.banners.remove("exemplar")
+            if self.session.image.id == visit.image:
+                self._arrive()
+            else:
+                self.session.open_image(visit.image)
+
+    def offer(self, exemplar: Exemplar, at: QPoint) -> None:
+        if exemplar.image is not None:
+            menu = QMenu(self)
+            menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+            menu.addAction("Go to its source", lambda: self.visit(exemplar))
+            mend = menu.addMenu("Mend as")
+            for number, entry in enumerate(self.session.status.classes):
+                mend.addAction(menu_text(entry.name), lambda number=number: self.mend(exemplar, number))
+            menu.addAction("Drop it", lambda: self.drop(exemplar))
+            menu.popup(at)
+
+    def mend(self, exemplar: Exemplar, class_id: int) -> None:
+        """Give another class to the pixels that made the exemplar what it is."""
+        image, box = exemplar.image or -1, exemplar.box
+
+        def mend(project: Project) -> Change | None:
+            return project.paint(image, box, project.fixed(image)[box.slices] == exemplar.class_id, class_id)
+
+        self.session.edit(
+            mend, lambda did: self.bench.say("Mended." if did else "Choose another class to mend it with.")
+        )
+
+    def drop(self, exemplar: Exemplar) -> None:
+        remark = "Dropped: its labels stay, but teach nothing."
+        self.session.edit(
+            lambda project: project.drop_exemplar(exemplar.image or -1, exemplar.box), lambda _: self.bench.say(remark)
+        )
+
+    def _arrive(self) -> None:
+        visit, image = self._visit, self.session.image
+        if visit and image and image.id == visit.exemplar.image and "exemplar" in self.bench.banners.texts:
+            return
+        self._end_visit()
+        self.place, self.held = None, False
+        if visit and image and image.id == visit.image:
+            self.place, self.held = visit.place, True
+            self.bench.canvas.move_camera(visit.camera)
+        self.refresh_if_shown()
+
+    def _end_visit(self) -> None:
+        self._visit = None
+        self.bench.banners.remove("exemplar")
+
+    def _follow_pointer(self) -> None:
+        place = self.session.pointer
+        if place and not self.held and not self._visit and not self.bench.canvas.drawing:
+            self.place = place
+            self.refresh_if_shown()
+
+    def _show(self, patch: Box | None, count: int, exemplars: list[Exemplar]) -> None:
+        classes = len(self.session.status.classes)
+        self._patch, self.exemplars = patch, [each for each in exemplars if each.class_id < classes]
+        for number, card in enumerate(self.cards):
+            card.take(self.exemplars[number] if number < len(self.exemplars) else None)
+        if patch is None:
+            text = "Point at a place to see the labelled patches that decided it. A right click holds them."
+        elif exemplars:
+            text = (
+                f"The {len(exemplars)} heaviest of {count}" if count > len(exemplars) else "All that were weighed here"
+            )
+        else:
+            text = "The engine weighed no exemplars here."
+        self.caption.setText(text)
+        self.release.setVisible(self.held)
+        self.bench.canvas.update()
+
+    def _draw(self, painter: QPainter) -> None:
+        canvas, image = self.bench.canvas, self.session.image
+        if self._visit and image and image.id == self._visit.exemplar.image:
+            draw_mark(painter, canvas.rect_of(self._visit.exemplar.box), MARK)
+        elif self._patch and self.exemplars and self.isVisible() and (self.held or not canvas.underMouse()):
+            draw_mark(painter, canvas.rect_of(self._patch))

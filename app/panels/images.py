@@ -1,0 +1,270 @@
+"""The list of images. Only the rows on screen cost anything."""
+
+from __future__ import annotations
+
+from collections import OrderedDict
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QRectF, Qt, QTimer
+from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath
+from PySide6.QtWidgets import (
+    QComboBox,
+    QLineEdit,
+    QProgressBar,
+    QStyledItemDelegate,
+    QStyleOptionViewItem,
+    QVBoxLayout,
+    QWidget,
+)  # fmt: skip
+
+from ...core.errors import LikewiseError
+from ...core.images import overlay, thumbnail
+from ...core.project import ImageInfo, Project, State
+from ..listing import is_done
+from ..session import Session
+from ..theme import colours, icon
+from ..widgets import RowList, draw_row_ground, label, row, to_qimage, tooltip
+from ..worker import Job, Worker
+
+if TYPE_CHECKING:
+    from ..workbench import Workbench
+
+Index = QModelIndex | QPersistentModelIndex
+SIDE = 128  # of a stored thumbnail: twice what is drawn, for dense screens
+KEPT = 400
+LABELLED_PIXELS = 30_000_000  # reading the labels of a bigger image isn't worth a thumbnail
+
+_SIGNS = {
+    State.UNTOUCHED: ("circle-outline", "muted"),
+    State.PREDICTED: ("auto-fix", "muted"),
+    State.PAINTED: ("brush", "accent"),
+    State.ACCEPTED: ("check-circle", "good"),
+    State.UNREVIEWED: ("check-circle-outline", "warning"),
+    State.REJECTED: ("close-circle-outline", "danger"),
+}
+
+
+class Thumbnails:
+    """Pictures with their labels, made on demand. One that is out of date is shown until the next is ready."""
+
+    def __init__(self, session: Session, view: QWidget) -> None:
+        self._session, self._view = session, view
+        self._made: OrderedDict[int, tuple[Any, QImage | None]] = OrderedDict()
+        self._wanted: dict[int, Any] = {}
+        self._edits: dict[int, int] = {}
+        self._worker = Worker("thumbnails", view)
+        session.workers.append(self._worker)
+        session.project_changed.connect(self._made.clear)
+        session.edited.connect(lambda change: self._edits.update(dict.fromkeys(change.images, session.status.revision)))
+
+    def get(self, info: ImageInfo) -> QImage | None:
+        status = self._session.status
+        stamp = info.state, info.confidence, info.problem, self._edits.get(info.id), status.codes, status.can_label
+        stamp = (*stamp, [entry.colour for entry in status.classes])
+        made, picture = self._made.get(info.id, (None, None))
+        if made != stamp:
+            self._wanted[info.id] = stamp
+            self._make_next()
+        else:
+            self._made.move_to_end(info.id)
+        return picture
+
+    def forget_wishes(self) -> None:
+        """The list has scrolled, so rows that were asked for may have left the screen."""
+        self._wanted.clear()
+        self._view.update()
+
+    def _make_next(self) -> None:
+        project, predicted = self._session.project, self._session.status.can_label
+        if self._worker.jobs or not self._wanted or project is None:
+            return
+        image, stamp = next(iter(self._wanted.items()))
+
+        def keep(picture: QImage | None) -> None:
+            self._made[image] = stamp, picture
+            self._wanted.pop(image, None)
+            while len(self._made) > KEPT:
+                self._made.popitem(last=False)
+            self._view.update()
+
+        job = Job(lambda: _thumbnail(project, image, predicted), keep, lambda _: keep(None), ended=self._make_next)
+        self._worker.submit(job)
+
+
+def _thumbnail(project: Project, image: int, predicted: bool) -> QImage:
+    import cv2
+
+    file = project.open(image)
+    rgb = thumbnail(file, SIDE)
+    with suppress(LikewiseError):
+        if project.classes and file.shape[0] * file.shape[1] <= LABELLED_PIXELS:
+            step = max(max(file.shape[:2]) // SIDE, 1)
+            labels = (project.labels if predicted else project.fixed)(image)[::step, ::step]
+            labels = cv2.resize(labels, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST)
+            rgb = overlay(rgb, labels, [entry.colour for entry in project.classes], 0.45)
+    return to_qimage(rgb)
+
+
+class _Model(QAbstractListModel):
+    def __init__(self, session: Session) -> None:
+        super().__init__(session)
+        self._session = session
+        self.order: list[int] = []
+
+    def take(self, order: list[int]) -> None:
+        self.beginResetModel()
+        self.order = order
+        self.endResetModel()
+
+    def info(self, index: Index) -> ImageInfo | None:
+        return self._session.infos.get(self.order[index.row()])
+
+    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
+        return 0 if parent.isValid() else len(self.order)
+
+    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
+        if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole) or not (info := self.info(index)):
+            return None
+        if role == Qt.ItemDataRole.DisplayRole:
+            return info.name
+        return tooltip(info.name + ("" if info.confidence is None else f"\nConfidence {info.confidence:.0%}"))
+
+
+class _Row(QStyledItemDelegate):
+    def __init__(self, panel: ImagesPanel) -> None:
+        super().__init__(panel)
+        self._panel = panel
+
+    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
+        if (info := self._panel.model.info(index)) is None:
+            return
+        painter.save()
+        inside = draw_row_ground(painter, option, info.id == self._panel.session.image_id)
+        frame = QRect(inside.left() + 4, inside.top() + 4, 56, inside.height() - 8)
+        self._draw_picture(painter, frame, self._panel.thumbnails.get(info))
+        text = QRect(frame.right() + 9, inside.top() + 5, inside.right() - frame.right() - 13, inside.height() // 2 - 4)
+        painter.setPen(QColor(colours().text))
+        middle = Qt.AlignmentFlag.AlignVCenter
+        painter.drawText(
+            text, middle, painter.fontMetrics().elidedText(info.name, Qt.TextElideMode.ElideMiddle, text.width())
+        )
+        text.translate(0, text.height())
+        sign, colour = ("alert", "danger") if info.problem else _SIGNS[info.state]
+        icon(sign, colour).paint(painter, QRect(text.left(), text.center().y() - 6, 13, 13))
+        font = painter.font()
+        font.setPointSizeF(font.pointSizeF() * 0.9)
+        painter.setFont(font)
+        painter.setPen(QColor(colours().danger if info.problem else colours().muted))
+        painter.drawText(text.adjusted(17, 0, 0, 0), middle, (info.problem or info.state).capitalize())
+        if info.confidence is not None and not info.reviewed and not info.problem:
+            painter.drawText(text, middle | Qt.AlignmentFlag.AlignRight, f"{info.confidence:.0%}")
+        painter.restore()
+
+    def _draw_picture(self, painter: QPainter, frame: QRect, picture: QImage | None) -> None:
+        path = QPainterPath()
+        path.addRoundedRect(QRectF(frame), 4, 4)
+        painter.fillPath(path, QColor(colours().canvas))
+        if picture is not None:
+            target = QRect(
+                frame.topLeft(), picture.size().scaled(frame.size(), Qt.AspectRatioMode.KeepAspectRatioByExpanding)
+            )
+            target.moveCenter(frame.center())
+            painter.save()
+            painter.setClipPath(path, Qt.ClipOperation.IntersectClip)
+            painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform)
+            painter.drawImage(target, picture)
+            painter.restore()
+
+
+class ImagesPanel(QWidget):
+    def __init__(self, bench: Workbench) -> None:
+        super().__init__()
+        session, listing = self.session, self.listing = bench.session, bench.listing
+        self.model = _Model(session)
+        self.view = RowList(self.model, _Row(self), 52)
+        self.thumbnails = Thumbnails(session, self.view.viewport())
+        self.search = QLineEdit(placeholderText="Search images", clearButtonEnabled=True)
+        self.filter, self.sort = QComboBox(), QComboBox()
+        self.count, self.done, self.progress = label(role="muted"), label(role="muted"), QProgressBar()
+        for box, name in ((self.filter, "Show"), (self.sort, "Order")):
+            box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
+            box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
+            box.setToolTip(name)
+        head, foot = QVBoxLayout(), QVBoxLayout()
+        head.setContentsMargins(10, 10, 10, 4)
+        head.addLayout(row(label("Images", "heading"), None, self.count))
+        head.addWidget(self.search)
+        head.addLayout(row(self.filter, self.sort, spacing=4))
+        foot.setContentsMargins(12, 2, 12, 10)
+        foot.addWidget(self.done)
+        foot.addWidget(self.progress)
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addLayout(head)
+        column.addWidget(self.view, 1)
+        column.addLayout(foot)
+        self.setMinimumWidth(190)
+
+        self._tally = QTimer(self, singleShot=True, interval=100)
+        self._tally.timeout.connect(self._count_done)
+        self.search.textEdited.connect(lambda text: listing.choose(search=text))
+        self.search.returnPressed.connect(self._open_first)
+        self.search.returnPressed.connect(bench.canvas.setFocus)
+        self.filter.textActivated.connect(lambda name: listing.choose(filter=name))
+        self.sort.textActivated.connect(lambda name: listing.choose(sort=name))
+        self.view.pressed.connect(lambda index: session.open_image(self.model.order[index.row()]))
+        self.view.verticalScrollBar().valueChanged.connect(lambda _: self.thumbnails.forget_wishes())
+        listing.choices_changed.connect(self._show_choices)
+        session.order_changed.connect(self._show_order)
+        session.image_chosen.connect(self._show_current)
+        for signal in (session.infos_changed, session.images_listed, session.status_changed):
+            signal.connect(self._note_change)
+        self._show_choices()
+
+    def _show_choices(self) -> None:
+        listing = self.listing
+        for box, names, chosen in (
+            (self.filter, listing.filters, listing.filter),
+            (self.sort, listing.sorts, listing.sort),
+        ):
+            if list(names) != [box.itemText(index) for index in range(box.count())]:
+                box.clear()
+                box.addItems(list(names))
+                box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + 24)
+            box.setCurrentText(chosen)
+        if self.search.text() != listing.search:
+            self.search.setText(listing.search)
+
+    def _show_order(self) -> None:
+        old, order, total = self.model.order, self.session.order, len(self.session.infos)
+        self.count.setText(f"{total:,}" if len(order) == total else f"{len(order):,} of {total:,}")
+        if order != old:
+            self.model.take(order)
+            self.thumbnails.forget_wishes()
+            if not old or order[: len(old)] != old:
+                self._show_current()
+
+    def _show_current(self) -> None:
+        with suppress(ValueError):
+            self.view.scrollTo(self.model.index(self.model.order.index(self.session.image_id or -1)))
+        self.view.viewport().update()
+
+    def _open_first(self) -> None:
+        if self.session.order:
+            self.session.open_image(self.session.order[0])
+
+    def _note_change(self) -> None:
+        self.view.viewport().update()
+        if not self._tally.isActive():
+            self._tally.start()
+
+    def _count_done(self) -> None:
+        infos = list(self.session.infos.values())
+
+        def show(done: int) -> None:
+            self.done.setText(f"{done:,} of {len(infos):,} done")
+            self.progress.setRange(0, max(len(infos), 1))
+            self.progress.setValue(done)
+
+        self.session.reader.submit(Job(lambda: sum(map(is_done, infos)), show, key="done"))

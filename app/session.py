@@ -1,0 +1,365 @@
+"""What is open, and the one way in which the window changes it. There are no widgets here."""
+
+from __future__ import annotations
+
+import threading
+import time
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any, TypeVar
+
+from PySide6.QtCore import QObject, QTimer, Signal
+
+from ..core.arrays import Box
+from ..core.classes import LabelClass
+from ..core.errors import LikewiseError
+from ..core.images import ImageFile
+from ..core.project import Change, ImageInfo, Project, Settings
+from .canvas.camera import WHOLE_PIXELS
+from .canvas.look import Look
+from .canvas.shapes import Place
+from .worker import Job, Worker
+
+if TYPE_CHECKING:
+    from ..core import Result
+
+T = TypeVar("T")
+RETRY_MILLISECONDS = 3000
+
+
+@dataclass(frozen=True)
+class Status:
+    """The project at one moment. The GUI thread reads this, and so never waits for the project's lock."""
+
+    revision: int = -1
+    classes: tuple[LabelClass, ...] = ()
+    codes: tuple[int, ...] = ()  # class ids keep their meaning for as long as these stay the same
+    groups: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
+    class_pixels: tuple[int, ...] = ()
+    settings: Settings = field(default_factory=Settings)
+    fingerprint: str = ""  # changes when predictions could
+    undo_text: str | None = None
+    redo_text: str | None = None
+    unsaved: str | None = None
+
+    @classmethod
+    def of(cls, project: Project) -> Status:
+        with project.steady():
+            source = project.source()
+            return cls(
+                project.revision, project.classes, source.codes, project.groups, tuple(project.class_pixels()),
+                project.settings, source.fingerprint, project.undo_text, project.redo_text, project.unsaved,
+            )  # fmt: skip
+
+    @property
+    def can_label(self) -> bool:
+        """With one class taught, a prediction would be that class everywhere."""
+        return bool(self.settings.model) or sum(pixels > 0 for pixels in self.class_pixels) >= 2
+
+
+@dataclass(frozen=True, eq=False)
+class OpenImage:
+    id: int
+    shape: tuple[int, int]  # of its labels
+    file: ImageFile | None  # None when it can't be shown, and `trouble` says why
+    trouble: str = ""
+
+    @property
+    def large(self) -> bool:
+        """Too big to draw and label whole at every stroke."""
+        return self.shape[0] * self.shape[1] > WHOLE_PIXELS
+
+    @classmethod
+    def of(cls, project: Project, image: int) -> OpenImage:
+        project.check_files([image])
+        shape, file = (0, 0), project.open(image)
+        try:
+            shape = project.shape(image)
+            if file.shape[:2] != shape:
+                raise LikewiseError(f"{file.path}: its size is no longer that of its labels.")
+        except LikewiseError as error:
+            return cls(image, shape, None, str(error))
+        return cls(image, shape, file)
+
+
+class Session(QObject):
+    project_changed = Signal()  # `project` is another one, or None
+    status_changed = Signal()
+    classes_changed = Signal()  # the classes or groups of `status`
+    settings_changed = Signal()  # the engine settings of `status`
+    lessons_changed = Signal()  # anything that predictions depend on
+    edited = Signal(object)  # a Change, after `status` and `infos` have caught up with it
+    images_listed = Signal()  # `infos` gained or lost images, or was read again
+    infos_changed = Signal()  # some of `infos`
+    order_changed = Signal()
+    image_chosen = Signal()  # `image_id` changed; `image` follows when its file has been opened
+    image_changed = Signal()
+    place_wanted = Signal(object)  # a Box of the open image that should be brought into view
+    class_chosen = Signal()
+    result_arrived = Signal(object)  # each Result for the open image, once it is in `results`
+    result_changed = Signal()  # `result`
+    pointer_moved = Signal()
+    look_changed = Signal()
+    failed = Signal(object)  # an exception for the user to see
+
+    def __init__(self, parent: QObject | None = None) -> None:
+        super().__init__(parent)
+        self.project: Project | None = None
+        self.status = Status()
+        self.infos: dict[int, ImageInfo] = {}
+        """Every image by id. `stale` is as of its last reading; ask the project on a worker for the truth."""
+        self.order: list[int] = []
+        """The ids in the image list, as filtered and sorted."""
+        self.image_id: int | None = None
+        self.image: OpenImage | None = None
+        self.current_class = 0
+        self.results: list[Result] = []
+        """The iterations of the latest labelling of the open image."""
+        self.result: Result | None = None
+        """The one on show."""
+        self.pointer: Place | None = None
+        self.look = Look()
+        self.editor = Worker("editor", self)
+        """Runs every change to the project, in order. Use `edit`."""
+        self.reader = Worker("reader", self)
+        """For short reads and sums that the user is waiting for."""
+        self.chores = Worker("chores", self)
+        """For long work that needs no engine, such as imports."""
+        self._scanner, self._opener = Worker("scanner", self), Worker("opener", self)
+        self.workers = [self.editor, self.reader, self.chores, self._scanner, self._opener]
+        for worker in self.workers:
+            worker.failed.connect(self.failed)
+        self._adding = True
+        self._rescan = QTimer(self, singleShot=True)
+        self._rescan.timeout.connect(self.scan)
+        self._retry = QTimer(self, singleShot=True, interval=RETRY_MILLISECONDS)
+        self._retry.timeout.connect(lambda: self.edit(Project.retry_save))
+
+    def adopt(self, project: Project | None, *, add_files: bool = True, first: int | None = None) -> None:
+        """Work on another project. The old one is the caller's to close, on the editor, after its waiting edits."""
+        for worker in self.workers:
+            if worker is not self.editor:
+                worker.cancel()
+        self._rescan.stop()
+        self.project, self._adding, self.infos, self.order, self.current_class = project, add_files, {}, [], 0
+        self.look = replace(self.look, channels=None)
+        self.open_image(None)
+        self._take(Status())
+        self.project_changed.emit()
+        self.images_listed.emit()
+        self.open_image(first)
+        self.refresh([] if first is None else [first])
+        self.refresh(then=self.scan)
+
+    def edit(self, change: Callable[[Project], T], done: Callable[[T], object] | None = None) -> Job | None:
+        """Call `change(project)` on the editor's thread, catch up with it, and then call `done` with its answer."""
+        project = self.project
+        if project is None:
+            return None
+
+        def work() -> tuple[T, Status, list[ImageInfo]]:
+            answer = change(project)
+            images = answer.images if isinstance(answer, Change) else ()
+            return answer, Status.of(project), [project.info(image) for image in images]
+
+        def finish(outcome: tuple[T, Status, list[ImageInfo]]) -> None:
+            answer, status, infos = outcome
+            if project is not self.project:
+                return
+            regrouped = set(status.codes) != set(self.status.codes)
+            self._note(infos)
+            self._take(status)
+            if regrouped and isinstance(answer, Change):
+                self.refresh([image for image, info in self.infos.items() if info.state != "untouched"])
+            if isinstance(answer, Change):
+                self.edited.emit(answer)
+            if done:
+                done(answer)
+
+        return self.editor.submit(Job(work, finish))
+
+    def configure(self, **changes: Any) -> None:
+        """Change the project's engine settings: `engine`, `options`, `scale` or `model`."""
+        self.edit(lambda project: project.configure(**changes))
+
+    def refresh(self, images: Iterable[int] | None = None, then: Callable[[], object] | None = None) -> None:
+        """Read the status and some images again, or all, after the project was changed other than by `edit`."""
+        chosen = None if images is None else list(images)
+
+        def read(project: Project) -> dict[int, ImageInfo]:
+            with project.steady():
+                known = None if chosen is None else set(project.image_ids()).intersection(chosen)
+                return {info.id: info for info in (project.images() if known is None else map(project.info, known))}
+
+        def finish(infos: dict[int, ImageInfo]) -> None:
+            if chosen is None:
+                self.infos = infos
+                if self.image_id not in infos:
+                    self.open_image(next(iter(infos), None))
+                self.images_listed.emit()
+            self._note(() if chosen is None else infos.values())
+            if then:
+                then()
+
+        self.edit(read, finish)
+
+    def scan(self) -> None:
+        """Look for new, moved and changed files. It repeats by itself, the more seldom the longer it takes."""
+        project, adding, count = self.project, self._adding, len(self.infos)
+        if project is None or self._scanner.jobs:
+            return
+
+        def work() -> tuple[bool, float]:
+            start, revision = time.monotonic(), project.revision
+            for new in project.scan(add=adding):
+                self._scanner.progress("Finding images", 0, 0)
+                self._scanner.send(self._add, project, [project.info(image) for image in new])
+            changed = project.revision != revision or len(project.image_ids()) != count
+            return changed, time.monotonic() - start
+
+        def finish(outcome: tuple[bool, float]) -> None:
+            changed, seconds = outcome
+            if changed:
+                self.refresh(then=self._reopen_if_changed)
+            self._rescan.start(round(1000 * max(3, 30 * seconds)))
+
+        def failed(error: Exception) -> None:
+            self._rescan.start(RETRY_MILLISECONDS * 10)
+            self.failed.emit(error)
+
+        self._scanner.submit(Job(work, finish, failed, title="" if count else "Finding images"))
+
+    def widen(self) -> None:
+        """Take in the whole folder, in a project that began as some chosen images."""
+        self._adding = True
+        self.edit(lambda project: project.remember("chosen images", False), lambda _: self.scan())
+
+    def open_image(self, image: int | None, show: Box | None = None) -> None:
+        """Go to an image, and bring a box of it into view."""
+        project = self.project
+        if image == self.image_id and self.image and self.image.id == image:
+            if show:
+                self.place_wanted.emit(show)
+            return
+        self.image_id = image
+        self.image_chosen.emit()
+        if project is None or image is None:
+            self._opener.cancel()
+            self._show(None, None)
+        else:
+            self._opener.submit(
+                Job(lambda: OpenImage.of(project, image), lambda new: self._show(new, show), key="open")
+            )
+
+    def reopen(self) -> None:
+        image, self.image_id = self.image_id, None
+        self.open_image(image)
+
+    def neighbour(self, offset: int) -> int | None:
+        """The image so many places on in the list, if there is one."""
+        try:
+            place = self.order.index(self.image_id) + offset  # type: ignore[arg-type]
+        except ValueError:
+            place = 0
+        return self.order[place] if 0 <= place < len(self.order) else None
+
+    def step(self, offset: int) -> None:
+        if (image := self.neighbour(offset)) is not None:
+            self.open_image(image)
+
+    def set_order(self, order: list[int]) -> None:
+        self.order = order
+        self.order_changed.emit()
+
+    def choose_class(self, index: int) -> None:
+        if 0 <= index < len(self.status.classes):
+            self.current_class = index
+            self.class_chosen.emit()
+
+    def show_result(self, result: Result | None) -> None:
+        """Show one of `results`. The next to arrive takes its place."""
+        self.result = result
+        self.result_changed.emit()
+
+    def point_at(self, place: Place | None) -> None:
+        self.pointer = place
+        self.pointer_moved.emit()
+
+    def set_look(self, **changes: Any) -> None:
+        self.look = replace(self.look, **changes)
+        self.look_changed.emit()
+
+    def finish_edits(self) -> None:
+        """Wait until the editor has made every change that was asked for."""
+        finished = threading.Event()
+        if self.project:
+            self.editor.submit(Job(finished.set))
+            finished.wait()
+
+    def close(self) -> None:
+        """Finish the waiting edits, and close the project."""
+        self._rescan.stop()
+        self._retry.stop()
+        for worker in self.workers:
+            if worker is not self.editor:
+                worker.cancel()
+            worker.close()
+        self.editor.join()
+        if self.project:
+            self.put_away(self.project, self.image_id)
+            self.project = None
+
+    @staticmethod
+    def put_away(project: Project, image: int | None) -> None:
+        """Close a project, so that it opens again at `image`."""
+        if image is not None:
+            project.remember("image", image)
+        project.close()
+
+    def _show(self, image: OpenImage | None, box: Box | None) -> None:
+        self.image, self.results, self.result, self.pointer = image, [], None, None
+        self.image_changed.emit()
+        self.result_changed.emit()
+        if image:
+            self.refresh([image.id])
+        if box:
+            self.place_wanted.emit(box)
+
+    def _reopen_if_changed(self) -> None:
+        image = self.image
+        if image and image.id == self.image_id and (not image.file or self.infos[image.id].problem):
+            self.reopen()
+
+    def _add(self, project: Project, infos: list[ImageInfo]) -> None:
+        if project is self.project:
+            self.infos.update((info.id, info) for info in infos)
+            if self.image_id is None:
+                self.open_image(infos[0].id)
+            self.images_listed.emit()
+
+    def _note(self, infos: Iterable[ImageInfo]) -> None:
+        if changed := {info.id: info for info in infos if self.infos.get(info.id) != info}:
+            self.infos.update(changed)
+            self.infos_changed.emit()
+
+    def _take(self, status: Status) -> None:
+        old, self.status = self.status, status
+        if status.unsaved and not self._retry.isActive():
+            self._retry.start()
+        if status == old:
+            return
+        if status.codes != old.codes:
+            code = old.codes[self.current_class] if self.current_class < len(old.codes) else None
+            nearest = max(min(self.current_class, len(status.codes) - 1), 0)
+            self.current_class = status.codes.index(code) if code in status.codes else nearest
+        if status.codes != old.codes or (old.can_label and not status.can_label):
+            self.results = []
+            self.show_result(None)
+        if (status.classes, status.groups) != (old.classes, old.groups):
+            self.classes_changed.emit()
+            self.class_chosen.emit()
+        if status.settings != old.settings:
+            self.settings_changed.emit()
+        self.status_changed.emit()
+        if status.fingerprint != old.fingerprint:
+            self.lessons_changed.emit()

@@ -1,0 +1,170 @@
+"""The main window: it puts the parts together, remembers the layout, and closes cleanly."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import asdict
+from pathlib import Path
+
+from PySide6.QtCore import QEvent, QSettings, QSize, Qt
+from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
+from PySide6.QtWidgets import (
+    QAbstractButton,
+    QAbstractSpinBox,
+    QApplication,
+    QLineEdit,
+    QMainWindow,
+    QStackedWidget,
+    QVBoxLayout,
+    QWidget,
+)  # fmt: skip
+
+from . import menus
+from .actions import Commands
+from .banners import Banners
+from .hint import draw_hint, hint
+from .opening import Opener
+from .statusbar import StatusBar
+from .theme import apply_theme
+from .welcome import Welcome, logo
+from .workbench import Workbench
+
+REMEMBERED = {"outline": bool, "opacity": float, "mark_painted": bool, "coarseness": float}
+
+
+class Window(QMainWindow):
+    def __init__(self, preferences: QSettings | None = None) -> None:
+        super().__init__()
+        self.preferences = preferences or QSettings("likewise", "likewise")
+        self.set_appearance(str(self.preferences.value("appearance", "system")))
+        self.banners = Banners()
+        bench = self.bench = Workbench(Commands(self), self.banners, self.preferences)
+        session = self.session = bench.session
+        self.opener = Opener(bench)
+        self.welcome = Welcome(self.opener.choose_folder, self.opener.open_demo, self.opener.open)
+        self._pages = QStackedWidget()
+        self._pages.addWidget(self.welcome)
+        self._pages.addWidget(bench)
+        centre = QWidget()
+        column = QVBoxLayout(centre)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.setSpacing(0)
+        column.addWidget(self.banners)
+        column.addWidget(self._pages, 1)
+        self.setCentralWidget(centre)
+        menus.add_commands(self)
+        scales = menus.scale_menu(bench)
+        bench.plug_in()
+        self._bar = menus.top_bar(bench)
+        self.addToolBar(self._bar)
+        self.status = StatusBar(bench, scales)
+        self.setStatusBar(self.status)
+        self.setWindowIcon(logo())
+        self.setAcceptDrops(True)
+
+        bench.canvas.overlays.append(lambda painter: draw_hint(painter, bench.canvas.rect(), hint(session)))
+        QApplication.styleHints().colorSchemeChanged.connect(self._follow_system)
+        self.opener.recent_changed.connect(self._show_recent)
+        bench.labelling.engine_changed.connect(self._show_fallback)
+        session.project_changed.connect(self._show_project)
+        for signal in (session.image_chosen, session.status_changed, session.infos_changed):
+            signal.connect(self._show_title)
+        self._restore()
+        self._show_recent()
+        self._show_project()
+
+    def set_appearance(self, appearance: str) -> None:
+        application = QApplication.instance()
+        assert isinstance(application, QApplication)
+        self.appearance = appearance
+        self.preferences.setValue("appearance", appearance)
+        apply_theme(application, appearance)
+
+    def show_keys(self) -> None:
+        sheet = self.bench.commands.sheet(self)
+        sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+        sheet.show()
+
+    def event(self, event: QEvent) -> bool:
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            # Fields and buttons leave Enter to shortcuts, which would accept the image in place of what was typed.
+            entering = isinstance(QApplication.focusWidget(), QLineEdit | QAbstractSpinBox | QAbstractButton)
+            if entering and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+                event.accept()
+                return True
+        return super().event(event)
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        self.bench.canvas.hold_key(event, True)
+
+    def keyReleaseEvent(self, event: QKeyEvent) -> None:
+        self.bench.canvas.hold_key(event, False)
+
+    def dragEnterEvent(self, event: QDragEnterEvent) -> None:
+        if any(url.isLocalFile() for url in event.mimeData().urls()):
+            event.setDropAction(Qt.DropAction.CopyAction)
+            event.accept()
+
+    def dropEvent(self, event: QDropEvent) -> None:
+        self.opener.open_paths([Path(url.toLocalFile()) for url in event.mimeData().urls() if url.isLocalFile()])
+
+    def closeEvent(self, event: QCloseEvent) -> None:
+        self.session.finish_edits()
+        if not self.opener.may_leave():
+            event.ignore()
+            return
+        self.preferences.setValue("geometry", self.saveGeometry())
+        self.preferences.setValue("brush", self.bench.canvas.brush)
+        for name in REMEMBERED:
+            self.preferences.setValue(f"look/{name}", getattr(self.session.look, name))
+        if self.session.project:
+            self.bench.save_layout()
+        self.hide()
+        self.session.close()
+
+    def _restore(self) -> None:
+        preferences, look = self.preferences, asdict(self.session.look)
+        self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+        if geometry := preferences.value("geometry"):
+            self.restoreGeometry(geometry)
+        self.bench.restore_layout()
+        with suppress(TypeError, ValueError):
+            self.session.set_look(
+                **{name: preferences.value(f"look/{name}", look[name], kind) for name, kind in REMEMBERED.items()}
+            )
+            self.bench.canvas.set_brush(float(str(preferences.value("brush", self.bench.canvas.brush))))
+        if weights := preferences.value("weights"):
+            self.bench.labelling.use_weights(Path(str(weights)))
+
+    def _follow_system(self) -> None:
+        self.set_appearance(self.appearance)
+
+    def _show_recent(self) -> None:
+        self.welcome.show_recent(self.opener.recent)
+
+    def _show_project(self) -> None:
+        have = self.session.project is not None
+        self._pages.setCurrentWidget(self.bench if have else self.welcome)
+        self._bar.setVisible(have)
+        self.bench.commands.set_have_project(have)
+        self.bench.canvas.setFocus()
+        self._show_title()
+
+    def _show_title(self) -> None:
+        project, info = self.session.project, self.session.infos.get(self.session.image_id or -1)
+        parts = [info and info.name, project and project.folder.name, "Likewise"]
+        self.setWindowTitle("Not saved: " * bool(self.session.status.unsaved) + " – ".join(filter(None, parts)))
+
+    def _show_fallback(self) -> None:
+        labelling = self.bench.labelling
+        if labelling.fallback is None:
+            self.banners.remove("fallback")
+            return
+
+        def download() -> None:
+            self.preferences.remove("weights")
+            labelling.use_weights(None)
+
+        buttons = {"Try the download": download, "Choose weights…": lambda: menus.choose_weights(self.bench)}
+        text = f"Working with the classic engine for now, which is less accurate. {labelling.fallback}"
+        self.banners.post("fallback", text, "warning", buttons)

@@ -1,0 +1,142 @@
+"""The working view: images on the left, the canvas with its tools, classes and panels on the right."""
+
+from __future__ import annotations
+
+from importlib import import_module
+
+from PySide6.QtCore import QSettings, QSize, Qt, Signal
+from PySide6.QtGui import QAction, QActionGroup
+from PySide6.QtWidgets import QHBoxLayout, QSplitter, QToolBar, QVBoxLayout, QWidget
+
+from .actions import Command, Commands
+from .banners import Banners
+from .canvas.widget import Canvas
+from .gestures import Gestures
+from .labelling import Labelling
+from .listing import Listing
+from .panels import PLUGINS
+from .panels.base import Panel
+from .panels.classes import ClassesPanel
+from .panels.images import ImagesPanel
+from .panels.shelf import Shelf
+from .session import Session
+from .tools import TOOLS, Tool
+
+
+class Workbench(QWidget):
+    said = Signal(str)
+
+    def __init__(self, commands: Commands, banners: Banners, preferences: QSettings) -> None:
+        super().__init__()
+        self.commands, self.banners, self.preferences = commands, banners, preferences
+        self.session = Session(self)
+        self.canvas = Canvas(self.session)
+        self.labelling = Labelling(self.session, lambda: self.canvas.camera.area(self.devicePixelRatioF()))
+        self.listing = Listing(self.session)
+        self.gestures = Gestures(self)
+        self.tools: dict[str, Tool] = {}
+        self.panels: dict[str, Panel] = {}
+        """By title."""
+        self.previous_tool = "brush"
+        self.canvas.camera_changed.connect(self.labelling.view_moved)
+        self.session.failed.connect(banners.report)
+        self._tool_group = QActionGroup(self)
+        self._tool_bar = QToolBar()
+        self._tool_bar.setOrientation(Qt.Orientation.Vertical)
+        self._tool_bar.setIconSize(QSize(21, 21))
+        self._side, self._drawer = Shelf(closable=False), Shelf(closable=True)
+        self.images, self.classes = ImagesPanel(self), ClassesPanel(self)
+        self._lay_out()
+
+    def plug_in(self) -> None:
+        for tool in TOOLS:
+            self.add_tool(tool(self))
+        self.choose_tool("brush")
+        for entry in PLUGINS:
+            module, _, name = entry.partition(":")
+            made = getattr(import_module(f".{module}", __package__), name)(self)
+            if isinstance(made, Panel):
+                self.add_panel(made)
+
+    def add_tool(self, tool: Tool) -> None:
+        keys = (tool.key_name,) if tool.key_name else ()
+        command = Command(
+            f"tool.{tool.name}", "Tools", tool.text, lambda _: self.choose_tool(tool.name), keys, tool.icon, tool.tip,
+            checked=False, section=tool.group,
+        )  # fmt: skip
+        self.tools[tool.name] = tool
+        self._tool_group.addAction(self.commands.add(command))
+        self._tool_bar.clear()
+        for number, group in enumerate(dict.fromkeys(each.group for each in self.tools.values())):
+            if number:
+                self._tool_bar.addSeparator()
+            self._tool_bar.addActions([self._action(each) for each in self.tools.values() if each.group == group])
+
+    def choose_tool(self, name: str) -> None:
+        old, tool = self.canvas.tool, self.tools[name]
+        if old and old is not tool:
+            self.previous_tool = old.name
+            self.say(tool.tip.replace("\n", " "))
+        self._action(tool).setChecked(True)
+        self.canvas.set_tool(tool)
+
+    def add_panel(self, panel: Panel) -> None:
+        self.panels[panel.title] = panel
+        self._shelf(panel).add(panel)
+        show = Command(
+            f"panel.{panel.title}", "View/Panels", panel.title, lambda: self.show_panel(panel), icon=panel.icon
+        )
+        self.commands.add(show)
+
+    def show_panel(self, panel: Panel) -> None:
+        self._shelf(panel).turn_to(panel)
+
+    def say(self, text: str) -> None:
+        """A passing remark in the status bar."""
+        self.said.emit(text)
+
+    def save_layout(self) -> None:
+        for name, splitter in self._splitters.items():
+            self.preferences.setValue(f"layout/{name}", splitter.saveState())
+        self.preferences.setValue("layout/panel", self._side.current.title)
+
+    def restore_layout(self) -> None:
+        for name, splitter in self._splitters.items():
+            if state := self.preferences.value(f"layout/{name}"):
+                splitter.restoreState(state)
+        if panel := self.panels.get(str(self.preferences.value("layout/panel"))):
+            self.show_panel(panel)
+
+    def reset_layout(self) -> None:
+        for name, sizes in (("across", (220, 840, 304)), ("middle", (420, 260)), ("right", (270, 410))):
+            self._splitters[name].setSizes(list(sizes))
+
+    def _action(self, tool: Tool) -> QAction:
+        return self.commands[f"tool.{tool.name}"]
+
+    def _shelf(self, panel: Panel) -> Shelf:
+        return self._side if panel.place == "side" else self._drawer
+
+    def _lay_out(self) -> None:
+        def split(orientation: Qt.Orientation, *parts: tuple[QWidget, int]) -> QSplitter:
+            splitter = QSplitter(orientation, handleWidth=1, childrenCollapsible=False)
+            for number, (part, stretch) in enumerate(parts):
+                splitter.addWidget(part)
+                splitter.setStretchFactor(number, stretch)
+            return splitter
+
+        easel = QWidget()
+        line = QHBoxLayout(easel)
+        line.setContentsMargins(0, 0, 0, 0)
+        line.setSpacing(0)
+        line.addWidget(self._tool_bar)
+        line.addWidget(self.canvas, 1)
+        middle = split(Qt.Orientation.Vertical, (easel, 1), (self._drawer, 0))
+        right = split(Qt.Orientation.Vertical, (self.classes, 1), (self._side, 1))
+        across = split(Qt.Orientation.Horizontal, (self.images, 0), (middle, 1), (right, 0))
+        self._splitters = {"across": across, "middle": middle, "right": right}
+        self._drawer.hide()
+        self.reset_layout()
+        column = QVBoxLayout(self)
+        column.setContentsMargins(0, 0, 0, 0)
+        column.addWidget(across)
