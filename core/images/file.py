@@ -12,8 +12,8 @@ from typing import Any
 import numpy as np
 
 from ..errors import LikewiseError
+from ..recent import Recent
 from .header import MAX_READ_BYTES, Header, PixelSize, TiffTag, reading
-from .recent import Recent
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
 SMALL_TIFF = 2**25  # bytes of pixels, up to which a TIFF is decoded whole like any other picture

@@ -37,6 +37,7 @@ class Header:
     georeference: tuple[TiffTag, ...] | None = None
     stack: tuple[tuple[str, int], ...] = ()  # the axes that the planes run along, such as (("T", 2), ("Z", 5))
     is_tiff: bool = False
+    may_lack_pixels: bool = False  # it has alpha, a nodata value or floats, so some pixels may be absent
 
 
 def upright_shape(height: int, width: int, channels: int, orientation: int) -> tuple[int, ...]:

@@ -56,7 +56,8 @@ def picture_header(path: Path) -> Header:
     with open_picture(path) as picture:
         dtype = np.dtype(np.uint16 if ";16" in png_layout(picture) else np.uint8)
         orientation = orientation_of(picture)
-        return Header(upright_shape(picture.height, picture.width, _channels(picture), orientation), dtype, orientation)
+        shape = upright_shape(picture.height, picture.width, _channels(picture), orientation)
+        return Header(shape, dtype, orientation, may_lack_pixels=picture.has_transparency_data)
 
 
 def decode_picture(path: Path) -> np.ndarray:

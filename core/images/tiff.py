@@ -13,16 +13,16 @@ import tifffile
 from tifffile import PHOTOMETRIC
 
 from ..errors import LikewiseError
+from ..recent import Recent
 from . import tiff_scale
 from .header import MAX_PLANES, Header, PixelSize, check_size, flips, upright, upright_shape, with_absent
-from .recent import Recent
 from .tiff_page import Page
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a damaged file gets one line of ours instead
 
 _GDAL_NODATA = 42113
 _SLIDE_EXTRAS = ("Thumbnail", "Label", "Macro")
-_JPEG = (6, 7, 33007, 34892)
+JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
 
 
 @dataclass(frozen=True, eq=False)
@@ -97,6 +97,7 @@ def _parse(path: Path, key: tuple[object, ...], file_size: int) -> list[Plane]:
                 page.prepare(file_size)
             header = _header(full[0], stack, tiff_scale.pixel_size(tiff, tags, number))
             coverage = next((page for page in coverages if page.shape == full[0][0].shape), None)
+            header = replace(header, may_lack_pixels=True) if coverage else header
             for index, pages in enumerate(full):
                 smaller = [level[index] for level in overviews if len(level) == len(full)]
                 planes.append(Plane([pages, *smaller], coverage, header))
@@ -145,17 +146,23 @@ def _header(pages: list[Page], stack: tuple[tuple[str, int], ...], size: PixelSi
     tags = pages[0].tags
     orientation = tags.tags.valueof("Orientation", 1)
     orientation = int(orientation) if orientation in range(1, 9) else 1
-    probe, _ = _interpret(np.zeros((1, 1, tags.samplesperpixel * len(pages)), tags.dtype), pages, tags)
+    probe, absent = _interpret(np.zeros((1, 1, tags.samplesperpixel * len(pages)), tags.dtype), pages, tags)
     if size and orientation > 4:
         size = PixelSize(size.height, size.width, size.unit)
     shape = upright_shape(tags.imagelength, tags.imagewidth, probe.shape[2], orientation)
-    return Header(shape, probe.dtype, orientation, 1, size, tiff_scale.georeference(tags), stack, is_tiff=True)
+    may_lack_pixels = absent is not None or probe.dtype.kind == "f"
+    return Header(shape, probe.dtype, orientation, 1, size, tiff_scale.georeference(tags), stack, True, may_lack_pixels)
 
 
 def _read(pages: list[Page], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     with pages[0].path.open("rb") as file:
         channels = [page.read(file, rows, columns) for page in pages]
     return channels[0] if len(channels) == 1 else np.concatenate(channels, axis=2)
+
+
+def nodata_of(tags: tifffile.TiffPage) -> float | None:
+    text = tags.tags.valueof(_GDAL_NODATA)
+    return float(text.replace(",", ".")) if text else None
 
 
 def _palette(pages: list[Page]) -> np.ndarray | None:
@@ -168,8 +175,7 @@ def _palette(pages: list[Page]) -> np.ndarray | None:
 def _interpret(samples: np.ndarray, pages: list[Page], main: tifffile.TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
     """H×W×C grey, RGB or data channels, and where pixels are absent. `main` has the tags that overviews leave out."""
     tags, absent = pages[0].tags, None
-    if _GDAL_NODATA in main.tags:
-        nodata = float(main.tags[_GDAL_NODATA].value.replace(",", "."))
+    if (nodata := nodata_of(main)) is not None:
         with np.errstate(over="ignore"):
             absent = np.isnan(samples).any(axis=2) if math.isnan(nodata) else (samples == nodata).all(axis=2)
     first_extra = tags.samplesperpixel - len(tags.extrasamples)
@@ -187,7 +193,11 @@ def _interpret(samples: np.ndarray, pages: list[Page], main: tifffile.TiffPage) 
     elif tags.photometric == PHOTOMETRIC.SEPARATED and samples.shape[2] == 4 and samples.dtype.kind == "u":
         top = np.iinfo(samples.dtype).max
         samples = np.rint((top - samples[..., :3]) * (1 - samples[..., 3:] / np.float32(top))).astype(samples.dtype)
-    elif tags.photometric == PHOTOMETRIC.YCBCR and tags.compression not in _JPEG and samples.dtype == np.uint8:
+    elif (
+        tags.photometric == PHOTOMETRIC.YCBCR
+        and tags.compression not in JPEG_COMPRESSIONS
+        and samples.dtype == np.uint8
+    ):
         from PIL import Image
 
         size = samples.shape[1], samples.shape[0]

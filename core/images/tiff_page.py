@@ -15,8 +15,8 @@ from typing import IO
 import numpy as np
 import tifffile
 
+from ..recent import Recent
 from .header import MAX_READ_BYTES
-from .recent import Recent
 
 HUGE_SEGMENT = 2**26  # bytes; a strip that decodes to more is unpacked into a temporary file
 

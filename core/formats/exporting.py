@@ -1,0 +1,104 @@
+"""Runs an export: plans its files, refuses if any is in the way, and writes those that are not there yet."""
+
+from __future__ import annotations
+
+import hashlib
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from pathlib import Path
+
+from ..arrays import Progress, no_progress
+from ..classes import LabelClass
+from ..errors import BackboneUnavailable, LikewiseError
+from . import cityscapes, coco, labelme, raster_export, yolo
+from .output import Output, Staged, Writer, stage
+from .plan import Item, Job, Options, Plan
+
+_PLANNERS: dict[str, Callable[[Plan], list[Job]]] = {
+    "masks": raster_export.plan_masks,
+    "colour": raster_export.plan_colour,
+    "tiff": partial(raster_export.plan_masks, always_tiff=True),
+    "voc": raster_export.plan_voc,
+    "coco": coco.plan_coco,
+    "labelme": labelme.plan_labelme,
+    "yolo": yolo.plan_yolo,
+    "cityscapes": cityscapes.plan_cityscapes,
+    "npy": raster_export.plan_npy,
+    "probabilities": raster_export.plan_probabilities,
+    "overlay": raster_export.plan_overlay,
+}
+EXPORT_FORMATS = tuple(_PLANNERS)
+
+Outcome = tuple[int, Staged | str]  # a job's number, and its file or why there is none
+Runner = Callable[[list[Callable[[], Outcome]]], Iterable[Outcome]]
+
+
+@dataclass
+class Report:
+    written: list[str] = field(default_factory=list)  # paths from the output folder
+    kept: list[str] = field(default_factory=list)  # up to date already
+    failed: list[str] = field(default_factory=list)  # a line for each image that was left out, with the cause
+
+
+def _in_turn(tasks: list[Callable[[], Outcome]]) -> Iterable[Outcome]:
+    return (task() for task in tasks)
+
+
+def export(
+    format: str,
+    classes: Sequence[LabelClass],
+    items: Iterable[Item],
+    out: Path | str,
+    options: Options | None = None,
+    *,
+    all_names: Iterable[str] = (),
+    progress: Progress = no_progress,
+    run: Runner = _in_turn,
+) -> Report:
+    """Writes the items in one of `EXPORT_FORMATS`. An image that can't be read is reported, and the rest go on.
+
+    `all_names` are the folder's images when the items are only some of them, so that files are named the same either
+    way. `run` may carry out the tasks that it is given in any order, in any process that sees `out`.
+    """
+    if format not in _PLANNERS:
+        raise LikewiseError(f"There is no export format {format!r}. Choose from {', '.join(EXPORT_FORMATS)}.")
+    plan = Plan(classes, items, Path(out), options or Options(), all_names, progress)
+    jobs = _PLANNERS[format](plan)
+    report = Report(failed=plan.failed)
+    recipe = repr((format, plan.options, [(c.name, c.colour, c.category, c.background) for c in classes]))
+    stamps = [_stamp(recipe, job) for job in jobs]
+    with Output(out, (job.name for job in jobs), plan.inputs) as output:
+        tasks, scratch = [], output.scratch.absolute()
+        for number, job in enumerate(jobs):
+            if output.is_current(job.name, stamps[number]):
+                report.kept.append(job.name)
+            else:
+                tasks.append(partial(_attempt, number, job.write, scratch))
+        progress("Writing", len(report.kept), len(jobs))
+        for done, (number, outcome) in enumerate(run(tasks), len(report.kept) + 1):
+            job = jobs[number]
+            if isinstance(outcome, Staged):
+                output.commit(job.name, outcome, stamps[number], is_image=job.is_image)
+                report.written.append(job.name)
+            else:
+                report.failed.append(outcome)
+            progress("Writing", done, len(jobs))
+    report.failed = list(dict.fromkeys(report.failed))
+    return report
+
+
+def _stamp(recipe: str, job: Job) -> str:
+    stamps = [item.stamp for item in job.items]
+    return hashlib.sha256(repr((recipe, stamps)).encode()).hexdigest()[:32] if stamps and all(stamps) else ""
+
+
+def _attempt(number: int, write: Writer, scratch: Path) -> Outcome:
+    try:
+        return number, stage(scratch, write)
+    except BackboneUnavailable:
+        raise
+    except LikewiseError as error:
+        return number, str(error)
+    except OSError as error:
+        raise LikewiseError(f"{scratch.parent}: can't be written ({error.strerror or error})") from error

@@ -1,0 +1,107 @@
+"""What an importer is asked, and what it finds."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple
+
+from ..arrays import Progress, Sliceable
+from ..classes import LabelClass
+from ..errors import LikewiseError
+from ..images import IMAGE_SUFFIXES, ImageFile
+from ..images.find import find_files
+from ..images.header import check_size
+from .plan import MAX_OUTLINED_PIXELS
+
+LabelReader = Callable[[tuple[int, int]], Sliceable]
+"""Gives int16 labels. It is told the image's height and width, which some formats don't record."""
+
+
+@dataclass(frozen=True)
+class Source:
+    path: Path  # a folder, or one file
+    classes: Sequence[LabelClass] | None  # given by the user, and so used before the source's own
+    known: Sequence[LabelClass]  # the project's, used if the source names none
+    unlabelled: int | None
+    progress: Progress
+    image_folder: Path
+    images: set[str]  # paths from `image_folder`
+
+    @cached_property
+    def folder(self) -> Path:
+        return self.path if self.path.is_dir() else self.path.parent
+
+    @cached_property
+    def _files(self) -> list[str]:
+        if not self.path.is_dir():
+            return [self.path.name]
+        return list(find_files(self.path, (*IMAGE_SUFFIXES, ".npy", ".json", ".txt", ".yaml", ".yml")))
+
+    def files(self, *suffixes: str) -> list[str]:
+        """Paths from `folder`."""
+        return [name for name in self._files if name.lower().endswith(suffixes)]
+
+    def image_names(self, files: Iterable[str]) -> dict[str, str]:
+        """Those of the source's files that are also listed as images, with their names as such."""
+        root, here = self.image_folder.resolve(), self.folder.resolve()
+        if here.is_relative_to(root):
+            prefix = "" if here == root else f"{here.relative_to(root).as_posix()}/"
+            return {file: prefix + file for file in files if prefix + file in self.images}
+        if root.is_relative_to(here):
+            prefix = f"{root.relative_to(here).as_posix()}/"
+            return {file: file[len(prefix) :] for file in files if file.startswith(prefix)}
+        return {}
+
+
+class Labels(NamedTuple):
+    """The labels of one image, or of each plane of a stack, as the source has them."""
+
+    reference: str  # the image, as the source names it
+    file: Path
+    planes: Sequence[LabelReader]
+
+
+@dataclass
+class Found:
+    classes: list[LabelClass]
+    labels: list[Labels]
+    notes: list[str] = field(default_factory=list)  # what can't be kept, and what was assumed
+    rasters: list[str] = field(default_factory=list)  # the source's picture files that are not images to label
+
+
+@dataclass(frozen=True)
+class Entry:
+    """One image's labels, ready to be read."""
+
+    name: str
+    plane: int
+    image: ImageFile
+    source: Path
+    reader: LabelReader
+
+    def read(self) -> Sliceable:
+        """int16 H×W indices into the survey's classes, -1 where unlabelled. Lazy only if the image is huge."""
+        height, width = self.image.shape[:2]
+        labels = self.reader((height, width))
+        check_shape(self.source, labels.shape, (height, width))
+        return labels
+
+
+def check_shape(source: Path, shape: Sequence[int], image_shape: Sequence[int], other: str = "the image") -> None:
+    if tuple(shape) != tuple(image_shape):
+        turned = " (was it made before the photo was turned upright?)" if tuple(shape) == image_shape[::-1] else ""
+        sizes = f"{shape[1]}×{shape[0]}, but {other} is {image_shape[1]}×{image_shape[0]}"
+        raise LikewiseError(f"{source}: its labels are {sizes}{turned}")
+
+
+def check_drawable(source: Path, shape: tuple[int, int]) -> None:
+    check_size(source, *shape)
+    if shape[0] * shape[1] > MAX_OUTLINED_PIXELS:
+        raise LikewiseError(f"{source}: outlines are read only for up to {MAX_OUTLINED_PIXELS // 10**6} megapixels")
+
+
+def counted(number: int, thing: str, things: str | None = None) -> str:
+    return f"{number:,} {thing if number == 1 else things or thing + 's'}"

@@ -1,0 +1,138 @@
+"""Recognises the layout of a folder of labels, and pairs what it holds with images."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import NoReturn
+
+from ..arrays import Progress, no_progress
+from ..classes import LabelClass
+from ..errors import LikewiseError
+from ..images import IMAGE_SUFFIXES, ImageFile, find_images
+from ..images.header import reading
+from . import cityscapes, coco, labelme, raster_import, yolo
+from .found import Entry, Found, Source, counted
+from .names import in_mask_folder, pair
+from .tables import find_colour_table
+
+_TIFF = (".tif", ".tiff", ".btf", ".tf8")
+_FINDERS: dict[str, Callable[[Source], Found]] = {
+    "masks": raster_import.find_masks,
+    "colour": raster_import.find_masks,
+    "tiff": partial(raster_import.find_masks, suffixes=_TIFF),
+    "voc": raster_import.find_voc,
+    "coco": coco.find_coco,
+    "labelme": labelme.find_labelme,
+    "yolo": yolo.find_yolo,
+    "cityscapes": cityscapes.find_cityscapes,
+    "npy": partial(raster_import.find_masks, suffixes=(".npy",)),
+}
+IMPORT_FORMATS = tuple(_FINDERS)
+
+
+@dataclass(frozen=True)
+class Survey:
+    """What an import would bring. Nothing has been changed."""
+
+    format: str
+    classes: list[LabelClass]
+    entries: list[Entry]
+    notes: list[str]  # what can't be kept, and what was assumed
+    unmatched: list[str]  # labels that fit no image, or more than one
+    not_images: list[str]  # files listed as images that are the source's masks
+
+    def summary(self) -> list[str]:
+        """Lines for the user to read."""
+        found = f"{counted(len(self.entries), 'image')} and {counted(len(self.classes), 'class', 'classes')}"
+        lines = [f"Found {self.format} labels for {found}.", *self.notes]
+        if self.unmatched:
+            examples = ", ".join(self.unmatched[:3]) + (", …" if len(self.unmatched) > 3 else "")
+            lines.append(f"Left out, because no one image has their name: {len(self.unmatched):,} ({examples})")
+        return lines
+
+
+def survey(
+    source: Path | str,
+    folder: Path | str,
+    names: Iterable[str] | None = None,
+    *,
+    format: str | None = None,
+    classes: Sequence[LabelClass] | None = None,
+    known: Sequence[LabelClass] = (),
+    unlabelled: int | None = None,
+    progress: Progress = no_progress,
+) -> Survey:
+    """Looks at the labels in `source`, a folder or one file, for the images `names` in `folder` (by default all).
+
+    The classes are `classes` if given, else the source's own, else `known`, else the values that occur.
+    """
+    source, folder = Path(source), Path(folder)
+    if format is not None and format not in _FINDERS:
+        raise LikewiseError(f"There is no import format {format!r}. Choose from {', '.join(IMPORT_FORMATS)}.")
+    if not source.exists():
+        raise LikewiseError(f"{source}: no such file or folder")
+    images = set(find_images(folder) if names is None else names)
+    request = Source(source, classes, known, unlabelled, progress, folder, images)
+    format = format or recognise(request)
+    found = _FINDERS[format](request)
+    if not found.labels:
+        raise LikewiseError(f"{source}: no {format} labels in it")
+    not_images = sorted(request.image_names(found.rasters).values())
+    entries, unmatched = [], []
+    pairs = pair((labels.reference for labels in found.labels), images.difference(not_images))
+    for labels, match in zip(found.labels, pairs, strict=True):
+        if match is None:
+            unmatched.append(labels.reference)
+            continue
+        name, plane = match
+        path = folder / name
+        if plane is None and (problem := _plane_mismatch(path, len(labels.planes))):
+            entries.append(Entry(name, 0, ImageFile(path), labels.file, partial(_refuse, f"{labels.file}: {problem}")))
+            continue
+        for number, reader in enumerate(labels.planes, plane or 0):
+            entries.append(Entry(name, number, ImageFile(path, number), labels.file, reader))
+    if not entries:
+        raise LikewiseError(
+            f"{source}: none of its {format} labels ({unmatched[0]}, …) is named after an image in {folder}"
+        )
+    return Survey(format, found.classes, entries, found.notes, unmatched, not_images)
+
+
+def _plane_mismatch(image: Path, planes: int) -> str | None:
+    try:
+        expected = ImageFile(image).planes if planes > 1 or image.name.lower().endswith(_TIFF) else 1
+    except LikewiseError:  # reading it will say why
+        return None
+    return None if planes == expected else f"it has {counted(planes, 'plane')}, but {image.name} has {expected}"
+
+
+def _refuse(message: str, _shape: tuple[int, int]) -> NoReturn:
+    raise LikewiseError(message)
+
+
+def recognise(source: Source) -> str:
+    """The most specific layout that the files fit."""
+    pictures = source.files(*IMAGE_SUFFIXES)
+    if any(cityscapes.MASK_NAME.fullmatch(name) for name in pictures if "_gt" in name):
+        return "cityscapes"
+    if any("/SegmentationClass/" in f"/{name}" for name in pictures):
+        return "voc"
+    if yolo.looks_like_yolo(source):
+        return "yolo"
+    for name in source.files(".json")[:20]:
+        with reading(source.folder / name), (source.folder / name).open("rb") as file:
+            start = file.read(2**20).replace(b"\0", b"")  # the zeros are UTF-16's
+        if b'"shapes"' in start:
+            return "labelme"
+        if any(key in start for key in (b'"annotations"', b'"categories"', b'"file_name"')):
+            return "coco"
+    if source.files(".npy") and not any(in_mask_folder(name) for name in pictures):
+        return "npy"
+    if not pictures:
+        raise LikewiseError(f"{source.path}: no labels in it that are {', '.join(IMPORT_FORMATS)}")
+    if find_colour_table(source.folder):
+        return "colour"
+    return "tiff" if all(name.lower().endswith(_TIFF) for name in pictures) else "masks"

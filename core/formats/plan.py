@@ -1,0 +1,212 @@
+"""What an export is made from, and the pieces that every format builds its list of files with."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+from functools import cached_property, partial
+from pathlib import Path
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ..arrays import UNLABELLED, Progress, Sliceable
+from ..classes import LabelClass, classes_text
+from ..errors import LikewiseError
+from ..images import ImageFile, absent
+from .lazy import Lazy
+from .names import plane_stem, unique_stems
+from .output import Writer
+from .rasters import write_png, write_tiff
+
+MAX_OUTLINED_PIXELS = 100_000_000  # formats that list objects need an image's labels whole
+
+
+@dataclass(frozen=True, eq=False)
+class Item:
+    """One image, or one plane of a stack, with its labels. Lazy arrays are read once, from top to bottom."""
+
+    name: str  # the image file's relative POSIX path
+    image: ImageFile
+    labels: Sliceable  # int16 H×W, negative where unlabelled
+    probabilities: Sliceable | None = None  # H×W×K
+    stamp: str = ""  # names what the labels were made from. A file that was made from the same is not made again.
+
+
+@dataclass(frozen=True)
+class Options:
+    grey: bool = False  # masks without a palette
+    images: bool = False  # upright copies of the images
+    validation: float = 0.0  # the share of images set aside for validation; 0 for no split
+    coco: Literal["rle", "counts", "polygons"] = "rle"  # compressed RLE, RLE as a list, or polygons
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.validation < 1:
+            raise LikewiseError(f"The validation share must be at least 0 and less than 1, not {self.validation}.")
+        if self.coco not in ("rle", "counts", "polygons"):
+            raise LikewiseError(f"COCO masks are written as rle, counts or polygons, not {self.coco}.")
+
+
+class Job(NamedTuple):
+    """One file to write."""
+
+    name: str
+    write: Writer
+    items: Sequence[Item] = ()  # those that it is made from
+    is_image: bool = False
+
+
+class Unit(NamedTuple):
+    """What one label file covers: an image, a whole stack, or one plane of a stack."""
+
+    stem: str
+    items: list[Item]
+    split: str  # "train" or "val"
+    whole_file: bool = True
+
+    @property
+    def image(self) -> ImageFile:
+        return self.items[0].image
+
+
+class Plan:
+    """An export's input, sorted by image file."""
+
+    def __init__(
+        self,
+        classes: Sequence[LabelClass],
+        items: Iterable[Item],
+        out: Path,
+        options: Options,
+        all_names: Iterable[str],
+        progress: Progress,
+    ) -> None:
+        self.classes, self.out, self.options, self.progress = list(classes), out, options, progress
+        self.failed: list[str] = []
+        self._files: dict[str, list[Item]] = defaultdict(list)
+        for item in items:
+            self._files[item.name].append(item)
+        self._stems = unique_stems({*all_names, *self._files})
+
+    @cached_property
+    def inputs(self) -> list[Path]:
+        return [items[0].image.path for items in self._files.values()]
+
+    def units(self, *, stacks: bool) -> list[Unit]:
+        """With `stacks`, a unit has every plane of its file, unlabelled if no item gave it. Else it has one plane."""
+        units = []
+        for name, items in self._files.items():
+            base, split = self._stems[name], split_of(name, self.options.validation)
+            try:
+                planes = items[0].image.planes
+                if planes == 1:
+                    units.append(Unit(base, items, split))
+                elif stacks:
+                    given = {item.image.plane: item for item in items}
+                    units.append(Unit(base, [given.get(n) or _blank(items[0], n) for n in range(planes)], split))
+                else:
+                    units += [Unit(plane_stem(base, item.image.plane), [item], split, False) for item in items]
+            except LikewiseError as error:
+                self.failed.append(str(error))
+        return units
+
+    def class_list(self) -> Job:
+        return text_job("classes.txt", classes_text(entry.name for entry in self.classes))
+
+    def copies(self, units: Sequence[Unit], place: Callable[[Unit], str]) -> list[Job]:
+        """Upright copies if they were asked for. `place` gives each one's path without its suffix."""
+        wanted = units if self.options.images else ()
+        return [Job(place(unit) + copy_suffix(unit), partial(_write_copy, unit), unit.items, True) for unit in wanted]
+
+    def split_lists(self, units: Sequence[Unit], folder: str = "") -> list[Job]:
+        return [
+            text_job(f"{folder}{split}.txt", "".join(f"{unit.stem}\n" for unit in units if unit.split == split))
+            for split in (("train", "val") if self.options.validation else ())
+        ]
+
+
+def split_of(name: str, validation: float) -> str:
+    """Depends on the name alone, so adding images moves none, and the planes of a stack stay together."""
+    if not validation:
+        return "train"
+    draw = int.from_bytes(hashlib.sha256(name.encode(errors="surrogateescape")).digest()[:6]) / 2**48
+    return "val" if draw < validation else "train"
+
+
+def text_job(name: str, text: str) -> Job:
+    return Job(name, partial(write_text, text=text))
+
+
+def write_text(path: Path, text: str) -> None:
+    path.write_bytes(text.encode(errors="surrogateescape"))
+
+
+def _blank(like: Item, plane: int) -> Item:
+    image = ImageFile(like.image.path, plane)
+    return Item(like.name, image, Lazy(image.shape[:2], np.int16, _nothing_labelled), stamp="blank")
+
+
+def _nothing_labelled(rows: slice, columns: slice) -> np.ndarray:
+    return np.full([len(range(span.start, span.stop, span.step)) for span in (rows, columns)], UNLABELLED, np.int16)
+
+
+def labels_of(item: Item, count: int, convert: Callable[[np.ndarray], np.ndarray] = np.asarray) -> Lazy:
+    """`convert` of the item's labels, once they are checked against `count` classes and absent pixels are cleared."""
+    if tuple(item.labels.shape) != item.image.shape[:2]:
+        (height, width), (image_height, image_width) = item.labels.shape[:2], item.image.shape[:2]
+        raise LikewiseError(f"{item.name}: it is {image_width}×{image_height}, but its labels are {width}×{height}")
+
+    def read(rows: slice, columns: slice) -> np.ndarray:
+        labels = np.asarray(item.labels[rows, columns])
+        if labels.max() >= count:
+            raise LikewiseError(f"{item.name}: label {labels.max()} is past the {count} classes")
+        labels = labels.astype(np.int16, copy=False)
+        if labels.min() < UNLABELLED:
+            labels = np.maximum(labels, UNLABELLED)
+        missing = absent(item.image[rows, columns]) if item.image.header.may_lack_pixels else None
+        return convert(labels if missing is None else np.where(missing, np.int16(UNLABELLED), labels))
+
+    sample = convert(np.full((1, 1), UNLABELLED, np.int16))
+    return Lazy((*item.labels.shape, *sample.shape[2:]), sample.dtype, read)
+
+
+def whole_labels(item: Item, count: int) -> np.ndarray:
+    if item.labels.shape[0] * item.labels.shape[1] > MAX_OUTLINED_PIXELS:
+        limit = MAX_OUTLINED_PIXELS // 10**6
+        raise LikewiseError(f"{item.name}: objects are outlined only up to {limit} megapixels; export it as tiff")
+    return labels_of(item, count)[:, :]
+
+
+def _copied_as_it_is(unit: Unit) -> bool:
+    return unit.whole_file and unit.image.header.orientation == 1
+
+
+def copy_suffix(unit: Unit) -> str:
+    image = unit.image
+    suffix = image.path.suffix
+    if _copied_as_it_is(unit) or (suffix.lower() in (".jpg", ".jpeg") and _is_plain_picture(unit)):
+        return suffix
+    return ".png" if _is_plain_picture(unit) else ".tif"
+
+
+def _is_plain_picture(unit: Unit) -> bool:
+    image = unit.image
+    return len(unit.items) == 1 and image.dtype == np.uint8 and image.shape[2:] in ((), (3,)) and not image.georeference
+
+
+def _write_copy(unit: Unit, path: Path) -> None:
+    image, suffix = unit.image, copy_suffix(unit)
+    if _copied_as_it_is(unit):
+        shutil.copyfile(image.path, path)
+    elif suffix == ".png":
+        write_png(path, image)
+    elif suffix == ".tif":
+        planes: list[Any] = [item.image for item in unit.items]
+        write_tiff(path, planes, [plane.header for plane in planes], rgb=image.shape[2:] == (3,))
+    else:
+        from PIL import Image
+
+        Image.fromarray(np.asarray(image)).save(path, "JPEG", quality=98, subsampling=0)

@@ -1,0 +1,149 @@
+"""The exports that hold a value for every pixel."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+
+from ..classes import Colour
+from ..errors import LikewiseError
+from ..images import intensity_range, overlay, to_rgb8
+from .lazy import Lazy
+from .plan import Job, Plan, Unit, labels_of, text_job
+from .rasters import write_npy, write_png, write_tiff
+from .tables import VOC_VOID, camvid_text, distinct_colours, labelmap_text
+
+BLACK: Colour = (0, 0, 0)
+
+
+def _needs_tiff(unit: Unit) -> bool:
+    return len(unit.items) > 1 or unit.image.georeference is not None
+
+
+def _beside_images(plan: Plan, folder: str, file_of: Callable[[Unit], tuple[str, Callable[..., None]]]) -> list[Job]:
+    """A file for each image: at the top of the export, or in `folder` when there are image copies too.
+
+    `file_of` gives the suffix, and a function of the unit and the path that writes it.
+    """
+    units, prefix = plan.units(stacks=True), f"{folder}/" if plan.options.images else ""
+    jobs = [plan.class_list(), *plan.split_lists(units)]
+    for unit in units:
+        suffix, write = file_of(unit)
+        jobs.append(Job(prefix + unit.stem + suffix, partial(write, unit), unit.items))
+    return jobs + plan.copies(units, lambda unit: f"images/{unit.stem}")
+
+
+def palette_of(colours: Sequence[Colour], void: Colour = BLACK) -> np.ndarray | None:
+    """uint8 256×3, or None when there are too many classes for one."""
+    if len(colours) > 255:
+        return None
+    palette = np.zeros((256, 3), np.uint8)
+    palette[: len(colours)], palette[255] = np.reshape(colours, (-1, 3)), void
+    return palette
+
+
+def write_ids(unit: Unit, path: Path, *, count: int, palette: np.ndarray | None, tiff: bool = False) -> None:
+    dtype = np.uint8 if count <= 255 else np.uint16  # -1 wraps round to the value that means unlabelled
+    planes = [labels_of(item, count, lambda labels: labels.astype(dtype)) for item in unit.items]
+    if tiff:
+        sources = [item.image.header for item in unit.items]
+        write_tiff(path, planes, sources, palette=palette, nodata=np.iinfo(dtype).max)
+    else:
+        write_png(path, planes[0], palette)
+
+
+def write_looked_up(unit: Unit, path: Path, *, values: np.ndarray, tiff: bool = False) -> None:
+    """`values` has a number or a colour for each class, and then one for unlabelled."""
+    planes = [labels_of(item, len(values) - 1, partial(values.take, axis=0)) for item in unit.items]
+    if tiff:
+        write_tiff(path, planes, [item.image.header for item in unit.items], rgb=values.ndim == 2)
+    else:
+        write_png(path, planes[0])
+
+
+def plan_masks(plan: Plan, *, always_tiff: bool = False) -> list[Job]:
+    palette = None if plan.options.grey else palette_of([entry.colour for entry in plan.classes])
+    png = partial(write_ids, count=len(plan.classes), palette=palette)
+    tiff = partial(png, tiff=True)
+    return _beside_images(plan, "masks", lambda u: (".tif", tiff) if always_tiff or _needs_tiff(u) else (".png", png))
+
+
+def plan_colour(plan: Plan) -> list[Job]:
+    colours = distinct_colours(plan.classes, BLACK)
+    png = partial(write_looked_up, values=np.array(colours, np.uint8))
+    tiff = partial(png, tiff=True)
+    return [
+        text_job("label_colors.txt", camvid_text(plan.classes, colours)),
+        text_job("labelmap.txt", labelmap_text(plan.classes, colours)),
+        *_beside_images(plan, "masks", lambda unit: (".tif", tiff) if _needs_tiff(unit) else (".png", png)),
+    ]
+
+
+def plan_voc(plan: Plan) -> list[Job]:
+    units, colours = plan.units(stacks=False), distinct_colours(plan.classes, VOC_VOID)
+    palette = palette_of(colours[:-1], colours[-1])
+    if plan.options.grey or palette is not None:
+        write = partial(write_ids, count=len(plan.classes), palette=None if plan.options.grey else palette)
+    else:
+        write = partial(write_looked_up, values=np.array(colours, np.uint8))
+    lists = "ImageSets/Segmentation/"
+    return [
+        plan.class_list(),
+        text_job("labelmap.txt", labelmap_text(plan.classes, colours)),
+        *(plan.split_lists(units, lists) or [text_job(f"{lists}train.txt", "".join(f"{u.stem}\n" for u in units))]),
+        *(Job(f"SegmentationClass/{unit.stem}.png", partial(write, unit), unit.items) for unit in units),
+        *plan.copies(units, lambda unit: f"JPEGImages/{unit.stem}"),
+    ]
+
+
+def _write_array(unit: Unit, path: Path, *, count: int) -> None:
+    if len({item.labels.shape for item in unit.items}) > 1:
+        raise LikewiseError(f"{unit.items[0].name}: its planes differ in size, so no one array holds them; use tiff")
+    write_npy(path, [labels_of(item, count) for item in unit.items])
+
+
+def plan_npy(plan: Plan) -> list[Job]:
+    write = partial(_write_array, count=len(plan.classes))
+    return _beside_images(plan, "masks", lambda _: (".npy", write))
+
+
+def _write_probabilities(unit: Unit, path: Path, *, count: int) -> None:
+    def plane(index: int) -> Lazy:
+        item = unit.items[index]
+        source, shape = item.probabilities, (*item.labels.shape, count)
+
+        def read(rows: slice, columns: slice) -> np.ndarray:
+            if source is None:  # a plane of the stack that is not exported
+                values = np.full((*item.labels[rows, columns].shape, count), np.nan, np.float32)
+            else:
+                values = np.asarray(source[rows, columns], np.float32)
+            return values if count > 1 else values[..., 0]
+
+        return Lazy(shape if count > 1 else shape[:2], np.float32, read)
+
+    if all(item.probabilities is None for item in unit.items):
+        raise LikewiseError(f"{unit.items[0].name}: there are no probabilities for it")
+    write_tiff(path, [plane(index) for index in range(len(unit.items))], [item.image.header for item in unit.items])
+
+
+def plan_probabilities(plan: Plan) -> list[Job]:
+    write = partial(_write_probabilities, count=len(plan.classes))
+    return _beside_images(plan, "probabilities", lambda _: (".tif", write))
+
+
+def _write_overlay(unit: Unit, path: Path, *, colours: list[Colour]) -> None:
+    image, labels = unit.image, labels_of(unit.items[0], len(colours))
+    limits = intensity_range(image)
+
+    def read(rows: slice, columns: slice) -> np.ndarray:
+        return overlay(to_rgb8(image[rows, columns], limits), labels[rows, columns], colours)
+
+    write_png(path, Lazy((*labels.shape, 3), np.uint8, read))
+
+
+def plan_overlay(plan: Plan) -> list[Job]:
+    write = partial(_write_overlay, colours=[entry.colour for entry in plan.classes])
+    return [Job(f"{unit.stem}.png", partial(write, unit), unit.items) for unit in plan.units(stacks=False)]

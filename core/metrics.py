@@ -1,0 +1,148 @@
+"""Scores of predicted labels against true ones."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from .arrays import Progress, Sliceable, no_progress
+from .classes import make_classes
+from .errors import LikewiseError
+from .formats.found import Source, check_shape
+from .formats.lazy import bands
+from .formats.names import pair
+from .formats.raster_import import find_masks
+from .images import IMAGE_SUFFIXES
+
+
+def confusion_matrix(truth: Sliceable, predicted: Sliceable, count: int) -> np.ndarray:
+    """int64 K×(K+1): pixels by true and predicted class. The last column has those predicted as no class.
+
+    Pixels whose true label is negative are not counted.
+    """
+    cells = np.zeros((count + 1) ** 2, np.int64)
+    for rows in bands(truth.shape):
+        true, guess = (np.asarray(labels[rows, :]).astype(np.int32) for labels in (truth, predicted))
+        true, guess = (np.where((labels < 0) | (labels > count), count, labels) for labels in (true, guess))
+        cells += np.bincount((true * (count + 1) + guess).ravel(), minlength=len(cells))
+    return cells.reshape(count + 1, count + 1)[:count]
+
+
+class ClassScore(NamedTuple):
+    """Percentages, each None where it would be 0 of 0."""
+
+    name: str
+    pixels: int
+    iou: float | None
+    recall: float | None
+    precision: float | None
+    dice: float | None
+
+
+@dataclass
+class Scores:
+    """A confusion matrix that grows by `add`, and the scores that follow from it."""
+
+    names: Sequence[str]
+    confusion: np.ndarray = field(init=False)
+    images: int = 0
+    missing: list[str] = field(default_factory=list)  # true masks that had no prediction
+
+    def __post_init__(self) -> None:
+        self.confusion = np.zeros((len(self.names), len(self.names) + 1), np.int64)
+
+    def add(self, truth: Sliceable, predicted: Sliceable) -> None:
+        self.confusion += confusion_matrix(truth, predicted, len(self.names))
+        self.images += 1
+
+    def per_class(self) -> list[ClassScore]:
+        def percent(part: int, whole: int) -> float | None:
+            return 100 * part / whole if whole else None
+
+        counts = self.confusion.diagonal(), self.confusion.sum(1), self.confusion.sum(0)[:-1]
+        return [
+            ClassScore(
+                name,
+                true,
+                percent(hits, true + claimed - hits),
+                percent(hits, true),
+                percent(hits, claimed),
+                percent(2 * hits, true + claimed),
+            )
+            for name, hits, true, claimed in zip(self.names, *(column.tolist() for column in counts), strict=True)
+        ]
+
+    def summary(self) -> dict[str, float]:
+        """Percentages: pixels right, and the means of recall and of IoU over the classes that occur in the truth."""
+        present = [score for score in self.per_class() if score.pixels]
+        if not present:
+            raise LikewiseError("The true masks have no labelled pixels to score against.")
+        return {
+            "global": round(100 * float(self.confusion.trace() / self.confusion.sum()), 1),
+            "class": round(float(np.mean([score.recall or 0 for score in present])), 1),
+            "miou": round(float(np.mean([score.iou or 0 for score in present])), 1),
+        }
+
+    def as_json(self) -> dict[str, Any]:
+        return self.summary() | {
+            "images": self.images,
+            "missing": self.missing,
+            "classes": [score._asdict() for score in self.per_class()],
+            "confusion": self.confusion.tolist(),
+        }
+
+
+def calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = 15) -> float:
+    """Expected calibration error, 0 to 1: the mean gap between confidence and accuracy over equal-width bins."""
+    confidence = np.ravel(confidence).astype(np.float64)
+    places = np.minimum((confidence * bins).astype(np.intp), bins - 1)
+    gaps = np.bincount(places, weights=confidence - np.ravel(correct), minlength=bins)
+    return float(np.abs(gaps).sum() / max(len(confidence), 1))
+
+
+def evaluate(
+    truth: Path | str,
+    predictions: Path | str,
+    names: Sequence[str],
+    unlabelled: int | None = None,
+    progress: Progress = no_progress,
+) -> Scores:
+    """Scores a folder of masks against a folder of true ones. `unlabelled` applies to the truth alone.
+
+    True masks with no prediction are not scored, and are listed in `missing`.
+    """
+    classes, suffixes = make_classes(names), (*IMAGE_SUFFIXES, ".npy")
+    sides = []
+    for folder, value in ((Path(truth), unlabelled), (Path(predictions), None)):
+        if not folder.exists():
+            raise LikewiseError(f"{folder}: no such folder")
+        sides.append(find_masks(Source(folder, classes, (), value, progress, folder, set()), suffixes).labels)
+        if not sides[-1]:
+            raise LikewiseError(f"{folder}: no masks in it")
+    true_masks, predicted = sides[0], {f"{labels.reference}.png": labels for labels in sides[1]}
+    scores = Scores(list(names))
+    pairs = pair((labels.reference for labels in true_masks), predicted)
+    if Path(truth).is_file() and Path(predictions).is_file():
+        pairs = [(next(iter(predicted)), None)]
+    for done, (true, match) in enumerate(zip(true_masks, pairs, strict=True)):
+        progress("Scoring", done, len(true_masks))
+        if match is None:
+            scores.missing.append(true.reference)
+            continue
+        guess = predicted[match[0]]
+        guesses = guess.planes if match[1] is None else guess.planes[match[1] : match[1] + 1]
+        if len(guesses) != len(true.planes):
+            raise LikewiseError(
+                f"{guess.file}: it has {len(guess.planes)} planes, but the truth has {len(true.planes)}"
+            )
+        for read_true, read_guess in zip(true.planes, guesses, strict=True):
+            true_labels, guessed = read_true((0, 0)), read_guess((0, 0))
+            check_shape(guess.file, guessed.shape, true_labels.shape, "the true mask")
+            scores.add(true_labels, guessed)
+    if not scores.images:
+        raise LikewiseError(f"{predictions}: no mask in it is named after one in {truth}")
+    return scores
