@@ -216,6 +216,7 @@ def _show_state(bench: Workbench) -> None:
     commands, status, look = bench.commands, bench.session.status, bench.session.look
     for name, text in (("undo", status.undo_text), ("redo", status.redo_text)):
         commands[name].setText(menu_text(f"{name.capitalize()}: {text}" if text else name.capitalize()))
+        commands[name].setEnabled(text is not None)
     commands["no_model"].setEnabled(bool(status.settings.model))
     commands["outline"].setChecked(look.outline)
     commands["segments"].setChecked(look.segments)

@@ -29,6 +29,7 @@ from .theme import apply_theme
 from .welcome import Welcome, logo
 from .workbench import Workbench
 
+FIRST_SIZE = QSize(1440, 900)
 REMEMBERED = {"outline": bool, "opacity": float, "mark_painted": bool, "coarseness": float}
 
 
@@ -124,9 +125,11 @@ class Window(QMainWindow):
 
     def _restore(self) -> None:
         preferences, look = self.preferences, asdict(self.session.look)
-        self.resize(self.screen().availableSize().boundedTo(QSize(1440, 900)))
+        self.resize(FIRST_SIZE.boundedTo(self.screen().availableSize() * 0.9))
         if geometry := preferences.value("geometry"):
             self.restoreGeometry(geometry)
+        elif self.size() != FIRST_SIZE:
+            self.setWindowState(Qt.WindowState.WindowMaximized)
         self.bench.restore_layout()
         with suppress(TypeError, ValueError):
             self.session.set_look(

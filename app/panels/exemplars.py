@@ -145,7 +145,7 @@ class ExemplarsPanel(Panel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.place: Place | None = None
+        self.spot: Place | None = None
         self.held = False
         self.exemplars: list[Exemplar] = []
         self._patch: Box | None = None
@@ -181,7 +181,7 @@ class ExemplarsPanel(Panel):
         self._show(None, 0, [])
 
     def refresh(self) -> None:
-        project, result, place = self.session.project, self.session.result, self.place
+        project, result, place = self.session.project, self.session.result, self.spot
         if self._visit:
             return
         if project is None or result is None or place is None:
@@ -195,7 +195,7 @@ class ExemplarsPanel(Panel):
         """Keep to one place, wherever the pointer goes. Holding the same patch again lets go."""
         again = self.held and place and self._patch and self._patch.contains(*place)
         self._end_visit()
-        self.held, self.place = place is not None and not again, place or self.place
+        self.held, self.spot = place is not None and not again, place or self.spot
         if self.held:
             self.bench.show_panel(self)
         self.refresh_if_shown()
@@ -205,7 +205,7 @@ class ExemplarsPanel(Panel):
         if exemplar.image is None or session.image is None:
             self.bench.say("This exemplar came from a model file, which holds no images.")
             return
-        origin = (old.image, old.camera, old.place) if old else (session.image.id, self.bench.canvas.camera, self.place)
+        origin = (old.image, old.camera, old.place) if old else (session.image.id, self.bench.canvas.camera, self.spot)
         self._visit = _Visit(exemplar, *origin)
         session.reader.cancel("exemplars")
         session.open_image(exemplar.image, exemplar.box)
@@ -261,9 +261,9 @@ class ExemplarsPanel(Panel):
         if visit and image and image.id == visit.exemplar.image and "exemplar" in self.bench.banners.texts:
             return
         self._end_visit()
-        self.place, self.held = None, False
+        self.spot, self.held = None, False
         if visit and image and image.id == visit.image:
-            self.place, self.held = visit.place, True
+            self.spot, self.held = visit.place, True
             self.bench.canvas.move_camera(visit.camera)
         self.refresh_if_shown()
 
@@ -274,7 +274,7 @@ class ExemplarsPanel(Panel):
     def _follow_pointer(self) -> None:
         place = self.session.pointer
         if place and not self.held and not self._visit and not self.bench.canvas.drawing:
-            self.place = place
+            self.spot = place
             self.refresh_if_shown()
 
     def _show(self, patch: Box | None, count: int, exemplars: list[Exemplar]) -> None:

@@ -124,6 +124,7 @@ def new_user(qtbot, tmp_path):
 
     def make():
         window = Window(QSettings(str(tmp_path / "preferences.ini"), QSettings.Format.IniFormat))
+        window.setWindowState(Qt.WindowState.WindowNoState)
         window.resize(1366, 740)
         with qtbot.waitActive(window):
             window.show()
