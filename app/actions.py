@@ -5,12 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QDialog, QGridLayout, QHBoxLayout, QMainWindow, QMenu, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QHBoxLayout, QMainWindow, QMenu, QWidget
 
 from .theme import icon
-from .widgets import label, tooltip
+from .widgets import label, row, tooltip
 
 MENUS = ("File", "Edit", "Tools", "Classes", "Images", "View", "Engine", "Help")
 
@@ -94,25 +93,26 @@ class Commands:
 
     def sheet(self, parent: QWidget) -> QDialog:
         """Every key and gesture, in three columns."""
-        lines = [("Pointer and keys", ""), *GESTURES]
+        sections = {"Pointer and keys": list(GESTURES)}
         for menu in MENUS:
             keyed = [each for each in self._commands if each.keys and each.menu == menu]
-            lines += [(menu, ""), *((each.text, _keys(each)) for each in keyed)] if keyed else []
+            sections[menu] = [(each.text.rstrip("…"), _keys(each)) for each in keyed]
         dialog = QDialog(parent)
         dialog.setWindowTitle("Keys")
         columns = QHBoxLayout(dialog)
-        columns.setContentsMargins(24, 18, 24, 18)
+        columns.setContentsMargins(24, 12, 24, 18)
         columns.setSpacing(32)
-        height = -(-len(lines) // 3)
-        for start in range(0, len(lines), height):
-            grid = QGridLayout()
-            grid.setSpacing(5)
-            for place, (text, keys) in enumerate(lines[start : start + height]):
-                grid.addWidget(label(text.rstrip("…"), "" if keys else "heading"), place, 0)
-                if keys:
-                    grid.addWidget(label(keys, "key"), place, 1, Qt.AlignmentFlag.AlignRight)
-            grid.setRowStretch(height, 1)
-            columns.addLayout(grid)
+        forms = [QFormLayout() for _ in range(3)]
+        for title, lines in sorted(sections.items(), key=lambda section: -len(section[1])):
+            if lines:
+                form, heading = min(forms, key=QFormLayout.rowCount), label(title, "heading")
+                heading.setContentsMargins(0, 8, 0, 0)
+                form.addRow(heading)
+                for text, keys in lines:
+                    form.addRow(row(label(text), None, label(keys, "key")))
+        for form in forms:
+            form.setVerticalSpacing(3)
+            columns.addLayout(form)
         return dialog
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ..core.arrays import UNLABELLED, Box
 from ..core.errors import LikewiseError
 from ..core.project import Change, Project
-from .canvas.camera import Area
+from .canvas.camera import HUGE_PIXELS, Area
 from .canvas.frames import Frame
 from .canvas.shapes import LazyMask, Raster, Shape, Without, resampled
 from .canvas.widget import Ink
@@ -18,8 +18,6 @@ from .labelling import Context
 
 if TYPE_CHECKING:
     from .workbench import Workbench
-
-ACCEPTED_PIXELS = 64_000_000  # the most that one Accept covers
 
 
 class Gestures:
@@ -56,7 +54,7 @@ class Gestures:
         if frame is None or frame.scene.image.id != session.image_id:
             return
         image = frame.scene.image
-        if image.shape[0] * image.shape[1] > ACCEPTED_PIXELS:
+        if image.shape[0] * image.shape[1] > HUGE_PIXELS:
             self._accept(
                 frame, self._canvas.camera.visible(), None, lambda: self._bench.say("Accepted what is in view.")
             )
@@ -106,8 +104,8 @@ class Gestures:
 
         if not (frame.predicted >= 0).any() and (frame.held == UNLABELLED).any():
             self._bench.say("There is no prediction to accept yet.")
-        elif box.shape[0] * box.shape[1] > ACCEPTED_PIXELS:
-            self._bench.say(f"Zoom in first: Accept covers at most {ACCEPTED_PIXELS // 10**6} megapixels at a time.")
+        elif box.shape[0] * box.shape[1] > HUGE_PIXELS:
+            self._bench.say(f"Zoom in first: Accept covers at most {HUGE_PIXELS // 10**6} megapixels at a time.")
         elif image.large and image.file and frame.scene.status.can_label:
             self._bench.labelling.submit(label, lambda answer: accept(*answer), title="Accepting")
         else:

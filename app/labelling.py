@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import math
+from collections.abc import Callable, Generator, Iterator
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -10,7 +12,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from ..core.errors import BackboneUnavailable, LikewiseError
 from ..core.project import LabelerOutdated, Project, Source, labeler_for, teach_from
-from .canvas.camera import Area
+from .canvas.camera import HUGE_PIXELS, Area
 from .session import OpenImage, Session
 from .worker import Job, Priority, Worker
 
@@ -113,7 +115,9 @@ class Labelling(QObject):
                 self.submit(lambda context: context.labeler.prefetch(image.file), key="ahead", priority=Priority.IDLE)
             return
         area = self._asked = self._visible()
-        self.submit(lambda context: self._label(context, image, area), self._labelled, title="Labelling", key="view")
+        priority = Priority.VIEW if math.prod(area.box.shape) <= HUGE_PIXELS else Priority.IDLE
+        work = partial(self._label, image=image, area=area)
+        self.submit(work, self._labelled, title="Labelling", key="view", priority=priority)
 
     def taught(self, project: Project) -> tuple[Labeler, Source]:
         """For the engine's thread alone."""
@@ -148,7 +152,7 @@ class Labelling(QObject):
             self.engine, self.device, self.scale, self.fallback = engine, device, scale, fallback
             self.engine_changed.emit()
 
-    def _label(self, context: Context, image: OpenImage, area: Area) -> float:
+    def _label(self, context: Context, image: OpenImage, area: Area) -> Generator[None, None, float | None]:
         assert image.file
         project, (labeler, source) = context.project, context.taught()
         # A stored prediction that is up to date is on screen already; watching it be found again would only flicker.
@@ -156,8 +160,10 @@ class Labelling(QObject):
         result = None
         steps = labeler.steps(image.file, area.box, project.fixed(image.id), step=area.step)
         for number, result in enumerate(steps):
-            context.progress("", 0, 0)
             context.send(self._arrive, image, source, result, number == 0, not stored)
+            yield
+            if project.source(labeler.engine) != source:
+                return None  # a newer request is on its way, and a job that ran meanwhile may have taught the labeler
         if result is not None:
             context.send(self._arrive, image, source, result, False, True)
             if not stored and not image.large:
@@ -175,8 +181,10 @@ class Labelling(QObject):
         if show and session.result is not result:
             session.show_result(result)
 
-    def _labelled(self, scale: float) -> None:
+    def _labelled(self, scale: float | None) -> None:
         session = self.session
+        if scale is None:
+            return
         self._describe(self.engine, self.device, scale, self.fallback)
         session.refresh([] if session.image_id is None else [session.image_id])
         ahead = [image for offset in (1, 2, -1) if (image := session.neighbour(offset)) is not None]

@@ -26,6 +26,7 @@ from .hint import draw_hint, hint
 from .opening import Opener
 from .statusbar import StatusBar
 from .theme import apply_theme
+from .topbar import top_bar
 from .welcome import Welcome, logo
 from .workbench import Workbench
 
@@ -56,7 +57,7 @@ class Window(QMainWindow):
         menus.add_commands(self)
         scales = menus.scale_menu(bench)
         bench.plug_in()
-        self._bar = menus.top_bar(bench)
+        self._bar = top_bar(bench)
         self.addToolBar(self._bar)
         self.status = StatusBar(bench, scales)
         self.setStatusBar(self.status)

@@ -44,7 +44,7 @@ class Workbench(QWidget):
         self._tool_bar = QToolBar()
         self._tool_bar.setOrientation(Qt.Orientation.Vertical)
         self._tool_bar.setIconSize(QSize(21, 21))
-        self._side, self._drawer = Shelf(closable=False), Shelf(closable=True)
+        self._side, self._drawer = Shelf(drawer=False), Shelf(drawer=True)
         self.images, self.classes = ImagesPanel(self), ClassesPanel(self)
         self._lay_out()
 
@@ -125,17 +125,19 @@ class Workbench(QWidget):
                 splitter.setStretchFactor(number, stretch)
             return splitter
 
+        middle = split(Qt.Orientation.Vertical, (self.canvas, 1), (self._drawer, 0))
+        rail = QVBoxLayout()
+        rail.addWidget(self._tool_bar, 1)
+        rail.addLayout(self._drawer.tabs)
         easel = QWidget()
         line = QHBoxLayout(easel)
         line.setContentsMargins(0, 0, 0, 0)
         line.setSpacing(0)
-        line.addWidget(self._tool_bar)
-        line.addWidget(self.canvas, 1)
-        middle = split(Qt.Orientation.Vertical, (easel, 1), (self._drawer, 0))
+        line.addLayout(rail)
+        line.addWidget(middle, 1)
         right = split(Qt.Orientation.Vertical, (self.classes, 1), (self._side, 1))
-        across = split(Qt.Orientation.Horizontal, (self.images, 0), (middle, 1), (right, 0))
+        across = split(Qt.Orientation.Horizontal, (self.images, 0), (easel, 1), (right, 0))
         self._splitters = {"across": across, "middle": middle, "right": right}
-        self._drawer.hide()
         self.reset_layout()
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)

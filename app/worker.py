@@ -20,8 +20,9 @@ REPORT_SECONDS = 0.05
 
 class Priority(IntEnum):
     NOW = 0  # the user is waiting: in turn, and never paused
-    BATCH = 1  # gives way to NOW
-    IDLE = 2  # gives way to both
+    VIEW = 1  # labelling what is on screen
+    BATCH = 2
+    IDLE = 3
 
 
 @dataclass(eq=False)

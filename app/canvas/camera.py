@@ -9,6 +9,7 @@ from ...core.arrays import Box
 
 MOST_ZOOM = 64.0
 WHOLE_PIXELS = 2_200_000  # an image up to this size is read, drawn and labelled whole
+HUGE_PIXELS = 64_000_000  # the most that one Accept covers, and that is labelled ahead of batch work
 
 
 @dataclass(frozen=True)

@@ -20,7 +20,7 @@ def draw_outline(painter: QPainter, path: QPainterPath, colour: QColor | None = 
 def draw_mark(painter: QPainter, rect: QRectF, colour: QColor | None = None) -> None:
     path = QPainterPath()
     path.addRoundedRect(rect, 2, 2)
-    draw_outline(painter, path, colour, 2)
+    draw_outline(painter, path, colour, 2 if colour else 1.3)
 
 
 def draw_brush(painter: QPainter, centre: QPointF, radius: float) -> None:

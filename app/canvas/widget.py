@@ -42,6 +42,7 @@ Overlay = Callable[[QPainter], object]
 """Draws over the labels, in the canvas's coordinates. See `Canvas.rect_of` and `Canvas.point_of`."""
 
 MOST_BRUSH = 2000
+NO_IMAGES = "No images here so far.\nPNG, JPEG, TIFF, WebP and BMP files in this folder and below it will appear."
 
 
 class Ink:
@@ -71,7 +72,7 @@ class Canvas(QWidget):
         self.brush = 12
         """Its width in image pixels."""
         self.influence: Influence | None = None
-        self.labels_hidden = False
+        self._put_away = self._peeking = False
         self.message = ""
         self._fitted = True
         self._backdrop: Frame | None = None
@@ -99,6 +100,10 @@ class Canvas(QWidget):
         frame, session = self.frame, self.session
         fits = frame and frame.scene.image is session.image and frame.scene.status.codes == session.status.codes
         return frame if fits else None
+
+    @property
+    def labels_hidden(self) -> bool:
+        return self._put_away or self._peeking
 
     def point_of(self, place: Place) -> QPointF:
         return QPointF(*(self._before or self.camera).to_widget(*place))
@@ -128,7 +133,8 @@ class Canvas(QWidget):
         self.set_brush(self.brush + math.copysign(max(abs(self.brush * (1.25**notches - 1)), 1), notches))
 
     def hide_labels(self, hidden: bool) -> None:
-        self.labels_hidden = hidden
+        """Hide them until further notice. Holding H does so for a moment."""
+        self._put_away = hidden
         self.update()
 
     def fit(self) -> None:
@@ -221,7 +227,7 @@ class Canvas(QWidget):
             painter.fillRect(event.rect(), QColor(colours().canvas))
             frame = self.frame
             if frame is None:
-                draw_message(painter, self.rect(), self.message)
+                draw_message(painter, self.rect(), self.message or ("" if self.session.infos else NO_IMAGES))
                 return
             painter.setClipRect(self.rect_of(Box.whole(frame.scene.image.shape)))
             seen = Area(self.camera.visible(), frame.area.step)
@@ -350,7 +356,7 @@ class Canvas(QWidget):
             return False
         if not event.isAutoRepeat():
             if event.key() == Qt.Key.Key_H:
-                self.labels_hidden = down
+                self._peeking = down
             else:
                 self._space = down
             self._show_cursor()
@@ -359,12 +365,13 @@ class Canvas(QWidget):
 
     def focusOutEvent(self, event: QFocusEvent) -> None:
         """The release of a held key would go elsewhere."""
-        self._space = self.labels_hidden = False
+        self._space = self._peeking = False
         self._show_cursor()
         self.update()
 
     def enterEvent(self, event: QEnterEvent) -> None:
-        if not isinstance(QApplication.focusWidget(), QLineEdit):
+        focused = QApplication.focusWidget()
+        if not (isinstance(focused, QLineEdit) and focused.text()):
             self.setFocus()
 
     def leaveEvent(self, event: QEvent) -> None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt
@@ -152,6 +153,7 @@ class _List(RowList):
             panel.change(Project.lock_class, number, not entry.locked)
         else:
             panel.session.choose_class(number)
+            panel.bench.canvas.setFocus()
             self.drag_row = place if left else -1
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
@@ -230,6 +232,9 @@ class ClassesPanel(QWidget):
         def on_chosen(method: Callable[..., object]) -> Callable[..., None]:
             return lambda *values: self.change(method, session.current_class, *values)
 
+        def step(offset: int) -> None:
+            session.choose_class(session.current_class + offset)
+
         def move(offset: int) -> None:
             if 0 <= session.current_class + offset < len(session.status.classes):
                 self.change(Project.move_class, session.current_class, session.current_class + offset)
@@ -239,8 +244,8 @@ class ClassesPanel(QWidget):
         self._on_chosen = [
             commands.add(Command(f"classes.{name}", "Classes", text, run, keys, checked=checked, section=section))
             for name, text, run, keys, checked, section in (
-                ("next", "Next class", lambda: session.choose_class(session.current_class + 1), ("Down",), None, "choose"),
-                ("previous", "Previous class", lambda: session.choose_class(session.current_class - 1), ("Up",), None, "choose"),
+                ("next", "Next class", partial(step, 1), ("Down",), None, "choose"),
+                ("previous", "Previous class", partial(step, -1), ("Up",), None, "choose"),
                 ("rename", "Rename", self.rename, ("F2",), None, "change"),
                 ("recolour", "Colour…", self.recolour, (), None, "change"),
                 ("hide", "Hidden", on_chosen(Project.hide_class), (), False, "change"),
@@ -257,7 +262,8 @@ class ClassesPanel(QWidget):
         self.merge_menu.aboutToShow.connect(self._list_others)
         self._on_chosen += [self.groups_menu.menuAction(), self.merge_menu.menuAction()]
         for number in range(9):
-            self.addAction("", str(number + 1), lambda number=number: session.choose_class(number))
+            choose, key = partial(session.choose_class, number), str(number + 1)
+            commands.add(Command(f"classes.{key}", "Classes/Choose", f"Class {key}", choose, (key,), section="choose"))
 
     def _pop_up(self) -> None:
         menu = QMenu(self)
@@ -335,6 +341,10 @@ class ClassesPanel(QWidget):
         first = "" if classes else "Type the name of a thing to label, and press Enter."
         self.offer.setText(f"Enter adds “{typed}”" if new else first)
         self.offer.setVisible(bool(self.offer.text()))
+        for number in range(9):
+            action = self.bench.commands[f"classes.{number + 1}"]
+            action.setVisible(number < len(classes))
+            action.setText(menu_text(classes[number].name) if number < len(classes) else "")
         self._show_chosen(scroll=False)
 
     def _show_chosen(self, *, scroll: bool = True) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 import numpy as np
-from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, QTimer
+from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, QTimer, Signal
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QAbstractButton, QGridLayout, QMenu, QVBoxLayout
 
@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from ..workbench import Workbench
 
 SHOWN, COLUMNS = 9, 3
-SURROUND = 1.0  # patch widths of the source shown on each side of the patch
+SURROUND = 2  # patch widths of the source shown on each side of the patch
 REST_MILLISECONDS = 90  # so that a pointer on its way to the panel leaves the exemplars as they are
 MARK = QColor(255, 214, 10)
 
@@ -53,7 +53,7 @@ def describe(project: Project, candidate: Candidate) -> Exemplar:
         picture = overlay(np.full((*cells.shape, 3), 128, np.uint8), cells, palette, 0.9)
         return Exemplar(None, box, candidate.weight, commonest, to_qimage(picture), QRectF(0, 0, 1, 1))
     file = project.open(image)
-    side = min(round(max(box.shape) * (1 + 2 * SURROUND)), *file.shape[:2])
+    side = min(max(box.shape) * (1 + 2 * SURROUND), *file.shape[:2])
     top = min(max((box.top + box.bottom - side) // 2, 0), file.shape[0] - side)
     left = min(max((box.left + box.right - side) // 2, 0), file.shape[1] - side)
     step = max(side // 128, 1)
@@ -115,7 +115,7 @@ class Card(QAbstractButton):
             painter.setClipRect(area)
             painter.drawImage(square, exemplar.picture)
             patch = QRectF(square.topLeft() + exemplar.patch.topLeft() * side, exemplar.patch.size() * side)
-            draw_mark(painter, patch, MARK if self.underMouse() or self.hasFocus() else QColor(*entry.colour))
+            draw_mark(painter, patch, MARK if self.underMouse() or self.hasFocus() else None)
             painter.setClipping(False)
             bar = QRectF(0, area.bottom() + 1, area.width(), 3)
             painter.fillRect(bar, QColor(colours().line))
@@ -142,6 +142,7 @@ class _Visit:
 
 class ExemplarsPanel(Panel):
     title, icon = "Exemplars", "view-grid-outline"
+    place_changed = Signal()  # `spot` or `held`
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
@@ -153,6 +154,7 @@ class ExemplarsPanel(Panel):
         self._rest = QTimer(self, singleShot=True, interval=REST_MILLISECONDS)
         self._rest.timeout.connect(self._follow_pointer)
         session = self.session
+        self.place_changed.connect(self.refresh_if_shown)
         session.pointer_moved.connect(self._rest.start)
         session.result_changed.connect(self.refresh_if_shown)
         session.image_changed.connect(self._arrive)
@@ -198,7 +200,7 @@ class ExemplarsPanel(Panel):
         self.held, self.spot = place is not None and not again, place or self.spot
         if self.held:
             self.bench.show_panel(self)
-        self.refresh_if_shown()
+        self.place_changed.emit()
 
     def visit(self, exemplar: Exemplar) -> None:
         session, old = self.session, self._visit
@@ -265,7 +267,7 @@ class ExemplarsPanel(Panel):
         if visit and image and image.id == visit.image:
             self.spot, self.held = visit.place, True
             self.bench.canvas.move_camera(visit.camera)
-        self.refresh_if_shown()
+        self.place_changed.emit()
 
     def _end_visit(self) -> None:
         self._visit = None
@@ -275,7 +277,7 @@ class ExemplarsPanel(Panel):
         place = self.session.pointer
         if place and not self.held and not self._visit and not self.bench.canvas.drawing:
             self.spot = place
-            self.refresh_if_shown()
+            self.place_changed.emit()
 
     def _show(self, patch: Box | None, count: int, exemplars: list[Exemplar]) -> None:
         classes = len(self.session.status.classes)

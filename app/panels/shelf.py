@@ -1,52 +1,71 @@
-"""Holds panels, and shows one at a time under its title and a row of their icons."""
+"""Holds panels, and shows one at a time under its title."""
 
 from __future__ import annotations
 
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QButtonGroup, QScrollArea, QStackedWidget, QVBoxLayout, QWidget
+from PySide6.QtCore import QSize, Qt
+from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QStackedWidget, QToolButton, QVBoxLayout, QWidget
 
 from ..widgets import icon_button, label, row
 from .base import Panel
 
 
 class Shelf(QWidget):
-    def __init__(self, *, closable: bool) -> None:
+    """Each panel has a button in `tabs`. A drawer can be shut, so its owner places those where they stay in sight."""
+
+    def __init__(self, *, drawer: bool) -> None:
         super().__init__()
-        self._panels: list[Panel] = []
-        self._title, self._pages, self._buttons = label(role="heading"), QStackedWidget(), QButtonGroup(self)
-        self._tabs = row(spacing=1)
+        self.buttons: dict[Panel, QToolButton] = {}
+        self.tabs = QVBoxLayout() if drawer else QHBoxLayout()
+        self.tabs.setSpacing(2)
+        self._drawer = drawer
+        self._title, self._pages = label(role="heading"), QStackedWidget()
         head = row(self._title, None)
         head.setContentsMargins(12, 6, 8, 0)
-        head.addLayout(self._tabs)
-        if closable:
-            head.addWidget(icon_button("close", "Close", self.hide))
+        if drawer:
+            self.tabs.setContentsMargins(4, 0, 4, 6)
+            head.addWidget(icon_button("close", "Close", self.shut))
+        else:
+            head.addLayout(self.tabs)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
         column.addLayout(head)
         column.addWidget(self._pages, 1)
+        if drawer:
+            self.hide()
 
     @property
     def current(self) -> Panel:
-        return self._panels[self._pages.currentIndex()]
+        return list(self.buttons)[self._pages.currentIndex()]
 
     def add(self, panel: Panel) -> None:
         page = QScrollArea(widgetResizable=True)
         page.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         page.setWidget(panel)
-        tab = icon_button(panel.icon, panel.title, lambda: self.turn_to(panel))
+        tab = self.buttons[panel] = icon_button(panel.icon, panel.title, lambda: self._toggle(panel))
         tab.setCheckable(True)
-        self._buttons.addButton(tab, len(self._panels))
-        self._tabs.addWidget(tab)
-        self._panels.append(panel)
+        if self._drawer:
+            tab.setIconSize(QSize(21, 21))
+        self.tabs.addWidget(tab)
         self._pages.addWidget(page)
-        self._select(self._pages.currentIndex())
+        self._show_current()
 
     def turn_to(self, panel: Panel) -> None:
-        self._select(self._panels.index(panel))
+        self._pages.setCurrentIndex(list(self.buttons).index(panel))
         self.show()
+        self._show_current()
 
-    def _select(self, index: int) -> None:
-        self._pages.setCurrentIndex(index)
-        self._buttons.button(index).setChecked(True)
+    def shut(self) -> None:
+        self.hide()
+        self._show_current()
+
+    def _toggle(self, panel: Panel) -> None:
+        if self._drawer and self.isVisible() and panel is self.current:
+            self.shut()
+        else:
+            self.turn_to(panel)
+
+    def _show_current(self) -> None:
         self._title.setText(self.current.title)
+        for panel, tab in self.buttons.items():
+            tab.setChecked(panel is self.current and not (self._drawer and self.isHidden()))
