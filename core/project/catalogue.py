@@ -27,6 +27,8 @@ class Catalogue(Ledger):
         self.folder = self._images_folder()
         """Where the images are."""
         self._problems: dict[int, str] = {}
+        self.excluded: set[str] = set(self._meta("excluded", ()))
+        """Picture files in the folder that are not images to label."""
         self._index_paths()
 
     def find(self, path: str, plane: int = 0) -> int | None:
@@ -46,9 +48,19 @@ class Catalogue(Ledger):
 
     def add_images(self, paths: Iterable[str]) -> list[int]:
         """Add files by relative path, each plane of a stack as an image. Returns the ids of those that are new."""
-        planes = {path: _count_planes(self.folder, path) for path in paths if (path, 0) not in self._ids}
+        new = (path for path in paths if (path, 0) not in self._ids and path not in self.excluded)
+        planes = {path: _count_planes(self.folder, path) for path in new}
         with self._mutex:
             return self._add_planes(planes)
+
+    def exclude(self, paths: Iterable[str]) -> None:
+        """Say that these files, such as imported masks, are not images to label. Any with labels stay listed."""
+        with self._mutex:
+            if new := set(paths) - self.excluded:
+                self.excluded |= new
+                self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded))})
+                rows = map(ImageRow._make, self._store.rows["images"].values())
+                self._replace_rows([row for row in rows if row.path in new and not row.checksum], [])
 
     def scan(self, *, add: bool = True) -> Iterator[list[int]]:
         """Bring the list of images up to date with the folder. Any thread may run it, and may stop at any batch.
@@ -163,12 +175,12 @@ class Catalogue(Ledger):
         self._ids.update(((row.path, row.plane), row.id) for row in rows.values())
         return list(rows)
 
-    def _described(self, row: ImageRow, *, labelled: bool) -> ImageRow:
+    def _described(self, row: ImageRow, *, labelled: bool, shape: tuple[int, ...] | None = None) -> ImageRow:
         """The row with its file's size filled in, and with a checksum if it is about to be `labelled`."""
         try:
             if not row.height:
                 status = (self.folder / row.path).stat()
-                height, width = open_image(self.folder / row.path, row.plane).shape[:2]
+                height, width = (shape or open_image(self.folder / row.path, row.plane).shape)[:2]
                 row = row._replace(height=height, width=width, size=status.st_size, modified=status.st_mtime_ns)
             if labelled and not row.checksum:
                 row = row._replace(checksum=checksum(self.folder / row.path))

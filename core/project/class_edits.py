@@ -123,8 +123,13 @@ class ClassEdits(Ledger):
             return range(first, first + count)
 
     def _with_classes(self, classes: Sequence[LabelClass], codes: Sequence[int]) -> ClassTable:
-        """The table with those of `classes` added whose names are new. A colour that is taken gives way."""
-        table = self._table
+        """The table with those of `classes` added whose names are new. A colour that is taken gives way.
+
+        A known class with no category id takes that of its namesake.
+        """
+        given = {entry.name: entry.category for entry in classes}
+        kept = (replace(old, category=given.get(old.name)) if old.category is None else old for old in self.classes)
+        table = replace(self._table, classes=tuple(kept))
         known, colours = set(self.class_names), [entry.colour for entry in table.classes]
         new = [(entry, code) for entry, code in zip(classes, codes, strict=True) if entry.name not in known]
         clashes = [entry.name for entry, _ in new if entry.colour in colours]

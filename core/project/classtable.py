@@ -16,6 +16,7 @@ import numpy as np
 from ..arrays import UNLABELLED
 from ..classes import LabelClass
 from .layers import BLANK, IGNORED
+from .records import digest
 
 MAX_CODE = np.iinfo(np.int16).max
 _SPECIAL = [BLANK, IGNORED, UNLABELLED]  # at the end of a lookup table, where negative indices find themselves
@@ -45,6 +46,11 @@ class ClassTable:
         for index, codes in enumerate(self.codes):
             lookup[list(codes)] = index
         return lookup
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """Changes when the meaning of any code does."""
+        return digest(self.codes)
 
     @cached_property
     def own_codes(self) -> tuple[int, ...]:

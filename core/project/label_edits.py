@@ -133,9 +133,9 @@ class LabelEdits(Catalogue, ClassEdits):
 
         return self._edit("Complete image", image, None, None, change, verdict="")
 
-    def clear(self, image: int) -> Change | None:
-        """Remove all that was painted and accepted in an image."""
-        return self._record("Clear labels", {image: Marks()})
+    def clear(self, *images: int) -> Change | None:
+        """Remove all that was painted and accepted in these images. A missing one then leaves the list."""
+        return self._record("Clear labels", dict.fromkeys(images, Marks()))
 
     def accept_unseen(self, images: Iterable[int], progress: Progress = no_progress) -> Change | None:
         """Accept stored predictions in bulk. They are marked unreviewed and teach nothing.
@@ -162,12 +162,18 @@ class LabelEdits(Catalogue, ClassEdits):
             return self._record(f"Accept {len(kept)} images unseen", marks, also=also)
 
     def import_labels(
-        self, classes: Sequence[LabelClass], masks: Iterable[tuple[int, Sliceable]], *, complete: bool = False
+        self,
+        classes: Sequence[LabelClass],
+        masks: Iterable[tuple[int, Sliceable]],
+        *,
+        complete: bool = False,
+        measured: bool = False,
     ) -> Change | None:
         """Replace the labels of many images, and add the classes that are new by name, in one step.
 
         `masks` gives (image id, ids into `classes`), and is read one at a time. If it raises, nothing changes. What
-        a mask leaves unlabelled stays so, unless `complete` lets predictions fill it.
+        a mask leaves unlabelled stays so, unless `complete` lets predictions fill it. `measured` says that each mask
+        is known to have its image's size, which saves opening the images.
         """
         with self._mutex:
             start = self._table
@@ -181,7 +187,9 @@ class LabelEdits(Catalogue, ClassEdits):
         marks: dict[int, Marks] = {}
         rows: dict[int, ImageRow] = {}
         for image, labels in masks:
-            row = rows[image] = self._described(self._row(image), labelled=True)
+            row = rows[image] = self._described(
+                self._row(image), labelled=True, shape=labels.shape if measured else None
+            )
             if tuple(labels.shape) != (row.height, row.width):
                 raise LikewiseError(f"{row.path}: {row.width}×{row.height}, but its mask is another size.")
             keys: dict[str, str] = {}

@@ -124,7 +124,9 @@ class Project(LabelEdits):
 
     def image_ids(self) -> list[int]:
         """In the order in which they were added."""
-        return list(self._store.rows["images"])
+        with self._mutex:
+            gone = set(self.missing()) - self._store.rows["labels"].keys()
+            return [image for image in self._store.rows["images"] if image not in gone]
 
     def images(self, *, engine: str | None = None) -> list[ImageInfo]:
         """All images. Their `stale` is judged for `engine`, by default that of the settings."""
@@ -184,6 +186,13 @@ class Project(LabelEdits):
         """`fixed` without the dropped exemplars."""
         return self._view(image, [Layer.DROPPED, Layer.PAINTED, Layer.ACCEPTED], plain=True)
 
+    def labels_stamp(self, image: int, *, predicted: bool = True) -> str:
+        """Changes whenever `labels(image)` could; without `predicted`, whenever `held(image)` could."""
+        with self._mutex:
+            rows = self._store.rows
+            source = rows["predictions"].get(image) if predicted and self.needs_prediction(image) else None
+            return digest([rows["images"][image], rows["labels"].get(image), source, self._table.fingerprint])
+
     # Predictions
 
     def syllabus(self) -> Syllabus:
@@ -194,7 +203,13 @@ class Project(LabelEdits):
                 rows = self._store.rows["images"]
                 stamps = {image: f"{rows[image][-1]}-{rows[image][2]}-{s.stamp}" for image, s in summaries.items()}
                 model = self._settings.model and [self._meta("model_checksum"), self.class_names]
-                settings = [self._table.codes, self._table.groups, self._settings.options, self._settings.scale, model]
+                settings = [
+                    self._table.fingerprint,
+                    self._table.groups,
+                    self._settings.options,
+                    self._settings.scale,
+                    model,
+                ]
                 teaching = {image: stamp for image, stamp in stamps.items() if summaries[image].teaches}
                 self._syllabus = self.revision, Syllabus(teaching, digest([stamps, settings]))
             return self._syllabus[1]

@@ -38,6 +38,12 @@ class ImageInfo(NamedTuple):
     def name(self) -> str:
         return self.path if self.planes == 1 else f"{self.path} [{self.plane + 1}/{self.planes}]"
 
+    @property
+    def trouble(self) -> str:
+        """`problem` as a line for the user."""
+        cause = "is missing" if self.problem == "missing" else "has changed since it was labelled"
+        return f"{self.name}: the file {cause}. Its labels are kept in the project, but not used."
+
 
 class ImageRow(NamedTuple):
     """A row of the `images` table. The columns from `height` on are filled when labels first depend on them."""

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 @dataclass
 class _Pupil:
     recipe: tuple[Any, ...] | None = None  # what `labeler_for` made it from
+    weights: Path | None = None
     stamps: dict[int, str] = field(default_factory=dict)
 
 
@@ -53,7 +54,7 @@ def labeler_for(
         from ..model import load_model
 
         labeler.seed(load_model(project.folder / settings.model, weights=weights)[0])
-    _pupils[labeler] = _Pupil(recipe)
+    _pupils[labeler] = _Pupil(recipe, weights)
     return labeler
 
 
@@ -76,6 +77,16 @@ def teach_from(project: Project, labeler: Labeler) -> Source:
         labeler.teach(image, project.open(image), labels, stamp=stamps[image])
         pupil.stamps[image] = stamps[image]
     return source
+
+
+def keep_up(project: Project, labeler: Labeler) -> tuple[Labeler, Source]:
+    """`teach_from` for long work during which the classes may change. The labeler is then replaced by its like."""
+    while True:
+        try:
+            return labeler, teach_from(project, labeler)
+        except LabelerOutdated:
+            weights = _pupils[labeler].weights
+            labeler = labeler_for(project, engine=labeler.engine, weights=weights, progress=labeler.progress)
 
 
 def seed_from(project: Project, model: Path) -> None:

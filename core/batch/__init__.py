@@ -1,0 +1,23 @@
+"""Work on whole folders: labelling, importing and exporting. The window, the command line and scripts share it."""
+
+from .exchange import PROJECT_FORMATS, export_project, import_into, survey_for
+from .folders import label_folder
+from .predictions import Outcome, fresh_items, label_all
+from .teachers import MODEL_NAME, Teacher, from_examples, from_model, from_project, model_file
+
+__all__ = [
+    "MODEL_NAME",
+    "PROJECT_FORMATS",
+    "Outcome",
+    "Teacher",
+    "export_project",
+    "fresh_items",
+    "from_examples",
+    "from_model",
+    "from_project",
+    "import_into",
+    "label_all",
+    "label_folder",
+    "model_file",
+    "survey_for",
+]

@@ -1,0 +1,122 @@
+"""Runs an export's tasks on dask.distributed. Importing this needs the `cluster` extra."""
+
+from __future__ import annotations
+
+import operator
+import tempfile
+import threading
+import time
+import uuid
+from collections.abc import Callable, Iterator
+from concurrent.futures import CancelledError
+from contextlib import contextmanager, suppress
+from dataclasses import dataclass
+from itertools import islice
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Self
+
+from ..arrays import Box, Progress, Sliceable
+from ..errors import LikewiseError
+from ..formats.exporting import Outcome, Runner
+from ..images import ImageFile
+from ..model import load_model, model_bytes
+from .on_demand import Oracle, SharedLabeler
+from .teachers import MODEL_NAME, Teacher
+
+try:
+    from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
+except ImportError as error:
+    raise LikewiseError("--scheduler needs dask.distributed: pip install 'likewise[cluster]'") from error
+
+if TYPE_CHECKING:
+    from ..labeling.result import Result
+
+CONNECT_SECONDS = 3
+IN_FLIGHT = 2000  # tasks that the scheduler knows of at once, so that its memory doesn't grow with the folder
+
+
+class Cluster:
+    """A connection to a scheduler whose workers see the images and the output folder at the same paths as we do.
+
+    `weights` is a folder of DINOv2's weights as the workers see it. Without it they find their own.
+    """
+
+    def __init__(self, address: str, weights: Path | None = None) -> None:
+        self.address, self._weights = address, weights and weights.absolute()
+        try:
+            self._client: Any = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise LikewiseError(f"No dask scheduler answers at {address}. Is `dask scheduler` running?") from error
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._client.close()
+
+    @contextmanager
+    def working_for(self, teacher: Teacher, progress: Progress) -> Iterator[tuple[Oracle, Runner]]:
+        """The scheduler gives what was taught to each worker once, also to those that join later."""
+        name = f"likewise-{uuid.uuid4().hex}"
+        model = _Model(model_bytes(teacher.labeler, [entry.colour for entry in teacher.classes]), self._weights)
+        try:
+            while not self._client.nthreads():
+                progress("Waiting for a worker", 0, 0)
+                time.sleep(0.2)
+            self._client.register_plugin(model, name=name)
+            yield _OnWorker(name), self._run
+        except KilledWorker as error:
+            raise LikewiseError("Workers keep dying, perhaps for lack of memory. Run again to resume.") from error
+        except (OSError, CancelledError) as error:
+            raise LikewiseError(f"The scheduler at {self.address} was lost. Run again to resume.") from error
+        except ImportError as error:
+            raise LikewiseError(f"A worker lacks this version of Likewise ({error}).") from error
+        finally:
+            if self._client.status == "running":
+                with suppress(OSError, ValueError):
+                    self._client.unregister_worker_plugin(name)
+
+    def _run(self, tasks: list[Callable[[], Outcome]]) -> Iterator[Outcome]:
+        futures = (self._client.submit(operator.call, task, key=f"label-{uuid.uuid4().hex}") for task in tasks)
+        running: Any = as_completed(list(islice(futures, IN_FLIGHT)), loop=self._client.loop)
+        for future in running:
+            yield future.result()
+            running.update(list(islice(futures, 1)))
+
+
+class _Model(WorkerPlugin):
+    """A model file's bytes, loaded by the worker's first task."""
+
+    def __init__(self, content: bytes, weights: Path | None) -> None:
+        self._content, self._weights = content, weights
+        self._shared: SharedLabeler | None = None
+
+    def setup(self, worker: Any) -> None:
+        self._loading = threading.Lock()
+
+    def shared(self) -> SharedLabeler:
+        with self._loading:
+            if self._shared is None:
+                with tempfile.TemporaryDirectory(prefix="likewise-") as folder:
+                    (Path(folder) / MODEL_NAME).write_bytes(self._content)
+                    self._shared = SharedLabeler(load_model(Path(folder) / MODEL_NAME, weights=self._weights)[0])
+                self._content = b""
+            return self._shared
+
+
+@dataclass(frozen=True)
+class _OnWorker:
+    """Stands in a task for the labeler that its worker has."""
+
+    name: str
+
+    def regions(self, image: ImageFile) -> list[Box]:
+        return self._shared().regions(image)
+
+    def label(self, image: ImageFile, region: Box, fixed: Sliceable | None) -> Result:
+        return self._shared().label(image, region, fixed)
+
+    def _shared(self) -> SharedLabeler:
+        model = get_worker().plugins[self.name]
+        assert isinstance(model, _Model)
+        return model.shared()

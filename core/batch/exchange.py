@@ -1,0 +1,128 @@
+"""Imports into a project, and exports from one."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..arrays import Progress, Sliceable, no_progress
+from ..errors import LikewiseError
+from ..formats import EXPORT_FORMATS, Item, Options, Output, Report, Survey, export, survey
+from ..project import Project, keep_up, labeler_for
+from .on_demand import SharedLabeler, item_on_demand
+from .overlap import ahead
+from .predictions import Outcome, chosen_images, fresh_items
+from .teachers import MODEL_NAME, Given, require_lessons
+
+if TYPE_CHECKING:
+    from ..labeling.labeler import Labeler
+
+PROJECT_FORMATS = (*EXPORT_FORMATS, "model")
+
+
+def survey_for(project: Project, source: Path | str, **options: Any) -> Survey:
+    """What importing `source` would bring. Nothing changes. `options` go to `formats.survey`."""
+    names = {info.path for info in project.images()} | project.excluded
+    return survey(source, project.folder, names, known=project.classes, **options)
+
+
+def import_into(
+    project: Project, found: Survey, progress: Progress = no_progress, *, complete: bool = False
+) -> Outcome:
+    """Import as one undoable step. A mask that can't be read is reported, and the rest go on.
+
+    What a mask leaves unlabelled stays so, unless `complete` lets predictions fill it.
+    """
+    project.add_images(entry.name for entry in found.entries)
+    pairs = [(image, entry) for entry in found.entries if (image := project.find(entry.name, entry.plane)) is not None]
+    project.check_files(image for image, _ in pairs)
+    changed = {info.id: info.trouble for info in project.images() if info.problem}
+    outcome = Outcome()
+
+    def masks() -> Iterator[tuple[int, Sliceable]]:
+        for done, (image, entry) in enumerate(pairs):
+            progress("Importing", done, len(pairs))
+            try:
+                if image in changed:
+                    raise LikewiseError(changed[image])
+                labels = entry.read()
+            except LikewiseError as error:
+                outcome.failed[image] = str(error)
+                continue
+            outcome.done.append(image)
+            yield image, labels
+        if not outcome.done:
+            raise LikewiseError(next(iter(outcome.failed.values()), "No image of the project has labels there."))
+
+    project.import_labels(found.classes, masks(), complete=complete, measured=True)
+    project.exclude(found.not_images)
+    return outcome
+
+
+def export_project(
+    project: Project,
+    format: str,
+    out: Path | str,
+    options: Options | None = None,
+    *,
+    reviewed_only: bool = False,
+    labeler: Labeler | None = None,
+    progress: Progress = no_progress,
+) -> Report:
+    """Export in one of `PROJECT_FORMATS`, first redoing the predictions that are missing or stale."""
+    if format not in PROJECT_FORMATS:
+        raise LikewiseError(f"There is no export format {format!r}. Choose from {', '.join(PROJECT_FORMATS)}.")
+    if format == "model":
+        return _export_model(project, Path(out), _taught(project, labeler, progress))
+    if not project.classes:
+        require_lessons(project)
+    if not chosen_images(project, reviewed_only):
+        cause = "no image is reviewed yet. Accept some, or export all" if reviewed_only else "it has no images"
+        raise LikewiseError(f"{project.folder}: {cause}.")
+    if format == "probabilities":
+        items, failed = _with_probabilities(project, _taught(project, labeler, progress), reviewed_only)
+    else:
+        items, failed = fresh_items(project, labeler, progress, reviewed_only=reviewed_only)
+    # These two call `progress` as they write, which only the caller's thread may do.
+    threads = {} if format in ("coco", "probabilities") else {"run": partial(ahead, operator.call, threads=2)}
+    names = [info.path for info in project.images()]
+    report = export(format, project.classes, items, out, options, all_names=names, progress=progress, **threads)
+    report.failed[:0] = failed
+    return report
+
+
+def _taught(project: Project, labeler: Labeler | None, progress: Progress) -> Labeler:
+    project.check_files(project.syllabus().stamps)
+    require_lessons(project)
+    labeler, _ = keep_up(project, labeler or labeler_for(project, progress=progress))
+    labeler.study()
+    return labeler
+
+
+def _export_model(project: Project, out: Path, labeler: Labeler) -> Report:
+    from ..model import model_bytes
+
+    output = Output(out, [MODEL_NAME])
+    content = model_bytes(labeler, [entry.colour for entry in project.classes])
+    with output:
+        output.write(MODEL_NAME, lambda path: path.write_bytes(content))
+    return Report([MODEL_NAME])
+
+
+def _with_probabilities(project: Project, labeler: Labeler, reviewed_only: bool) -> tuple[list[Item], list[str]]:
+    """Probabilities are too big to store, so they are worked out as they are written."""
+    oracle, items, failed = SharedLabeler(labeler), [], []
+    project.check_files(project.image_ids())
+    for info in chosen_images(project, reviewed_only):
+        try:
+            if info.problem:
+                raise LikewiseError(info.trouble)
+            given = Given(project.fixed(info.id), project.held(info.id), "")
+            file = project.open(info.id)
+            items.append(item_on_demand(info.path, file, oracle, given, "", probabilities=len(labeler.classes)))
+        except LikewiseError as error:
+            failed.append(str(error))
+    return items, failed

@@ -1,0 +1,128 @@
+"""The three things that a folder can be labelled from: examples, a project or a model file."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import Progress, Sliceable, no_progress
+from ..cache import digest
+from ..classes import LabelClass, make_classes
+from ..errors import LikewiseError
+from ..formats import Entry, Lazy, survey
+from ..formats.lazy import in_bands
+from ..images import ImageFile
+from ..project import Project, State, labeler_for, teach_from
+
+if TYPE_CHECKING:
+    from ..labeling.labeler import Labeler
+
+MODEL_NAME = "model.likewise"
+
+
+class Given(NamedTuple):
+    """The labels that an image has already, which labelling it must keep."""
+
+    fixed: Sliceable  # what the engine is told
+    held: Sliceable  # what covers its answer: all that is not -1
+    stamp: str
+
+
+@dataclass(frozen=True)
+class Teacher:
+    labeler: Labeler
+    classes: Sequence[LabelClass]
+    given: Callable[[ImageFile], Given | None] = lambda _: None  # takes images with resolved folders
+    not_images: Callable[[Path], bool] = lambda _: False  # true of masks that lie among images
+    notes: list[str] = field(default_factory=list)  # for the user to read
+
+
+def from_examples(
+    images: Path | str,
+    labels: Path | str,
+    names: Sequence[str],
+    engine: str = "default",
+    *,
+    unlabelled: int | None = None,
+    progress: Progress = no_progress,
+    **options: Any,
+) -> Teacher:
+    """`labels` may be in any format that can be imported. `options` go to `Labeler`."""
+    from ..labeling.labeler import Labeler
+
+    if not Path(images).is_dir():
+        raise LikewiseError(f"{images}: no such folder.")
+    folder = Path(images).resolve()
+    found = survey(labels, folder, classes=make_classes(names), unlabelled=unlabelled, progress=progress)
+    labeler = Labeler([entry.name for entry in found.classes], engine, progress=progress, **options)
+    given: dict[tuple[Path, int], Given] = {}
+    labelled = False
+    for done, entry in enumerate(found.entries):
+        progress("Reading masks", done, len(found.entries))
+        parts = [(digest(band), band.max() >= 0) for band in in_bands(_labels_of(entry))]
+        stamp = digest(entry.image.content_key, [name for name, _ in parts])
+        labelled |= any(any_label for _, any_label in parts)
+        mask = Lazy(entry.image.shape[:2], np.int16, partial(_read_mask, entry))
+        labeler.teach((entry.name, entry.plane), entry.image, mask, stamp=stamp)
+        given[entry.image.path, entry.plane] = Given(mask, mask, stamp)
+    if not labelled:
+        raise LikewiseError(f"{labels}: no pixel of these masks is labelled, so there is nothing to learn from.")
+    masks = {folder / name for name in found.not_images} | {entry.source.resolve() for entry in found.entries}
+    return Teacher(
+        labeler, found.classes, lambda image: given.get((image.path, image.plane)), masks.__contains__, found.summary()
+    )
+
+
+def from_project(project: Project, **options: Any) -> Teacher:
+    """`options` go to `labeler_for`. Keep the project open while the teacher is in use."""
+
+    def name_of(path: Path) -> str:
+        return path.relative_to(project.folder).as_posix() if path.is_relative_to(project.folder) else ""
+
+    def given(file: ImageFile) -> Given | None:
+        image = project.find(name_of(file.path), file.plane)
+        if image is None or (info := project.info(image)).problem or info.state in (State.UNTOUCHED, State.PREDICTED):
+            return None
+        return Given(project.fixed(image), project.held(image), project.labels_stamp(image, predicted=False))
+
+    project.check_files(project.image_ids())
+    if any(info.problem for info in project.images()):
+        project.refresh()
+    require_lessons(project)
+    labeler = labeler_for(project, **options)
+    teach_from(project, labeler)
+    notes = [info.trouble for info in project.images() if info.problem]
+    return Teacher(labeler, project.classes, given, lambda path: name_of(path) in project.excluded, notes)
+
+
+def from_model(path: Path | str, **options: Any) -> Teacher:
+    """`options` go to `Labeler`."""
+    from ..model import load_model
+
+    labeler, colours = load_model(model_file(path), **options)
+    return Teacher(labeler, [LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
+
+
+def model_file(path: Path | str) -> Path:
+    """The file itself, given it or the folder that it was exported to."""
+    return Path(path) / MODEL_NAME if Path(path).is_dir() else Path(path)
+
+
+def require_lessons(project: Project) -> None:
+    if not project.syllabus().stamps and not project.settings.model:
+        raise LikewiseError(f"{project.folder}: nothing is labelled yet. Paint or import some labels first.")
+
+
+@lru_cache(maxsize=1)
+def _labels_of(entry: Entry) -> Sliceable:
+    """Masks are read again when they are needed, so that a thousand examples hold no more memory than one."""
+    return entry.read()
+
+
+def _read_mask(entry: Entry, rows: slice, columns: slice) -> np.ndarray:
+    return _labels_of(entry)[rows, columns]
