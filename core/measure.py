@@ -100,7 +100,9 @@ def measure_image(
             at_edge = box.grown(1).clipped(Box.whole(labels.shape)) != box.grown(1)
             measures = len(rows), area, 2 * math.sqrt(area / math.pi), size.unit
             place = box.left, box.top, box.shape[1], box.shape[0]
-            objects.append(ObjectRow(image, *sets[blob.label][:2], counts[blob.label], *measures, *centre, *place, at_edge))
+            objects.append(
+                ObjectRow(image, *sets[blob.label][:2], counts[blob.label], *measures, *centre, *place, at_edge)
+            )
 
     areas = []
     for number, (kind, name, members) in enumerate(sets):
@@ -135,7 +137,11 @@ def split_blob(blob: Blob) -> list[Blob]:
     lobes = watershed(-depth, seeds, mask=depth > 0, connectivity=2)[1:-1, 1:-1]
     top, left = blob.box.top, blob.box.left
     return [
-        Blob(blob.label, Box(top + rows.start, left + columns.start, top + rows.stop, left + columns.stop), lobes[rows, columns] == n)
+        Blob(
+            blob.label,
+            Box(top + rows.start, left + columns.start, top + rows.stop, left + columns.stop),
+            lobes[rows, columns] == n,
+        )
         for n, (rows, columns) in enumerate(ndimage.find_objects(lobes), 1)
     ]
 

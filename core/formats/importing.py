@@ -135,4 +135,4 @@ def recognise(source: Source) -> str:
         raise LikewiseError(f"{source.path}: no labels in it that are {', '.join(IMPORT_FORMATS)}")
     if find_colour_table(source.folder):
         return "colour"
-    return "tiff" if all(name.lower().endswith(_TIFF) for name in pictures) else "masks"
+    return "tiff" if all(name.lower().endswith(_TIFF) for name in raster_import.choose_masks(pictures)) else "masks"

@@ -163,5 +163,4 @@ def _draw(path: Path, shapes: list[Any], labels: list[int], fill: int, size: tup
             pen.line(points, fill=label, width=_LINE_WIDTH)
         elif kind in _AREAS and len(points) > 1:
             pen.polygon(points, fill=label)
-            pen.line([*points, points[0]], fill=label)
     return np.asarray(canvas).astype(np.int16)

@@ -102,6 +102,7 @@ class ImageIndex:
         folder, _, leaf = fold(reference.replace("\\", "/")).rpartition("/")
         for looseness, (spelling, plane) in enumerate(_spellings(leaf)):
             for distance, found in enumerate(self._matches(folder, spelling)):
+                found = {name for name in found if not in_mask_folder(name)} or found
                 if len(found) == 1:
                     return next(iter(found)), plane, 1 + 1000 * looseness + distance
                 if found:
