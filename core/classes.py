@@ -25,9 +25,9 @@ _FIRST_COLOURS: tuple[Colour, ...] = (
     (230, 159, 0),
     (0, 158, 115),
     (204, 121, 167),
-    (86, 180, 233),
-    (213, 94, 0),
     (240, 228, 66),
+    (213, 94, 0),
+    (86, 180, 233),
 )
 # Linear RGB as seen with full colour vision, protanopia and deuteranopia (Viénot, Brettel and Mollon, 1999).
 _EYES = np.array(

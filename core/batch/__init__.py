@@ -1,8 +1,9 @@
 """Work on whole folders: labelling, importing and exporting. The window, the command line and scripts share it."""
 
-from .exchange import PROJECT_FORMATS, export_project, import_into, survey_for
+from .exchange import PROJECT_FORMATS, check_format, export_project, import_into, survey_for
 from .folders import label_folder
-from .predictions import Outcome, fresh_items, label_all
+from .predictions import Outcome, confidence_of, fresh_items, label_all, label_image
+from .tables import measure_project
 from .teachers import MODEL_NAME, Teacher, from_examples, from_model, from_project, model_file
 
 __all__ = [
@@ -10,6 +11,8 @@ __all__ = [
     "PROJECT_FORMATS",
     "Outcome",
     "Teacher",
+    "check_format",
+    "confidence_of",
     "export_project",
     "fresh_items",
     "from_examples",
@@ -18,6 +21,8 @@ __all__ = [
     "import_into",
     "label_all",
     "label_folder",
+    "label_image",
+    "measure_project",
     "model_file",
     "survey_for",
 ]

@@ -73,15 +73,9 @@ def export_project(
     progress: Progress = no_progress,
 ) -> Report:
     """Export in one of `PROJECT_FORMATS`, first redoing the predictions that are missing or stale."""
-    if format not in PROJECT_FORMATS:
-        raise LikewiseError(f"There is no export format {format!r}. Choose from {', '.join(PROJECT_FORMATS)}.")
+    check_format(format)
     if format == "model":
         return _export_model(project, Path(out), _taught(project, labeler, progress))
-    if not project.classes:
-        require_lessons(project)
-    if not chosen_images(project, reviewed_only):
-        cause = "no image is reviewed yet. Accept some, or export all" if reviewed_only else "it has no images"
-        raise LikewiseError(f"{project.folder}: {cause}.")
     if format == "probabilities":
         items, failed = _with_probabilities(project, _taught(project, labeler, progress), reviewed_only)
     else:
@@ -92,6 +86,11 @@ def export_project(
     report = export(format, project.classes, items, out, options, all_names=names, progress=progress, **threads)
     report.failed[:0] = failed
     return report
+
+
+def check_format(format: str) -> None:
+    if format not in PROJECT_FORMATS:
+        raise LikewiseError(f"There is no export format {format!r}. Choose from {', '.join(PROJECT_FORMATS)}.")
 
 
 def _taught(project: Project, labeler: Labeler | None, progress: Progress) -> Labeler:

@@ -3,13 +3,16 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import partial
+from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
 import numpy as np
 
 from ..arrays import UNLABELLED, Box
-from ..errors import Cancelled
+from ..errors import BackboneUnavailable, Cancelled, LikewiseError
 from ..formats import Item, Pieces
 from ..images import ImageFile
 from .overlap import warm
@@ -42,14 +45,29 @@ class SharedLabeler:
 
     def regions(self, image: ImageFile) -> list[Box]:
         warm(image)
-        with self._turn:
+        with self._turn_for(image):
             return self.labeler.regions(image.shape)
 
     def label(self, image: ImageFile, region: Box, fixed: Sliceable | None) -> Result:
+        with self._turn_for(image):
+            return self.labeler.label(image, region, fixed)
+
+    @contextmanager
+    def _turn_for(self, image: ImageFile) -> Iterator[None]:
         with self._turn:
             if self._stopped:
                 raise Cancelled
-            return self.labeler.label(image, region, fixed)
+            try:
+                yield
+            except BackboneUnavailable:
+                raise
+            except LikewiseError as error:
+                raise LikewiseError(naming(str(image.path), error)) from error
+
+
+def naming(path: str, error: LikewiseError) -> str:
+    """The error's line with the image named in it, which the engine's own errors can't do."""
+    return str(error) if str(Path(path)) in str(error) else f"{path}: {error}"
 
 
 def item_on_demand(

@@ -11,12 +11,15 @@ import numpy as np
 from ..arrays import UNLABELLED, Progress, no_progress
 from ..errors import BackboneUnavailable, LikewiseError
 from ..formats import Item
+from ..images import ImageFile
 from ..project import ImageInfo, Project, Source, keep_up, labeler_for
+from .on_demand import naming
 from .overlap import ahead, warm
 from .teachers import require_lessons
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
+    from ..labeling.result import Result
 
 
 @dataclass
@@ -40,25 +43,25 @@ def label_all(
     images = project.image_ids() if images is None else list(images)
     project.check_files([*images, *project.syllabus().stamps])
     infos = [project.info(image, engine=engine) for image in images]
-    due = [info.id for info in infos if info.stale and not info.problem]
+    due = [info for info in infos if info.stale and not info.problem]
     outcome = Outcome(failed={info.id: info.trouble for info in infos if info.problem})
     if not due:
         return outcome
     require_lessons(project)
     labeler = labeler or labeler_for(project, progress=progress)
-    for done, _ in enumerate(ahead(warm, map(project.open, due))):
+    warmed = ahead(lambda info: warm(ImageFile(project.folder / info.path, info.plane)), due)
+    for done, (info, _) in enumerate(zip(due, warmed, strict=True)):
         progress("Labelling", done, len(due))
         labeler, source = keep_up(project, labeler)
         labeler.study()
         try:
-            if project.info(due[done], engine=engine).stale:
-                _predict(project, labeler, source, due[done], progress)
-            outcome.done.append(due[done])
+            if project.info(info.id, engine=engine).stale:
+                label_image(project, labeler, source, info.id, progress)
+            outcome.done.append(info.id)
         except BackboneUnavailable:
             raise
         except LikewiseError as error:
-            name = project.info(due[done]).path
-            outcome.failed[due[done]] = str(error) if name in str(error) else f"{name}: {error}"
+            outcome.failed[info.id] = naming(info.path, error)
     return outcome
 
 
@@ -84,7 +87,10 @@ def fresh_items(
 def chosen_images(project: Project, reviewed_only: bool) -> list[ImageInfo]:
     """An entry that was set aside for a new file of the same name is never chosen."""
     current = (info for info in project.images() if project.find(info.path, info.plane) == info.id)
-    return [info for info in current if info.reviewed or not reviewed_only]
+    if not (chosen := [info for info in current if info.reviewed or not reviewed_only]):
+        cause = "no image is reviewed yet. Accept some first" if reviewed_only else "it has no images"
+        raise LikewiseError(f"{project.folder}: {cause}.")
+    return chosen
 
 
 def _item(project: Project, info: ImageInfo, reviewed_only: bool) -> Item:
@@ -93,18 +99,27 @@ def _item(project: Project, info: ImageInfo, reviewed_only: bool) -> Item:
     return Item(info.path, project.open(info.id), labels, stamp=stamp)
 
 
-def _predict(project: Project, labeler: Labeler, source: Source, image: int, progress: Progress) -> None:
+def label_image(
+    project: Project, labeler: Labeler, source: Source, image: int, progress: Progress = no_progress
+) -> None:
+    """Predict one image and save it, a region at a time. `source` is what `teach_from` returned."""
     file, fixed, held = project.open(image), project.fixed(image), project.held(image)
     regions = labeler.regions(file.shape)
+    if len(regions) == 1:
+        result = labeler.label(file, fixed=fixed)
+        project.save_prediction(image, result.labels, source, confidence=confidence_of(result))
+        return
     total, pixels = 0.0, 0
     for done, region in enumerate(regions):
-        if len(regions) > 1:
-            progress("Labelling tiles", done, len(regions))
-            if (held[region.slices] != UNLABELLED).all():
-                continue
-        result = labeler.label(file, region, fixed)
-        total += float(result.confidence.sum(dtype=np.float64))
-        pixels += np.count_nonzero(result.labels >= 0)
-        project.save_prediction(image, result.labels, source, box=region, confidence=total / max(pixels, 1))
-    if len(regions) > 1:
-        project.finish_prediction(image, source, total / max(pixels, 1))
+        progress("Labelling tiles", done, len(regions))
+        if (held[region.slices] == UNLABELLED).any():
+            result = labeler.label(file, region, fixed)
+            project.save_prediction(image, result.labels, source, box=region)
+            present = int(np.count_nonzero(result.labels >= 0))
+            total, pixels = total + present * confidence_of(result), pixels + present
+    project.finish_prediction(image, source, total / max(pixels, 1))
+
+
+def confidence_of(result: Result) -> float:
+    """The mean probability of the likeliest class, over the pixels that are present."""
+    return float(result.confidence.sum(dtype=np.float64) / max(np.count_nonzero(result.labels >= 0), 1))

@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from ..arrays import UNLABELLED, Box, Progress, no_progress
+from ..engine.presets import ENGINES
 from ..errors import LikewiseError
 from .backups import newest_backup
 from .catalogue import checksum
@@ -105,6 +106,8 @@ class Project(LabelEdits):
         with self._mutex:
             if changes.get("engine", self._settings.engine) != self._settings.engine:
                 changes.setdefault("options", {})
+            if changes.get("engine", ENGINES[0]) not in ENGINES:
+                raise LikewiseError(f"There is no engine {changes['engine']!r}. Choose from {', '.join(ENGINES)}.")
             rows = meta_rows(settings=asdict(replace(self._settings, **changes)))
             if changes.get("model"):
                 rows |= meta_rows(model_checksum=checksum(self.folder / changes["model"]))

@@ -36,7 +36,7 @@ class ImageInfo(NamedTuple):
 
     @property
     def name(self) -> str:
-        return self.path if self.planes == 1 else f"{self.path} [{self.plane + 1}/{self.planes}]"
+        return image_name(self.path, self.plane, self.planes)
 
     @property
     def trouble(self) -> str:
@@ -85,6 +85,10 @@ class Change:
     images: tuple[int, ...] = ()
     box: Box | None = None  # where, when it is a part of one image
     classes: bool = False  # the classes or groups changed, so any image's class ids may have
+
+
+def image_name(path: str, plane: int, planes: int) -> str:
+    return path if planes == 1 else f"{path} [{plane + 1}/{planes}]"
 
 
 def to_json(value: Any) -> str:

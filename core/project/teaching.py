@@ -90,7 +90,7 @@ def keep_up(project: Project, labeler: Labeler) -> tuple[Labeler, Source]:
 
 
 def seed_from(project: Project, model: Path) -> None:
-    """Let a model file teach this project too. The project takes its engine and settings, and the classes that it lacks."""
+    """Let a model file teach too. The project takes its engine and settings, and the classes that it lacks."""
     from ..model import load_model
 
     labeler, colours = load_model(model)

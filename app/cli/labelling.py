@@ -1,0 +1,107 @@
+"""`likewise label`."""
+
+import json
+from contextlib import ExitStack, suppress
+from pathlib import Path
+from typing import Annotated, Any
+
+from typer import Argument, BadParameter, Option
+
+from . import options
+from .console import finish, progress_shown, say, say_engine
+
+
+def label(
+    images: Annotated[Path, Argument(metavar="IMAGES", help="A folder of images, or one image.")],
+    out: options.Out,
+    examples: Annotated[
+        tuple[Path, Path] | None, Option(metavar="EX_IMAGES EX_LABELS", help="Learn from images and their masks.")
+    ] = None,
+    classes: Annotated[Path | None, Option(metavar="FILE", help=f"For --examples. {options.CLASSES_HELP}")] = None,
+    unlabelled: options.Unlabelled = None,
+    project: Annotated[Path | None, Option(metavar="FOLDER", help="Learn from a project's labels.")] = None,
+    model: Annotated[Path | None, Option(metavar="FILE", help="Use a model from `export --format model`.")] = None,
+    engine: options.Engine = None,
+    format: Annotated[str, Option(metavar="F", help="Any format of `export` but model.")] = "masks",
+    grey: options.Grey = False,
+    scale: Annotated[
+        float | None, Option(metavar="S", help="The working scale: under 1 for big objects. Default: from the labels.")
+    ] = None,
+    weights: options.Weights = None,
+    scheduler: Annotated[str | None, Option(metavar="ADDRESS", help="Label on this dask scheduler's workers.")] = None,
+    segments: Annotated[bool | None, Option(help="paper, greedy: solve over segments, not pixels.")] = None,
+    convex: Annotated[bool | None, Option(help="paper, greedy: the convex objective, not greedy search.")] = None,
+    histograms: Annotated[bool | None, Option(help="paper, greedy: label histograms, not raw patches.")] = None,
+    evolve: Annotated[bool | None, Option(help="paper, greedy: let the candidate sets evolve.")] = None,
+    others: Annotated[
+        list[str] | None,
+        Option("--set", metavar="NAME=VALUE", help="Any other setting of the engine. May be repeated."),
+    ] = None,
+) -> None:
+    """Label images from examples, a project or a model.
+
+    Run it again to resume: it redoes only what is missing, or was made from other labels or settings.
+    """
+    switches = {"segments": segments, "convex": convex, "histograms": histograms, "evolve": evolve}
+    settings = _settings(others or []) | {name: value for name, value in switches.items() if value is not None}
+    if [examples, project, model].count(None) != 2:
+        raise BadParameter("give exactly one of --examples, --project and --model")
+    if examples and not classes:
+        raise BadParameter("--examples needs --classes FILE")
+    if not examples and (classes or unlabelled is not None):
+        raise BadParameter("--classes and --unlabelled go with --examples; a project or a model has its own classes")
+    if not images.exists():
+        raise BadParameter(f"{images}: no such folder")
+
+    from ...core import batch
+    from ...core.classes import read_classes
+    from ...core.formats import Options
+    from ...core.formats.found import counted
+    from .projects import existing
+
+    with ExitStack() as stack:
+        progress = stack.enter_context(progress_shown())
+        shared: dict[str, Any] = {"weights": weights, "progress": progress}
+        cluster = None
+        if scheduler:
+            from ...core.batch.cluster import Cluster
+
+            cluster = stack.enter_context(Cluster(scheduler, weights))
+        if examples and classes:
+            chosen = {"settings": settings, "scale": scale, "unlabelled": unlabelled}
+            teacher = batch.from_examples(*examples, read_classes(classes), engine or "default", **chosen, **shared)
+        elif project:
+            opened = stack.enter_context(existing(project, read_only=True))
+            opened.configure(engine=engine or opened.settings.engine)
+            opened.configure(
+                options={**opened.settings.options, **settings}, scale=_first(scale, opened.settings.scale)
+            )
+            teacher = batch.from_project(opened, **shared)
+        else:
+            assert model
+            teacher = batch.from_model(model, **shared)
+            if settings or scale is not None or engine not in (None, teacher.labeler.engine):
+                raise BadParameter(f"a model keeps its own engine ({teacher.labeler.engine}), settings and scale")
+        for note in teacher.notes:
+            say(note)
+        say_engine(teacher.labeler)
+        report = batch.label_folder(teacher, images, out, format, Options(grey), cluster=cluster, progress=progress)
+    kept = f" {len(report.kept):,} more were up to date." if report.kept else ""
+    finish(f"Wrote {counted(len(report.written), 'file')} to {out}.{kept}", report.failed)
+
+
+def _first(given: float | None, stored: float | None) -> float | None:
+    return stored if given is None else given
+
+
+def _settings(pairs: list[str]) -> dict[str, Any]:
+    """Values are JSON, or else plain text."""
+    settings = {}
+    for pair in pairs:
+        name, equals, value = pair.partition("=")
+        if not equals:
+            raise BadParameter(f"--set takes NAME=VALUE, not {pair!r}")
+        with suppress(ValueError):
+            value = json.loads(value.lower())
+        settings[name] = tuple(value) if isinstance(value, list) else value
+    return settings

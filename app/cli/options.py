@@ -1,0 +1,19 @@
+"""Arguments and options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ...core.engine.presets import ENGINES
+
+Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images, with its project.")]
+Out = Annotated[Path, Option(metavar="DIR", help="Where to write. Only Likewise's own unchanged files are replaced.")]
+Engine = Annotated[str | None, Option(metavar="NAME", help=f"One of {', '.join(ENGINES)}. A project has its own.")]
+Weights = Annotated[Path | None, Option(metavar="DIR", help="A folder with DINOv2-S's model.safetensors.")]
+Unlabelled = Annotated[
+    int | None, Option(metavar="VALUE", help="The mask value that means unlabelled. With 0, 1 is the first class.")
+]
+Reviewed = Annotated[bool, Option("--reviewed", help="Only images that a person painted or accepted in full.")]
+Grey = Annotated[bool, Option("--grey", help="Write masks as plain grey ids, without a palette.")]
+CLASSES_HELP = "A text file with one class name a line."

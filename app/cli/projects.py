@@ -1,0 +1,196 @@
+"""The commands on a project: `import`, `export`, `status` and `restore`."""
+
+from collections import Counter
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+from typer import Argument, Option
+
+from ...core.errors import LikewiseError
+from . import options
+from .console import finish, progress_shown, say, say_engine, show, show_table
+
+if TYPE_CHECKING:
+    from ...core.arrays import Progress
+    from ...core.labeling.labeler import Labeler
+    from ...core.project import Project
+
+EXCHANGED = "masks, colour, tiff, voc, coco, labelme, yolo, cityscapes, npy"
+
+
+@contextmanager
+def existing(folder: Path, *, read_only: bool = False) -> Iterator["Project"]:
+    from ...core.project import Project
+
+    if folder.is_dir() and not Project.exists(folder):
+        raise LikewiseError(f"{folder}: no project here. Start one with `likewise FOLDER` or `likewise import`.")
+    with Project(folder, read_only=read_only) as project:
+        yield project
+
+
+@contextmanager
+def scanned(folder: Path) -> Iterator["Project"]:
+    """For commands that change no labels. If a window has the project, their predictions are simply not kept."""
+    from ...core.project import ProjectLocked
+
+    with ExitStack() as stack:
+        try:
+            project = stack.enter_context(existing(folder))
+        except ProjectLocked:
+            project = stack.enter_context(existing(folder, read_only=True))
+        project.refresh()
+        yield project
+
+
+def labeler_of(
+    project: "Project", engine: str | None, weights: Path | None, progress: "Progress", *, needed: bool
+) -> "Labeler | None":
+    """A taught labeler if it is `needed`, so that exporting finished work loads no engine."""
+    from ...core.batch.teachers import require_lessons
+    from ...core.project import labeler_for, teach_from
+
+    if not needed and engine is None:
+        return None
+    require_lessons(project)
+    labeler = labeler_for(project, engine=engine, weights=weights, progress=progress)
+    if needed:
+        teach_from(project, labeler)
+        say_engine(labeler)
+    return labeler
+
+
+def any_stale(project: "Project", engine: str | None, reviewed: bool) -> bool:
+    return not reviewed and any(info.stale and not info.problem for info in project.images(engine=engine))
+
+
+def import_labels(
+    folder: options.Folder,
+    source: Annotated[Path, Argument(metavar="SOURCE", help="A folder or file of labels, or a model file.")],
+    format: Annotated[str | None, Option(metavar="F", help=f"One of {EXCHANGED}, model. Default: recognised.")] = None,
+    classes: Annotated[Path | None, Option(metavar="FILE", help=options.CLASSES_HELP)] = None,
+    unlabelled: options.Unlabelled = None,
+    complete: Annotated[
+        bool, Option("--complete", help="Let predictions fill what the masks leave unlabelled, as for strokes.")
+    ] = False,
+    dry_run: Annotated[bool, Option("--dry-run", help="Show what was found, and change nothing.")] = False,
+) -> None:
+    """Import labels as one undoable step.
+
+    Makes the project if there is none. Labels that the same images had are replaced.
+    """
+    from ...core import batch
+    from ...core.classes import make_classes, read_classes
+    from ...core.formats.found import counted
+    from ...core.project import Project, seed_from
+
+    model = batch.model_file(source)
+    if format == "model" or (format is None and model.suffix == ".likewise" and model.is_file()):
+        show(f"Found a model of {counted(len(batch.from_model(model).classes), 'class', 'classes')}.")
+        if not dry_run:
+            with Project(folder) as project:
+                project.refresh()
+                seed_from(project, model)
+                _require_saved(project)
+            show(f"It now teaches {folder} too. Leave the file where it is.")
+        return
+
+    with progress_shown() as progress:
+        with Project(folder, read_only=True) as preview:  # so that a refused source leaves no project behind
+            preview.refresh()
+            listed = make_classes(read_classes(classes)) if classes else None
+            chosen: dict[str, Any] = {"format": format, "classes": listed, "unlabelled": unlabelled}
+            found = batch.survey_for(preview, source, **chosen, progress=progress)
+        for line in found.summary():
+            show(line)
+        if dry_run:
+            return
+        with Project(folder) as project:
+            project.refresh()
+            outcome = batch.import_into(project, found, progress, complete=complete)
+            _require_saved(project)
+            sparse = len(set(outcome.done) - project.true_masks().keys())
+    if sparse and not complete:
+        say(f"Mostly unlabelled: {counted(sparse, 'mask')}. If those are strokes, --complete has the rest predicted.")
+    finish(f"Imported {counted(len(outcome.done), 'mask')} into {folder}.", outcome.failed.values())
+
+
+def export(
+    folder: options.Folder,
+    out: options.Out,
+    format: Annotated[str, Option(metavar="F", help=f"One of {EXCHANGED}, probabilities, overlay, model.")] = "masks",
+    reviewed: options.Reviewed = False,
+    grey: options.Grey = False,
+    images: Annotated[bool, Option("--images", help="Add upright copies of the images.")] = False,
+    validation: Annotated[float, Option(metavar="SHARE", help="Set this share aside for validation, such as 0.2.")] = 0,
+    coco: Annotated[str, Option(metavar="KIND", help="How COCO holds masks: rle, counts or polygons.")] = "rle",
+    engine: options.Engine = None,
+    weights: options.Weights = None,
+) -> None:
+    """Export a project's labels, or its model.
+
+    Predictions that are missing, or older than the last correction, are made first.
+    """
+    from ...core import batch
+    from ...core.formats import Options
+    from ...core.formats.found import counted
+
+    kind: Any = coco
+    chosen = Options(grey, images, validation, kind)
+    batch.check_format(format)
+    with progress_shown() as progress, scanned(folder) as project:
+        needed = format in ("model", "probabilities") or any_stale(project, engine, reviewed)
+        labeler = labeler_of(project, engine, weights, progress, needed=needed)
+        report = batch.export_project(
+            project, format, out, chosen, reviewed_only=reviewed, labeler=labeler, progress=progress
+        )
+    kept = f" {len(report.kept):,} more were up to date." if report.kept else ""
+    written = out / batch.MODEL_NAME if format == "model" else f"{counted(len(report.written), 'file')} to {out}"
+    finish(f"Wrote {written}.{kept}", report.failed)
+
+
+def status(
+    folder: options.Folder,
+    keep_changed: Annotated[bool, Option("--keep-changed", help="Changed images still fit their labels.")] = False,
+    forget_missing: Annotated[bool, Option("--forget-missing", help="Clear missing images' labels, undoably.")] = False,
+) -> None:
+    """Show a project's progress, classes and flagged images."""
+    failed = []
+    with existing(folder, read_only=not (keep_changed or forget_missing)) as project:
+        project.refresh()
+        if forget_missing:
+            project.clear(*project.missing())
+        for info in project.images() if keep_changed else ():
+            try:
+                if info.problem == "changed":
+                    project.keep_labels(info.id)
+            except LikewiseError as error:
+                failed.append(str(error))
+        _require_saved(project)
+        infos, pixels = project.images(), project.class_pixels()
+        show_table(["state", "images"], [[state, f"{n:,}"] for state, n in Counter(i.state for i in infos).items()])
+        show("")
+        shares = (f"{count / max(sum(pixels), 1):.1%}" for count in pixels)
+        show_table(["class", "share of labels"], zip(project.class_names, shares, strict=True))
+        show("")
+        for info in infos:
+            if info.problem:
+                show(info.trouble)
+        finish(f"Engine {project.settings.engine}. Last step: {project.undo_text or 'none'}.", failed)
+
+
+def restore(folder: options.Folder) -> None:
+    """Put back a project's latest automatic backup.
+
+    The file that was there is kept beside it.
+    """
+    from ...core.project import restore_backup
+
+    aside = restore_backup(folder)
+    show(f"Restored {folder}." + (f" The file that was there is now {aside.name}." if aside else ""))
+
+
+def _require_saved(project: "Project") -> None:
+    if project.unsaved:
+        raise LikewiseError(project.unsaved)

@@ -1,0 +1,64 @@
+"""The commands that give numbers: `evaluate` and `measure`."""
+
+import json
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from . import options
+from .console import finish, progress_shown, say, show, show_table
+from .projects import any_stale, labeler_of, scanned
+
+
+def evaluate(
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="A folder of true masks.")],
+    predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="A folder of masks with the same names.")],
+    classes: Annotated[Path, Option(metavar="FILE", help=options.CLASSES_HELP)],
+    unlabelled: options.Unlabelled = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, with the confusion matrix.")] = False,
+) -> None:
+    """Score masks against true ones.
+
+    Pixels that are unlabelled in TRUTH don't count. --unlabelled applies to TRUTH alone.
+    """
+    from ...core import metrics
+    from ...core.classes import read_classes
+
+    with progress_shown() as progress:
+        scores = metrics.evaluate(truth, predictions, read_classes(classes), unlabelled, progress)
+    summary = scores.summary()
+    if scores.missing:
+        say(f"True masks with no prediction, so not scored: {len(scores.missing):,} ({scores.missing[0]}, …)")
+    if as_json:
+        return show(json.dumps(scores.as_json()))
+    rows = [
+        [name, f"{pixels:,}", *("-" if value is None else f"{value:.1f}" for value in values)]
+        for name, pixels, *values in scores.per_class()
+    ]
+    show_table(["class", "pixels", "IoU", "recall", "precision", "Dice"], rows)
+    means = f"mIoU {summary['miou']}, class accuracy {summary['class']}, global accuracy {summary['global']}"
+    return show(f"\n{means}. Images: {scores.images:,}.")
+
+
+def measure(
+    folder: options.Folder,
+    out: options.Out,
+    least_size: Annotated[int, Option(metavar="PIXELS", min=1, help="Smaller objects are not counted.")] = 1,
+    split: Annotated[bool, Option("--split", help="Part touching objects by a watershed.")] = False,
+    reviewed: options.Reviewed = False,
+    engine: options.Engine = None,
+    weights: options.Weights = None,
+) -> None:
+    """Write areas and objects as CSV.
+
+    areas.csv has a row for each image and class or group, and objects.csv one for each object.
+    """
+    from ...core import batch
+
+    with progress_shown() as progress, scanned(folder) as project:
+        labeler = labeler_of(project, engine, weights, progress, needed=any_stale(project, engine, reviewed))
+        report = batch.measure_project(
+            project, out, least_size=least_size, split=split, reviewed_only=reviewed, labeler=labeler, progress=progress
+        )
+    finish(f"Wrote {' and '.join(report.written)} to {out}.", report.failed)

@@ -1,0 +1,57 @@
+"""The commands that open the window."""
+
+import os
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from .. import launch
+from . import options
+from .console import finish, progress_shown, say
+from .projects import labeler_of, scanned
+
+
+def open_window(
+    folder: Annotated[Path | None, Argument(metavar="[FOLDER]", help="A folder of images.")] = None,
+    weights: options.Weights = None,
+) -> int:
+    """Open the window."""
+    if weights:
+        os.environ["LIKEWISE_WEIGHTS"] = str(weights.absolute())
+    return launch.run(folder)
+
+
+def demo(
+    folder: Annotated[
+        Path | None, Argument(metavar="[FOLDER]", help="A new folder for it. Default: in your user data folder.")
+    ] = None,
+    window: Annotated[bool, Option(help="Without a window or a display, write masks and overlays.")] = True,
+    engine: options.Engine = None,
+    weights: options.Weights = None,
+) -> int:
+    """Open a sample project, in which a few strokes label five photos."""
+    from ...core.demo import demo_folder, make_demo
+    from ...core.project import Project
+
+    folder = folder or demo_folder()
+    make_demo(folder)
+    if window and launch.has_display():
+        if engine:
+            with Project(folder) as project:
+                project.configure(engine=engine)
+        return open_window(folder, weights)
+
+    from ...core.batch import export_project
+
+    if window:
+        say("There is no display, so the demo is labelled without the window.")
+    with progress_shown() as progress, scanned(folder) as project:
+        labeler = labeler_of(project, engine, weights, progress, needed=True)
+        failed = [
+            line
+            for format, name in (("masks", "masks"), ("overlay", "overlays"))
+            for line in export_project(project, format, folder / name, labeler=labeler, progress=progress).failed
+        ]
+    finish(f"Masks are in {folder / 'masks'}\nOverlays are in {folder / 'overlays'}", dict.fromkeys(failed))
+    return 0
