@@ -18,6 +18,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
+from statistics import mean, median
 
 import numpy as np
 from PIL import Image
@@ -35,6 +36,7 @@ from likewise.core.engine.paper.library import Library
 from likewise.core.engine.paper.patches import extract
 from likewise.core.engine.paper.settings import SWITCHES
 from likewise.core.labeling.resample import enlarged_labels, likeliest
+from likewise.core.metrics import Scores
 
 ROWS = ("baseline", "1", "2", "3", "4", "123", "1234", "default")  # digits are the switches that are on
 DUSK_PREFIX, UNSCORED = "0001TP", {"camvid": ["sign"]}
@@ -130,21 +132,16 @@ def print_table(columns: Sequence[str], rows: dict[str, Sequence[float]], digits
     print()
 
 
-def report(confusions: dict[str, np.ndarray], classes: Sequence[str], unscored: Sequence[str]) -> None:
-    present = next(iter(confusions.values())).sum(1) > 0
-    scored = [k for k, name in enumerate(classes) if present[k] and name not in unscored]
-    totals, recalls = {}, {}
-    for row, counts in confusions.items():
-        hits, truths, claims = (100 * counts.diagonal()[scored], counts.sum(1)[scored], counts.sum(0)[scored])
-        recalls[title(row)] = hits / truths
-        totals[title(row)] = (
-            100 * counts.trace() / counts.sum(),
-            np.mean(hits / truths),
-            np.mean(hits / (truths + claims - hits / 100)),
-        )
+def report(scores: dict[str, Scores], unscored: Sequence[str]) -> None:
+    totals, recalls, names = {}, {}, []
+    for row, score in scores.items():
+        scored = [entry for entry in score.per_class() if entry.pixels and entry.name not in unscored]
+        names, recalls[title(row)] = [entry.name for entry in scored], [entry.recall or 0 for entry in scored]
+        right = 100 * score.confusion.trace() / score.confusion.sum()
+        totals[title(row)] = right, mean(recalls[title(row)]), mean(entry.iou or 0 for entry in scored)
     print_table(["global", "class", "IoU"], totals)
-    print_table([classes[k] for k in scored], recalls)
-    print_table(["median CPU seconds"], {what: [float(np.median(spent))] for what, spent in seconds.items()}, 3)
+    print_table(names, recalls)
+    print_table(["median CPU seconds"], {what: [median(spent)] for what, spent in seconds.items()}, 3)
     print(f"Peak memory {peak_gigabytes():.2f} GB")
 
 
@@ -166,13 +163,12 @@ def main() -> None:
     shared = [row for row in options.rows if row != "default" and not options.separately]
     runs = [sharing_a_forest(shared, len(classes), train, test)] if shared else []
     runs += [through_labeler(row, classes, train, test) for row in options.rows if row not in shared]
-    confusions = {row: np.zeros((len(classes), len(classes)), np.int64) for row in options.rows}
+    scores = {row: Scores(classes) for row in options.rows}
     with threadpool_limits(1):
         for run in runs:
             for row, path, labels in run:
-                truth = truth_of(path)
-                np.add.at(confusions[row], (truth[truth >= 0], labels[truth >= 0]), 1)
-    report(confusions, classes, UNSCORED.get(options.set, []))
+                scores[row].add(truth_of(path), labels)
+    report(scores, UNSCORED.get(options.set, []))
 
 
 if __name__ == "__main__":

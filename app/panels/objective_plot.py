@@ -21,7 +21,7 @@ class ObjectivePlot(pg.PlotWidget):
     picked = Signal(int)  # an iteration, from 0, that was clicked or dragged over
 
     def __init__(self) -> None:
-        super().__init__(background=None, enableMenu=False)
+        super().__init__(enableMenu=False)
         self.curve = pg.PlotDataItem(antialias=True, symbol="o", symbolSize=4, symbolPen=None)
         self.swaps = pg.ScatterPlotItem(symbol="t", size=11, pen=None)
         self.marker = pg.InfiniteLine()
@@ -42,6 +42,7 @@ class ObjectivePlot(pg.PlotWidget):
         joined = (stages == np.roll(stages, -1))[known]
         self.curve.setData(numbers[known], values[known], connect=joined, pen=theme.accent, symbolBrush=theme.accent)
         self.swaps.setData(numbers[known & swapped], values[known & swapped], brush=theme.warning)
+        self.setBackground(theme.window)
         self.marker.setPen(theme.muted)
         self.marker.setValue(position + 1)
         self.marker.setVisible(bool(iterations))
@@ -49,7 +50,7 @@ class ObjectivePlot(pg.PlotWidget):
         for side in ("left", "bottom"):
             self.getAxis(side).setPen(theme.line)
             self.getAxis(side).setTextPen(theme.muted)
-        ticks = numbers[:: max(len(numbers) // 6, 1)]
+        ticks = [1, *numbers[9::10]] if len(numbers) >= 10 else numbers
         self.getAxis("bottom").setTicks([[(number, str(number)) for number in ticks]])
 
     def mousePressEvent(self, ev: QMouseEvent) -> None:

@@ -3,18 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from PySide6.QtCore import QEvent, QSignalBlocker, QSize, Qt
-from PySide6.QtGui import QColor, QIcon, QPainter, QPen, QPixmap
-from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QListWidget, QListWidgetItem, QVBoxLayout
+from PySide6.QtCore import QEvent, QPoint, QSignalBlocker, QSize, Qt
+from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
+from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QListWidget, QListWidgetItem, QSizePolicy, QVBoxLayout
 
 from ...core.arrays import Box
 from ..actions import Command
-from ..canvas.shapes import Place
 from ..theme import colours
-from ..widgets import button, label, row, slider, to_qimage, tooltip
+from ..widgets import label, slider, to_qimage, tooltip
 from ..worker import Job
 from .base import Panel
 
@@ -22,6 +21,7 @@ if TYPE_CHECKING:
     from ...core import Result
     from ...core.engine.base import Candidate
     from ..workbench import Workbench
+    from .exemplars import ExemplarsPanel
 
 ENGINES = {
     "default": "DINOv2 features, exemplars and a learned term. The most accurate.",
@@ -39,7 +39,8 @@ SWITCHES = {
 PRESETS = {"paper": dict.fromkeys(SWITCHES, True), "greedy": dict.fromkeys(SWITCHES, False)}
 """The switches that each engine has, as they stand until the user moves them."""
 
-TILE, BAR = 39, 5  # pixels of a candidate's picture, and of the bar for its coefficient
+TILE, BAR = 33, 5  # pixels of a candidate's picture, and of the bar for its coefficient
+_IGNORED = QSizePolicy.Policy.Ignored  # as a size hint, so that the layout holds still while the user scrubs
 
 
 class SolverPanel(Panel):
@@ -47,16 +48,17 @@ class SolverPanel(Panel):
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
-        self.patch: Box | None = None
-        """The one whose candidates are listed."""
-        self._place: Place | None = None
-        self._held = False
         for command in (
             Command("solver.show", "Engine", "Choose the Engine…", lambda: bench.show_panel(self), icon=self.icon),
             Command("solver.back", "Engine", "Previous Iteration", lambda: self.step(-1), (",",), section="solver"),
             Command("solver.on", "Engine", "Next Iteration", lambda: self.step(1), (".",), section="solver"),
         ):
             bench.commands.add(command)
+
+    @property
+    def _exemplars(self) -> ExemplarsPanel:
+        """It keeps the place that the user points at or holds."""
+        return cast("ExemplarsPanel", self.bench.panels["Exemplars"])
 
     @property
     def iterations(self) -> list[Result]:
@@ -88,11 +90,7 @@ class SolverPanel(Panel):
         for signal in (session.settings_changed, session.result_arrived, session.result_changed):
             signal.connect(self.refresh_if_shown)
         session.classes_changed.connect(self.refresh_if_shown)
-        session.look_changed.connect(lambda: self.probability.setChecked(session.look.heat == "probability"))
-        session.image_changed.connect(lambda: self._hold(None))
-        session.pointer_moved.connect(self._follow_pointer)
-        self.bench.canvas.place_held.connect(self._hold)
-        self.bench.canvas.overlays.append(self._outline_patch)
+        self._exemplars.place_changed.connect(self.refresh_if_shown)
 
     def _choices(self) -> QVBoxLayout:
         self.engine, self.about = QComboBox(), label(role="muted", wrap=True)
@@ -116,25 +114,22 @@ class SolverPanel(Panel):
     def _history(self) -> QVBoxLayout:
         from .objective_plot import ObjectivePlot
 
-        self.plot, self.summary = ObjectivePlot(), label(role="muted", wrap=True)
+        self.plot, self.summary = ObjectivePlot(), label(role="muted")
+        self.plot.setSizePolicy(_IGNORED, _IGNORED)
+        self.summary.setSizePolicy(_IGNORED, QSizePolicy.Policy.Fixed)
         self.plot.picked.connect(self.go_to)
         self.scrubber = slider(0, 0, 0, self.go_to)
         self.scrubber.setAccessibleName("Iteration")
         self.scrubber.setPageStep(1)
-        self.probability = QCheckBox("Probability")
-        self.probability.setToolTip(tooltip("Show the chosen class's probability on the image."))
-        self.probability.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.probability.clicked.connect(lambda on: self.session.set_look(heat="probability" if on else ""))
         column = QVBoxLayout()
         column.setSpacing(4)
         column.addWidget(self.summary)
         column.addWidget(self.plot, 1)
-        column.addLayout(row(self.scrubber, self.probability))
+        column.addWidget(self.scrubber)
         return column
 
     def _evidence(self) -> QVBoxLayout:
-        self.caption, self.release = label(role="muted", wrap=True), button("Let go", lambda: self._hold(None), "link")
-        self.release.hide()
+        self.caption = label(role="muted", wrap=True)
         self.candidates = QListWidget()
         self.candidates.setViewMode(QListWidget.ViewMode.IconMode)
         self.candidates.setMovement(QListWidget.Movement.Static)
@@ -143,13 +138,10 @@ class SolverPanel(Panel):
         self.candidates.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.candidates.setIconSize(QSize(TILE, TILE + BAR))
         self.candidates.setGridSize(QSize(TILE + 8, TILE + BAR + self.fontMetrics().height() + 6))
-        self.candidates.setMinimumSize(2 * TILE, TILE)
-        self.candidates.itemClicked.connect(self._visit)
-        heading = row(self.caption, self.release)
-        heading.setStretch(0, 1)
+        self.candidates.setSizePolicy(_IGNORED, _IGNORED)
         column = QVBoxLayout()
         column.setSpacing(4)
-        column.addLayout(heading)
+        column.addWidget(self.caption)
         column.addWidget(self.candidates, 1)
         return column
 
@@ -169,7 +161,6 @@ class SolverPanel(Panel):
             self.scrubber.setRange(0, max(len(iterations) - 1, 0))
             self.scrubber.setValue(position)
         self.scrubber.setEnabled(len(iterations) > 1)
-        self.probability.setChecked(self.session.look.heat == "probability")
         self.plot.show_iterations(iterations, position)
         self.summary.setText(_summary(iterations, position))
         self._look_up()
@@ -182,19 +173,9 @@ class SolverPanel(Panel):
         # Read the options in the edit itself, so that two quick clicks both count.
         self.session.edit(lambda project: project.configure(options={**project.settings.options, name: on}))
 
-    def _follow_pointer(self) -> None:
-        if self.isVisible() and not self._held and self.session.pointer:
-            self._place = self.session.pointer
-            self._look_up()
-
-    def _hold(self, place: Place | None) -> None:
-        self._place, self._held = place, place is not None
-        self.release.setVisible(self._held)
-        self._look_up()
-
     def _look_up(self) -> None:
-        result, place, reader = self.session.result, self._place, self.session.reader
-        if result is None or place is None or not self.isVisible():
+        result, place, reader = self.session.result, self._exemplars.spot, self.session.reader
+        if result is None or place is None:
             reader.cancel("solver")
             self._list(None, [])
         else:
@@ -209,45 +190,27 @@ class SolverPanel(Panel):
             item = QListWidgetItem(QIcon(_tile(candidate, palette)), f"{candidate.weight:.2f}", self.candidates)
             facts = [info.name if info else "From the model", f"Feature distance {candidate.distance:.3g}"]
             item.setToolTip(tooltip("\n".join([*facts, *["Swapped in at this iteration"] * candidate.swapped_in])))
-            item.setData(Qt.ItemDataRole.UserRole, [info.id, *candidate.box] if info else None)
         if patch is None:
             self.caption.setText("Point at the image for a patch's candidates. Right-click to hold the place.")
         elif not candidates:
             self.caption.setText("The engine weighs no candidates here.")
         else:
             new = sum(candidate.swapped_in for candidate in candidates)
-            self.caption.setText(
-                f"Candidates and coefficients; {new} swapped in (framed)" if new else "Candidates and coefficients"
-            )
-        if self.patch != (patch := patch if candidates else None):
-            self.patch = patch
-            self.bench.canvas.update()
-
-    def _visit(self, item: QListWidgetItem) -> None:
-        if source := item.data(Qt.ItemDataRole.UserRole):
-            self.session.open_image(source[0], Box(*source[1:]))
-
-    def _outline_patch(self, painter: QPainter) -> None:
-        if self.patch and self.isVisible():
-            for colour, width in ((QColor(0, 0, 0, 140), 3), (QColor("white"), 1)):
-                painter.setPen(QPen(colour, width))
-                painter.drawRect(self.bench.canvas.rect_of(self.patch))
+            self.caption.setText(f"Candidates, {new} swapped in (▼)" if new else "Candidates and coefficients")
 
 
 def _summary(iterations: Sequence[Result], position: int) -> str:
     if not iterations:
-        return "Paint two classes, and the solver's iterations appear here."
+        return "Paint two classes to see the solver work."
     result = iterations[position]
     facts = [f"Iteration {position + 1} of {len(iterations)}", result.extras.get("stage")]
     if result.objective is not None:
-        facts.append(f"objective {result.objective:,.1f}")
-    if swapped := result.extras.get("swapped"):
-        facts.append(f"{swapped:,} swapped in")
+        facts.append(f"Φ = {result.objective:,.1f}")
     return " · ".join(filter(None, facts))
 
 
 def _tile(candidate: Candidate, palette: np.ndarray) -> QPixmap:
-    """Its label descriptor in the class colours, over a bar as long as its coefficient."""
+    """Its label descriptor in colour, over a bar as long as its coefficient. A triangle marks a newcomer."""
     shares = candidate.labels[..., : len(palette)]
     cells = shares @ palette[: shares.shape[2]] + 128 * (1 - shares.sum(2, keepdims=True))
     tile = QPixmap(TILE, TILE + BAR)
@@ -256,7 +219,8 @@ def _tile(candidate: Candidate, palette: np.ndarray) -> QPixmap:
         painter.drawImage(0, 0, to_qimage(np.clip(cells.round(), 0, 255).astype(np.uint8)).scaled(TILE, TILE))
         painter.fillRect(0, TILE + 1, round(candidate.weight * TILE), BAR - 1, QColor(colours().accent))
         if candidate.swapped_in:
-            for colour, width in (("black", 8), (colours().warning_ground, 5)):
-                painter.setPen(QPen(QColor(colour), width))
-                painter.drawRect(0, 0, TILE, TILE)
+            painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+            painter.setPen(QColor("black"))
+            painter.setBrush(QColor("white"))
+            painter.drawPolygon([QPoint(TILE - 14, 2), QPoint(TILE - 2, 2), QPoint(TILE - 8, 13)])
     return tile
