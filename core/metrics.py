@@ -4,14 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import Progress, Sliceable, no_progress
+from .arrays import UNLABELLED, Progress, Sliceable, no_progress
 from .classes import make_classes
 from .errors import LikewiseError
+from .formats import Lazy, Survey
 from .formats.found import Source, check_shape
 from .formats.lazy import bands
 from .formats.names import pair
@@ -94,6 +96,32 @@ class Scores:
             "classes": [score._asdict() for score in self.per_class()],
             "confusion": self.confusion.tolist(),
         }
+
+
+def relabelled(labels: Sliceable, names: Sequence[str], new_names: Sequence[str]) -> Lazy:
+    """Labels that index `names` as labels that index `new_names`, unlabelled where a name is not among those."""
+    places = {name: place for place, name in enumerate(new_names)}
+    table = np.array([*(places.get(name, UNLABELLED) for name in names), UNLABELLED], np.int16)
+    return Lazy(labels.shape, np.int16, lambda *spans: table[np.maximum(labels[spans], UNLABELLED)])
+
+
+class Truth:
+    """True labels in any import format, matched to other classes by name."""
+
+    def __init__(self, found: Survey) -> None:
+        self._names = [entry.name for entry in found.classes]
+        self._entries = entries = {(entry.name, entry.plane): entry for entry in found.entries}
+        self._read = lru_cache(1)(lambda image: entries[image].read())
+
+    def __contains__(self, image: tuple[str, int]) -> bool:
+        return image in self._entries
+
+    def names_with(self, names: Sequence[str]) -> list[str]:
+        """`names`, and then the true classes that they lack."""
+        return list(dict.fromkeys([*names, *self._names]))
+
+    def labels(self, image: str, plane: int, names: Sequence[str]) -> Lazy:
+        return relabelled(self._read((image, plane)), self._names, names)
 
 
 def calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = 15) -> float:

@@ -1,0 +1,92 @@
+"""A table of plain values that sorts by a column and saves as CSV."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
+from PySide6.QtGui import QColor
+from PySide6.QtWidgets import QFileDialog, QTableView
+
+from ..worker import Job
+
+if TYPE_CHECKING:
+    from ..workbench import Workbench
+
+Index = QModelIndex | QPersistentModelIndex
+Row = Sequence[Any]
+_Role = Qt.ItemDataRole
+
+
+class Rows(QAbstractTableModel):
+    def __init__(self) -> None:
+        super().__init__()
+        self.header: Sequence[str] = ()
+        self.rows: list[Row] = []
+        self.tint: Callable[[Row, int], QColor | None] = lambda row, column: None
+
+    def rowCount(self, parent: Index | None = None) -> int:
+        return len(self.rows)
+
+    def columnCount(self, parent: Index | None = None) -> int:
+        return len(self.header)
+
+    def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
+        return self.header[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
+
+    def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
+        row = self.rows[index.row()]
+        value = row[index.column()]
+        if role == _Role.TextAlignmentRole and not isinstance(value, str):
+            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role == _Role.BackgroundRole:
+            return self.tint(row, index.column())
+        return _text(value) if role == _Role.DisplayRole else None
+
+    def sort(self, column: int, order: Qt.SortOrder = Qt.SortOrder.AscendingOrder) -> None:
+        if 0 <= column < len(self.header):
+            self.beginResetModel()
+            backwards = order == Qt.SortOrder.DescendingOrder
+            self.rows.sort(key=lambda row: (row[column] is not None, row[column]), reverse=backwards)
+            self.endResetModel()
+
+
+def _text(value: Any) -> str:
+    if value is None or isinstance(value, bool):
+        return {None: "–", True: "yes", False: "no"}[value]
+    if isinstance(value, str):
+        return value
+    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
+
+
+class Grid(QTableView):
+    def __init__(self, name: str) -> None:
+        super().__init__()
+        self.name, self.contents = name, Rows()
+        self.setModel(self.contents)
+        self.setSortingEnabled(True)
+        self.setShowGrid(False)
+        self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
+        self.verticalHeader().hide()
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        self.horizontalHeader().setResizeContentsPrecision(20)
+
+    def fill(self, header: Sequence[str], rows: Sequence[Row]) -> None:
+        self.contents.beginResetModel()
+        self.contents.header, self.contents.rows = header, list(rows)
+        self.contents.endResetModel()
+        self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
+        self.resizeColumnsToContents()
+
+    def save(self, bench: Workbench) -> None:
+        from ...core.measure import write_csv
+
+        assert bench.session.project
+        suggested = bench.session.project.folder / f"{self.name.lower()}.csv"
+        path, _ = QFileDialog.getSaveFileName(self, "Save the table", str(suggested), "CSV (*.csv)")
+        header, rows = self.contents.header, list(self.contents.rows)
+        if path:
+            bench.session.chores.submit(
+                Job(lambda: write_csv(path, header, rows), lambda _: bench.say(f"Saved {path}"))
+            )

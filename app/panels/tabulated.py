@@ -1,0 +1,102 @@
+"""What the Results and Scores drawers share: controls above tables that are worked out from up-to-date labels."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Sequence
+from typing import TYPE_CHECKING, TypeVar
+
+from PySide6.QtWidgets import QComboBox, QHBoxLayout, QStackedWidget, QTabBar, QVBoxLayout, QWidget
+
+from ...core.errors import LikewiseError
+from ..exchange import announce
+from ..widgets import button, label, row
+from .base import Panel
+from .grid import Grid
+
+if TYPE_CHECKING:
+    from ...core.project import ImageInfo, Project
+    from ..labelling import Context
+
+T = TypeVar("T")
+
+
+class TabulatedPanel(Panel):
+    place = "bottom"
+
+    def lay_out(self, controls: Sequence[QWidget | None], grids: Sequence[Grid], hint: str) -> None:
+        self.scope = QComboBox()
+        self.scope.addItems(["This image", "All images"])
+        self.note, self.stale = label(hint, "muted"), label(role="muted")
+        self.note.setMinimumWidth(1)
+        self.tabs, self._pages, self._grids = QTabBar(), QStackedWidget(), grids
+        self.tabs.setDrawBase(False)
+        for grid in grids:
+            self.tabs.addTab(grid.name)
+            self._pages.addWidget(grid)
+        self.tabs.currentChanged.connect(self._pages.setCurrentIndex)
+        self.save = button("Save CSV…", lambda: grids[self.tabs.currentIndex()].save(self.bench))
+        self.save.setEnabled(False)
+        heading = QHBoxLayout()
+        for widget, stretch in ((self.tabs, 0), (self.note, 1), (self.stale, 0), (self.save, 0)):
+            heading.addWidget(widget, stretch)
+        layout = QVBoxLayout(self)
+        layout.setContentsMargins(10, 6, 10, 6)
+        layout.addLayout(row(self.scope, *controls))
+        layout.addLayout(heading)
+        layout.addWidget(self._pages, 1)
+        self._hint = hint
+        self.session.project_changed.connect(self.clear)
+        self.session.edited.connect(self._outdate)
+        self.session.lessons_changed.connect(self._outdate)
+
+    def clear(self) -> None:
+        for grid in self._grids:
+            grid.fill((), ())
+        self.note.setText(self._hint)
+        self.stale.clear()
+        self.save.setEnabled(False)
+
+    def _outdate(self, *_: object) -> None:
+        if self.save.isEnabled():
+            self.stale.setText("The labels have changed since.")
+
+    def chosen(self) -> list[ImageInfo]:
+        infos, image = self.session.infos, self.session.image_id
+        return list(infos.values()) if self.scope.currentIndex() else [infos[image]] if image in infos else []
+
+    def tabulate(
+        self,
+        title: str,
+        images: Sequence[ImageInfo],
+        each: Callable[[Project, ImageInfo], T],
+        show: Callable[[list[T]], object],
+    ) -> None:
+        """Redoes stale predictions, calls `each` on the engine's thread, and hands its answers to `show`."""
+        started = self.session.status
+
+        def work(context: Context) -> Generator[None, None, tuple[list[T], list[str]]]:
+            from ...core.batch import label_all
+
+            project, answers, failed = context.project, [], []
+            for done, info in enumerate(images):
+                context.progress(title, done, len(images))
+                try:
+                    if started.can_label and (left_out := label_all(project, context.labeler, images=[info.id]).failed):
+                        raise LikewiseError(left_out[info.id])
+                    answers.append(each(project, info))
+                except LikewiseError as error:
+                    failed.append(str(error))
+                yield
+            return answers, failed
+
+        def done(outcome: tuple[list[T], list[str]]) -> None:
+            answers, failed = outcome
+            self.stale.clear()
+            self.save.setEnabled(bool(answers))
+            show(answers)
+            if self.session.status.fingerprint != started.fingerprint:
+                self._outdate()
+            if failed:
+                announce(self.bench, f"{title} is done.", failed)
+
+        self.bench.labelling.batch(title, work, done)

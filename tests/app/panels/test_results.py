@@ -1,0 +1,51 @@
+import csv
+
+import numpy as np
+from PIL import Image
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QFileDialog
+
+
+def test_all_images_are_measured_afresh_and_saved(taught, tmp_path, monkeypatch):
+    taught.key("3")
+    taught.drag((66, 76), (78, 88))
+    panel = taught.panel("Results")
+    QTest.keyClick(panel.scope, Qt.Key.Key_Down)
+    panel.least.setValue(50)
+    taught.press(panel.go)
+    boxes = [row for row in panel.areas.contents.rows if row.name == "box"]
+    assert [(row.image, row.objects) for row in boxes] == [(f"{number}.png", 1) for number in range(4)]
+    assert boxes[0].pixels == (taught.frame.shown == 2).sum()
+
+    monkeypatch.setattr(QFileDialog, "getSaveFileName", lambda *_: (str(tmp_path / "objects.csv"), ""))
+    taught.press(panel.tabs, panel.tabs.tabRect(1).center())
+    taught.press(panel.save)
+    with (tmp_path / "objects.csv").open(encoding="utf-8-sig") as file:
+        places = [float(row["x"]) for row in csv.DictReader(file) if row["name"] == "box"]
+    assert np.allclose(places, [82, 88, 94, 100], atol=3)
+
+    panel.objects.sortByColumn(0, Qt.SortOrder.DescendingOrder)
+    taught.press(panel.objects.viewport(), panel.objects.visualRect(panel.objects.contents.index(0, 0)).center())
+    assert taught.session.infos[taught.session.image_id].path == "3.png" and not panel.stale.text()
+    taught.drag((5, 5), (5, 20))
+    assert "changed" in panel.stale.text()
+
+
+def test_scores_match_classes_by_name_and_errors_show_on_the_image(taught, tmp_path, monkeypatch):
+    truth = np.zeros((96, 128), np.uint8)
+    truth[:48], truth[:12, :30] = 1, 2
+    (tmp_path / "truth").mkdir()
+    Image.fromarray(truth).save(tmp_path / "truth/0.png")
+    (tmp_path / "truth/classes.txt").write_text("grass\nsky\ncloud\n")
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "truth"))
+    panel = taught.panel("Scores")
+    taught.press(panel.choose)
+    scores = {row.name: row for row in panel.classes.contents.rows}
+    assert scores["sky"].recall > 95 and scores["cloud"].iou == 0 and scores["box"].pixels == 0
+    assert panel.confusion.contents.rows[3] == ("cloud", 360, 0, 0, 0, 0)
+
+    before = [taught.colour_at(place) for place in ((5, 10), (35, 60))]
+    QTest.keyClick(panel.errors, Qt.Key.Key_Space)
+    taught.settle()
+    assert taught.colour_at((5, 10))[0] > 200 > before[0][0] and np.array_equal(taught.colour_at((35, 60)), before[1])

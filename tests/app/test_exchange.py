@@ -1,0 +1,72 @@
+import numpy as np
+from PIL import Image
+from PySide6.QtCore import Qt
+from PySide6.QtTest import QTest
+
+from likewise.app.exchange import FORMATS, ExportDialog, ImportDialog
+from likewise.core.batch import PROJECT_FORMATS
+
+
+def dialog_for(user, key, kind):
+    user.window.activateWindow()
+    user.wait(user.window.isActiveWindow)
+    user.key(key)
+    return next(dialog for dialog in user.bench.findChildren(kind) if dialog.isVisible())
+
+
+def type_into(user, field, text):
+    field.selectAll()
+    QTest.keyClicks(field, str(text))
+    field.editingFinished.emit()
+    user.settle()
+
+
+def test_every_format_is_offered():
+    assert tuple(FORMATS) == PROJECT_FORMATS
+
+
+def test_the_exported_mask_is_the_one_on_screen_and_is_not_listed_as_an_image(taught, images):
+    taught.press(dialog_for(taught, "Ctrl+E", ExportDialog).go)
+    assert np.array_equal(Image.open(images / "exports/masks/0.png"), taught.frame.shown)
+    assert np.asarray(Image.open(images / "exports/masks/3.png"))[[10, 90], 20].tolist() == [0, 1]
+    taught.session.scan()
+    taught.settle()
+    assert "Exported" in taught.window.banners.texts["files"] and len(taught.session.infos) == 4
+
+
+def test_reviewed_images_go_out_as_a_training_set(taught, tmp_path):
+    taught.key("Return")
+    dialog = dialog_for(taught, "Ctrl+E", ExportDialog)
+    QTest.keyClicks(dialog.format, "YOLO")
+    QTest.keyClick(dialog.scope, Qt.Key.Key_Down)
+    QTest.keyClick(dialog.images, Qt.Key.Key_Space)
+    type_into(taught, dialog.out, tmp_path / "set")
+    assert not dialog.grey.isVisible()
+    taught.press(dialog.go)
+    assert sorted(path.name for path in (tmp_path / "set").glob("*/train/*")) == ["0.png", "0.txt"]
+
+
+def test_an_export_over_the_images_is_refused_in_words(taught, images):
+    dialog = dialog_for(taught, "Ctrl+E", ExportDialog)
+    type_into(taught, dialog.out, images)
+    taught.press(dialog.go)
+    assert "Nothing was written" in taught.window.banners.texts["error"]
+
+
+def test_an_import_shows_what_it_found_and_is_one_undoable_step(user, tmp_path):
+    (tmp_path / "masks").mkdir()
+    mask = np.repeat([[1, 2]], 64, axis=1).repeat(96, axis=0).astype(np.uint8)
+    for name, values in (("0", mask), ("1", mask), ("2", mask[:9]), ("other", mask)):
+        Image.fromarray(values).save(tmp_path / f"masks/{name}.png")
+    (tmp_path / "masks/classes.txt").write_text("<b>left</b>\nright\n")
+    dialog = dialog_for(user, "Ctrl+I", ImportDialog)
+    type_into(user, dialog.source, tmp_path / "nowhere")
+    assert "no such" in dialog.report.toPlainText() and not dialog.go.isEnabled()
+    type_into(user, dialog.source, tmp_path / "masks")
+    QTest.keyClick(dialog.unlabelled, Qt.Key.Key_Up)
+    user.settle()
+    assert all(part in dialog.report.toPlainText() for part in ("3 images", "other", "<b>left</b>"))
+    user.press(dialog.go)
+    assert np.array_equal(user.frame.shown, mask - 1) and "2.png" in user.window.banners.texts["files"]
+    user.command("undo")
+    assert not user.session.status.classes and (user.frame.shown < 0).all()
