@@ -14,7 +14,7 @@ from ..base import Lesson
 from .linear import Linear, fit_logistic, fit_ridge, fit_softmax, softmax, whitening
 from .pooling import pool
 from .quadtree import QuadTree
-from .truth import RegionTruth
+from .truth import KNOWN_SHARE, RegionTruth
 
 FOLDS = 4
 PATCH_PENALTY = 1e-3
@@ -34,7 +34,7 @@ class Outputs(NamedTuple):
 
 
 def patch_chances(classifier: Linear, tokens: np.ndarray) -> np.ndarray:
-    """rows×columns×classes. What they lack of 1 is the chance of background."""
+    """rows×columns×classes. What they lack of 1 is the chance of none of them."""
     return softmax(classifier(tokens.reshape(-1, tokens.shape[2])))[:, :-1].reshape(*tokens.shape[:2], -1)
 
 
@@ -56,12 +56,17 @@ def folds_of(images: int) -> np.ndarray:
 
 
 class PatchSamples:
-    """A bounded sample of the labelled patches, in which rare classes are drawn more often."""
+    """A bounded sample of the labelled patches, in which rare classes are drawn more often.
+
+    What a mostly labelled image leaves out is learnt as one more output, "none of these", so that such things aren't
+    mistaken for a second class in their region.
+    """
 
     def __init__(self, lessons: Sequence[Lesson], limit: int, *, background: bool) -> None:
         def targets(lesson: Lesson) -> np.ndarray:
             shares = lesson["counts_patches"].astype(np.float32).reshape(-1, lesson["counts_patches"].shape[2])
-            return np.column_stack([shares, np.maximum(1 - shares.sum(1), 0) * background])
+            deliberate = background or lesson["counts_leaves"].sum() >= KNOWN_SHARE * lesson["areas"].sum()
+            return np.column_stack([shares, np.maximum(1 - shares.sum(1), 0) * deliberate])
 
         frequency = np.maximum(sum(targets(lesson).sum(0) for lesson in lessons), 1)
         rarity = frequency**-0.5

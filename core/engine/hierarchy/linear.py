@@ -7,6 +7,8 @@ from typing import NamedTuple
 import numpy as np
 from scipy import linalg, optimize, special
 
+SHRINKAGE = 1.0  # whitening leaves alone the directions with much less variance than this
+
 
 class Linear(NamedTuple):
     matrix: np.ndarray  # float32 inputs×outputs
@@ -37,7 +39,7 @@ def whitening(inputs: np.ndarray) -> Linear:
     centred = inputs - mean
     spread = _spread(centred)
     variances, directions = np.linalg.eigh(centred.T @ centred / (len(inputs) * np.outer(spread, spread)))
-    matrix = (directions / np.sqrt(np.maximum(variances, 0) + 0.3) / spread[:, None]).astype(np.float32)
+    matrix = (directions / np.sqrt(np.maximum(variances, 0) + SHRINKAGE) / spread[:, None]).astype(np.float32)
     return Linear(matrix, -mean @ matrix)
 
 

@@ -2,7 +2,7 @@
 
 Nodes are numbered so that a parent comes before its children, and node 0 is the root. Only the listed `pairs` of
 (parent's label, child's label) may occur, so the time is nodes × pairs: a hierarchy has about three pairs a label.
-Scores are float64, and -inf bars a label. `edges[level]` scores the pairs for children at that level.
+Scores are float64, and -inf bars a label. `edges[node]` scores the pairs on the edge from its parent.
 """
 
 from __future__ import annotations
@@ -13,7 +13,7 @@ from numba import njit
 
 @njit(nogil=True, cache=True)
 def _upward(
-    parents: np.ndarray, levels: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np.ndarray
+    parents: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each subtree's best score by its own label, then that score and the label giving it by the parent's label."""
     subtree = nodes.copy()
@@ -22,7 +22,7 @@ def _upward(
     for node in range(len(parents) - 1, 0, -1):
         for pair in range(len(pairs)):
             above, below = pairs[pair, 0], pairs[pair, 1]
-            score = subtree[node, below] + edges[levels[node], pair]
+            score = subtree[node, below] + edges[node, pair]
             if score > messages[node, above]:
                 messages[node, above] = score
                 choices[node, above] = below
@@ -32,11 +32,9 @@ def _upward(
 
 
 @njit(nogil=True, cache=True)
-def max_sum(
-    parents: np.ndarray, levels: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np.ndarray
-) -> np.ndarray:
-    """The labelling with the highest score, given nodes×labels and levels×pairs scores."""
-    subtree, _, choices = _upward(parents, levels, pairs, nodes, edges)
+def max_sum(parents: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
+    """The labelling with the highest score, given nodes×labels and nodes×pairs scores."""
+    subtree, _, choices = _upward(parents, pairs, nodes, edges)
     labels = np.empty(len(parents), np.int64)
     labels[0] = subtree[0].argmax()
     for node in range(1, len(parents)):
@@ -45,11 +43,9 @@ def max_sum(
 
 
 @njit(nogil=True, cache=True)
-def max_marginals(
-    parents: np.ndarray, levels: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np.ndarray
-) -> np.ndarray:
+def max_marginals(parents: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """nodes×labels beliefs: the highest score of any labelling that gives the node that label."""
-    subtree, messages, _ = _upward(parents, levels, pairs, nodes, edges)
+    subtree, messages, _ = _upward(parents, pairs, nodes, edges)
     beliefs = np.full(nodes.shape, -np.inf)
     beliefs[0] = subtree[0]
     for node in range(1, len(parents)):
@@ -57,7 +53,5 @@ def max_marginals(
             above, below = pairs[pair, 0], pairs[pair, 1]
             if beliefs[parents[node], above] > -np.inf:
                 rest = beliefs[parents[node], above] - messages[node, above]
-                beliefs[node, below] = max(
-                    beliefs[node, below], rest + edges[levels[node], pair] + subtree[node, below]
-                )
+                beliefs[node, below] = max(beliefs[node, below], rest + edges[node, pair] + subtree[node, below])
     return beliefs

@@ -27,18 +27,20 @@ from .pooling import describe
 from .quadtree import QuadTree
 from .regions import Regions
 from .settings import HierarchySettings
-from .structure import equal_weights, infer, structure_of
+from .structure import equal_weights, infer, loss_shares, structure_of
 from .truth import RegionTruth, region_truth
 
 FEWEST_TO_LEARN = 3  # images: two folds, and one image more to validate on
 VALIDATION_STRIDE = 3  # coprime with the number of folds, so that the validation split draws on all of them
+MAX_PATCHES = 60_000
 PRESENCE_PRIOR = np.array([0.0, 1.0, 0.0, -1.0])  # until it is calibrated, presence is one confident patch
 
 
 @dataclass(frozen=True)
 class Effort:
-    patches: int = 12_000
-    iterations: int = 20
+    patches: int = 8000  # that the patch classifier is fitted to, with more for each image
+    patches_per_image: int = 200
+    iterations: int = 25
     regularisations: Sequence[float] = svm.REGULARISATIONS
     passes: int = svm.MAX_PASSES
 
@@ -127,8 +129,7 @@ class Model:
     def solution(self) -> svm.Solution | None:
         if len(self._lessons) < FEWEST_TO_LEARN:
             return None
-        guide = equal_weights(self.structure, PATCH_FEATURES)
-        train = partial(svm.train, self.structure, guide=guide, max_passes=self._effort.passes, progress=self._progress)
+        train = partial(svm.train, self.structure, max_passes=self._effort.passes, progress=self._progress)
         examples, choices = self._examples(self.out_of_fold, self._truths), self._effort.regularisations
 
         def best(training: svm.Examples, validation: svm.Examples) -> svm.Solution:
@@ -146,7 +147,8 @@ class Model:
 
     def _examples(self, outputs: Sequence[Outputs], truths: Sequence[RegionTruth]) -> svm.Examples:
         features = np.array([self.features(image) for image in outputs])
-        return svm.Examples(features, np.array([truth.admissible for truth in truths]))
+        shares = np.array([loss_shares(self.tree.levels, truth.certain) for truth in truths])
+        return svm.Examples(features, shares, np.array([truth.labels for truth in truths]))
 
     @cached_property
     def _truths(self) -> list[RegionTruth]:
@@ -154,7 +156,8 @@ class Model:
 
     @cached_property
     def _patches(self) -> PatchSamples:
-        return PatchSamples(self._lessons, self._effort.patches, background=self._background)
+        limit = min(self._effort.patches + self._effort.patches_per_image * len(self._lessons), MAX_PATCHES)
+        return PatchSamples(self._lessons, limit, background=self._background)
 
     @cached_property
     def _first_order(self) -> tuple[Classifiers, list[Outputs]]:

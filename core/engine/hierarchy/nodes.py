@@ -7,15 +7,19 @@ import numpy as np
 from .classifiers import Outputs
 from .labels import BACKGROUND, LabelHierarchy
 
-FEATURES = 8  # four chances, each as it is and as a logarithm
-PATCH_FEATURES = slice(4, 8)
+FEATURES = 15  # seven chances, each as it is and as a logarithm, and a constant
+PATCH_FEATURES = slice(0, 4)  # those of the patch classifier in the region itself that are enough to label it
 FLOOR = 1e-3
 
 
 def _support(hierarchy: LabelHierarchy, amounts: np.ndarray) -> np.ndarray:
-    """n×labels from n×classes: a class's amount, and for a label above them that of all its classes but the largest."""
+    """n×labels from n×classes: a class's amount, and for background what they all lack of 1.
+
+    A label above the classes needs two of them, so it gets the sum of all its classes but the largest.
+    """
     support = np.zeros((len(amounts), len(hierarchy)), np.float32)
     support[:, 1 : hierarchy.classes + 1] = amounts
+    support[:, BACKGROUND] = np.maximum(1 - amounts.sum(1), 0)
     for label in hierarchy.composites:
         inside = amounts[:, hierarchy.members[label]]
         support[:, label] = np.minimum(inside.sum(1) - inside.max(1), 1)
@@ -31,13 +35,12 @@ def label_chances(hierarchy: LabelHierarchy, presence: np.ndarray, *, background
 
 def node_features(hierarchy: LabelHierarchy, outputs: Outputs, *, background: bool) -> np.ndarray:
     """float32 regions×labels×FEATURES, all from 0 to 1."""
-    features = np.empty((FEATURES, len(outputs.share), len(hierarchy)), np.float32)
-    image, region, peak, share = chances = features[::2]
-    image[:] = _support(hierarchy, outputs.presence[:1])
-    image[:, BACKGROUND] = 1 - outputs.presence[0].max()
-    region[:] = label_chances(hierarchy, outputs.presence, background=background)
-    peak[:] = label_chances(hierarchy, outputs.peak, background=background)
-    share[:] = _support(hierarchy, outputs.share)
-    share[:, BACKGROUND] = 1 - outputs.share.sum(1)
+    features = np.ones((FEATURES, len(outputs.share), len(hierarchy)), np.float32)
+    chances = features[:-1:2]
+    share, presence = _support(hierarchy, outputs.share), _support(hierarchy, outputs.presence)
+    chances[0], chances[1] = label_chances(hierarchy, outputs.peak, background=background), share
+    chances[2], chances[3] = _support(hierarchy, outputs.peak), share[0]
+    chances[4], chances[5] = label_chances(hierarchy, outputs.presence, background=background), presence
+    chances[6] = presence[0]
     features[1::2] = 1 - np.log(np.maximum(chances, FLOOR)) / np.float32(np.log(FLOOR))
     return np.ascontiguousarray(features.transpose(1, 2, 0))

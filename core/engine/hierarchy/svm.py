@@ -16,7 +16,7 @@ import numpy as np
 from numba import njit
 
 from ...arrays import Progress, no_progress
-from .structure import Structure, hamming_loss, infer, joint_features, most_violating, weight_count
+from .structure import Structure, infer, joint_features, most_violating, weight_count
 
 REGULARISATIONS = (1e-2, 1e-3, 1e-4, 1e-5)
 TOLERANCE = 0.02  # of the duality gap, as a share of the objective
@@ -28,10 +28,11 @@ EXCHANGES = 4  # of dual weight within a working set, for each new plane
 
 class Examples(NamedTuple):
     features: np.ndarray  # float32 images×nodes×labels×features
-    admissible: np.ndarray  # images×nodes×labels: the labels that cost no loss
+    shares: np.ndarray  # images×nodes, from `loss_shares`
+    truth: np.ndarray  # images×nodes; it keeps to the hierarchy even where it has no share
 
     def take(self, chosen: np.ndarray) -> Examples:
-        return Examples(self.features[chosen], self.admissible[chosen])
+        return Examples(*(part[chosen] for part in self))
 
 
 @dataclass(frozen=True)
@@ -48,8 +49,19 @@ class Solution:
         return self.primal - self.dual
 
 
+@njit(nogil=True, cache=True)
+def _plane(structure: Structure, examples: Examples, image: int, weights: np.ndarray) -> np.ndarray:
+    """The plane that these weights violate most."""
+    features, shares, truth = examples.features[image], examples.shares[image], examples.truth[image]
+    labels = most_violating(structure, weights, features, shares, truth)
+    difference = joint_features(structure, features, shares, truth) - joint_features(
+        structure, features, shares, labels
+    )
+    return np.append(difference, (shares * (labels != truth)).sum())
+
+
 @njit(nogil=True, cache=True, fastmath=True)
-def _exchange(planes: np.ndarray, shares: np.ndarray, weights: np.ndarray, scale: float) -> None:
+def _exchange(planes: np.ndarray, duals: np.ndarray, weights: np.ndarray, scale: float) -> None:
     """Move the best amount of dual weight from the least violated plane that has some to the most violated."""
     violations = planes[:, -1].copy()
     for plane in range(len(planes)):
@@ -59,26 +71,26 @@ def _exchange(planes: np.ndarray, shares: np.ndarray, weights: np.ndarray, scale
         violations[plane] -= margin
     to = source = violations.argmax()
     for plane in range(len(planes)):
-        if shares[plane] > 0 and violations[plane] < violations[source]:
+        if duals[plane] > 0 and violations[plane] < violations[source]:
             source = plane
     curvature = 1e-30
     for i in range(len(weights)):
         curvature += scale * (planes[to, i] - planes[source, i]) ** 2
-    step = min((violations[to] - violations[source]) / curvature, shares[source])
-    shares[to] += step
-    shares[source] -= step
+    step = min((violations[to] - violations[source]) / curvature, duals[source])
+    duals[to] += step
+    duals[source] -= step
     for i in range(len(weights)):
         weights[i] += step * scale * (planes[to, i] - planes[source, i])
 
 
 @njit(nogil=True, cache=True)
-def _free_slot(planes: np.ndarray, shares: np.ndarray) -> int:
+def _free_slot(planes: np.ndarray, duals: np.ndarray) -> int:
     """A place for a new plane. In a full set the two lightest become their mean, which leaves the dual as it is."""
-    lightest, second = np.argsort(shares)[:2]
-    if shares[lightest] > 0:
-        total = shares[lightest] + shares[second]
-        planes[second] += (planes[lightest] - planes[second]) * (shares[lightest] / total)
-        shares[lightest], shares[second] = 0, total
+    lightest, second = np.argsort(duals)[:2]
+    if duals[lightest] > 0:
+        total = duals[lightest] + duals[second]
+        planes[second] += (planes[lightest] - planes[second]) * (duals[lightest] / total)
+        duals[lightest], duals[second] = 0, total
     return lightest
 
 
@@ -86,76 +98,55 @@ def _free_slot(planes: np.ndarray, shares: np.ndarray) -> int:
 def _sweep(
     structure: Structure,
     examples: Examples,
-    targets: np.ndarray,
     order: np.ndarray,
     planes: np.ndarray,
-    shares: np.ndarray,
+    duals: np.ndarray,
     weights: np.ndarray,
     scale: float,
 ) -> np.ndarray:
     """Add each image's most violated plane in turn, and raise the dual. Returns the mean of the weights on the way."""
     mean = np.zeros_like(weights)
     for image in order:
-        features, admissible = examples.features[image], examples.admissible[image]
-        labels = most_violating(structure, weights, features, admissible)
-        plane = planes[image, _free_slot(planes[image], shares[image])]
-        plane[:-1] = targets[image] - joint_features(structure, features, labels)
-        plane[-1] = hamming_loss(structure, admissible, labels)
+        planes[image, _free_slot(planes[image], duals[image])] = _plane(structure, examples, image, weights)
         for _ in range(EXCHANGES):
-            _exchange(planes[image], shares[image], weights, scale)
+            _exchange(planes[image], duals[image], weights, scale)
         mean += weights
     return mean / len(order)
 
 
-@njit(nogil=True, cache=True)
-def _mean_hinge(structure: Structure, examples: Examples, targets: np.ndarray, weights: np.ndarray) -> float:
-    total = 0.0
-    for image in range(len(targets)):
-        features, admissible = examples.features[image], examples.admissible[image]
-        labels = most_violating(structure, weights, features, admissible)
-        margin = (weights * (targets[image] - joint_features(structure, features, labels))).sum()
-        total += hamming_loss(structure, admissible, labels) - margin
-    return total / len(targets)
+def _mean_hinge(structure: Structure, examples: Examples, weights: np.ndarray) -> float:
+    mean = np.mean([_plane(structure, examples, image, weights) for image in range(len(examples.truth))], axis=0)
+    return mean[-1] - mean[:-1] @ weights
 
 
 def train(
     structure: Structure,
     examples: Examples,
     regularisation: float,
-    guide: np.ndarray,
     *,
     tolerance: float = TOLERANCE,
     max_passes: int = MAX_PASSES,
     progress: Progress = no_progress,
 ) -> Solution:
-    """Where several labels are admissible, the truth is the admissible labelling that the weights `guide` prefer."""
-    targets = np.array(
-        [
-            joint_features(structure, features, infer(structure, guide, features, admissible))
-            for features, admissible in zip(*examples, strict=True)
-        ]
-    )
-    count = len(targets)
+    """Stops when the duality gap is within `tolerance` of the objective, or after `max_passes` over the images."""
+    count = len(examples.truth)
     weights = np.zeros(weight_count(structure))
     planes = np.zeros((count, WORKING_SET, len(weights) + 1))  # the truth's own plane is 0
-    shares = np.tile(np.eye(1, WORKING_SET), (count, 1))
+    duals = np.tile(np.eye(1, WORKING_SET), (count, 1))
     random = np.random.default_rng(0)
     passes = 0
     while True:
         progress("Learning the regions' weights", passes, max_passes)
         order = np.concatenate([random.permutation(count) for _ in range(PASSES_PER_CHECK)])
-        mean = _sweep(structure, examples, targets, order, planes, shares, weights, 1 / (regularisation * count))
+        mean = _sweep(structure, examples, order, planes, duals, weights, 1 / (regularisation * count))
         passes += PASSES_PER_CHECK
-        primal = regularisation / 2 * mean @ mean + _mean_hinge(structure, examples, targets, mean)
-        dual = (shares * planes[:, :, -1]).sum() / count - regularisation / 2 * weights @ weights
+        primal = regularisation / 2 * mean @ mean + _mean_hinge(structure, examples, mean)
+        dual = (duals * planes[:, :, -1]).sum() / count - regularisation / 2 * weights @ weights
         solution = Solution(mean, regularisation, float(primal), float(dual), passes)
         if solution.gap <= tolerance * primal or passes >= max_passes:
             return solution
 
 
 def mean_loss(structure: Structure, weights: np.ndarray, examples: Examples) -> float:
-    losses = [
-        hamming_loss(structure, admissible, infer(structure, weights, features))
-        for features, admissible in zip(*examples, strict=True)
-    ]
-    return float(np.mean(losses))
+    labels = np.array([infer(structure, weights, features) for features in examples.features])
+    return float((examples.shares * (labels != examples.truth)).sum(1).mean())

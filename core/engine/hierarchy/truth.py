@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from .labels import BACKGROUND, LabelHierarchy
+from .labels import LabelHierarchy
 from .quadtree import QuadTree
 
 STRAY_SHARE = 0.02  # a class with less of a leaf's labelled pixels is a stray along an outline
@@ -30,7 +30,6 @@ class RegionTruth:
     coverage: np.ndarray  # the share of each region whose content is known
     labels: np.ndarray  # the lowest labels that fit what was seen; they keep to the hierarchy
     certain: np.ndarray  # where the unlabelled rest could not, or is not expected to, raise the label
-    admissible: np.ndarray  # regions×labels: that label where certain, and elsewhere any label from it upwards
 
 
 def region_truth(
@@ -49,9 +48,7 @@ def region_truth(
     labels = np.concatenate(levels)
 
     certain = (coverage >= KNOWN_SHARE) | (labels == hierarchy.multiple)
-    admissible = np.where(certain[:, None], labels[:, None] == np.arange(len(hierarchy)), hierarchy.allowed.T[labels])
-    admissible[:, BACKGROUND] &= background
-    return RegionTruth(tree.summed(in_leaf) > 0, coverage, labels, certain, admissible)
+    return RegionTruth(tree.summed(in_leaf) > 0, coverage, labels, certain)
 
 
 def level_scores(tree: QuadTree, truth: RegionTruth, labels: np.ndarray) -> np.ndarray:

@@ -1,0 +1,76 @@
+"""The model and the context term, on made-up tokens."""
+
+import numpy as np
+
+from likewise.core.engine.hierarchy import HierarchySettings, svm
+from likewise.core.engine.hierarchy.context import Context
+from likewise.core.engine.hierarchy.labels import LabelHierarchy
+from likewise.core.engine.hierarchy.lessons import lesson_from_labels
+from likewise.core.engine.hierarchy.model import Effort, Model
+from likewise.core.engine.hierarchy.quadtree import QuadTree
+from likewise.core.engine.hierarchy.truth import level_scores
+
+GRASS, COW, WATER, BOAT = range(4)
+LOOKS = np.eye(3, 12)[[0, 1, 2, 1]]  # a cow's patches look like a boat's
+
+
+def scene(seed, noise=0.3):
+    """A cow on grass for even seeds, and a boat on water for odd ones."""
+    random = np.random.default_rng(seed)
+    labels = np.full((16, 16), 2 * (seed % 2))
+    top, left = random.integers(0, 9, 2)
+    labels[top : top + 8, left : left + 8] += 1
+    return random.normal(LOOKS[labels], noise).astype(np.float32), labels
+
+
+def lessons(seeds):
+    return [lesson_from_labels(QuadTree(4), *scene(seed), 4) for seed in seeds]
+
+
+def model_of(training, **options):
+    return Model(LabelHierarchy(4), HierarchySettings(), training, **options)
+
+
+def test_learning_uses_context_that_no_region_alone_has():
+    model = model_of(lessons(range(40)))
+
+    def error(variant):
+        pairs = [(model.truth(x), model.outputs(x["tokens"].astype(np.float32))) for x in lessons(range(100, 120))]
+        return 1 - np.mean([level_scores(model.tree, truth, model.label(out, variant)) for truth, out in pairs])
+
+    assert error("learning") < 0.6 * error("baseline")
+
+
+def test_an_images_own_labels_never_reach_its_node_features():
+    """A class that only one image holds is known to the final classifiers, but not to that image's fold."""
+    tokens, labels = scene(1)
+    model = model_of([*lessons(range(0, 14, 2)), lesson_from_labels(QuadTree(4), tokens, labels, 4)])
+    assert model.outputs(tokens).share[0, WATER] > 0.5
+    assert model.out_of_fold[-1].peak[0, WATER] < 1e-6
+    assert model.out_of_fold[-1].presence[0, WATER] < 0.5 < model.outputs(tokens).presence[0, WATER]
+
+
+def test_the_regularisation_is_the_one_that_validates_best():
+    training, validation = lessons(range(12)), lessons(range(50, 60))
+    for choices in [(100.0, 1e-4), (1e-4, 100.0)]:
+        for held in (validation, ()):
+            model = model_of(training, validation=held, effort=Effort(regularisations=choices))
+            assert model.solution.regularisation == 1e-4
+            assert 0 <= model.solution.gap <= svm.TOLERANCE * model.solution.primal
+
+
+def context_of(seeds):
+    return Context([(tokens, np.eye(4)[labels]) for tokens, labels in map(scene, seeds)], 4)
+
+
+def test_context_suppresses_the_classes_that_do_not_belong():
+    tokens, labels = scene(100)
+    weights = context_of(range(24)).log_weights(tokens)
+    assert weights.shape == (16, 16, 4)
+    assert weights.max() <= 0
+    assert np.take_along_axis(weights, labels[..., None], 2).mean() > -0.2
+    assert weights[:, :, [WATER, BOAT]].max() < -1
+
+
+def test_too_few_images_give_no_context():
+    assert not context_of(range(2)).log_weights(scene(100)[0]).any()
