@@ -18,7 +18,7 @@ Arrays = dict[str, np.ndarray]
 
 LIMIT = 4 << 30
 SUFFIX = ".features"
-VERSION = 1  # of what the engines put here; raising it leaves older entries unused
+VERSION = 2  # of what the engines put here; raising it leaves older entries unused
 
 
 def digest(*parts: object) -> str:

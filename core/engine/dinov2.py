@@ -10,6 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 HEAD_WIDTH = 64
 SPIKY_LAYERS = 3  # their hidden units have outliers that 8 bits cannot span
+EARLY_LAYER, EARLY_WIDTH = 4, 128  # it still knows the texture and colour that the last layer has let go of
 CONTRIB = "com.microsoft"
 
 
@@ -50,6 +51,8 @@ def _rotation(width: int) -> np.ndarray:
 def build_graph(weights: Mapping[str, np.ndarray], *, quantised: bool) -> bytes:
     """A serialised model from `embedded` (1×N×D: the class token, then the patches, with positions) to `tokens`.
 
+    A token is DINOv2's own, followed by `EARLY_WIDTH` channels of the stream after `EARLY_LAYER` layers.
+
     The residual stream is rotated. That changes no result, but it spreads DINOv2's few huge channels over all the
     others, which 8-bit arithmetic needs.
     """
@@ -72,18 +75,21 @@ def build_graph(weights: Mapping[str, np.ndarray], *, quantised: bool) -> bytes:
         weight, bias = turn.T @ (weight * factors[:, None]), (bias * factors) @ turn
         return graph.op("Add", x, graph.linear(branch, weight, bias, quantised))
 
-    x = graph.op("MatMul", "embedded", turn)
+    x = early = graph.op("MatMul", "embedded", turn)
     for index in range(sum(name.endswith("norm1.bias") for name in weights)):
         layer, normed = f"encoder.layer.{index}", standardise(x)
+        early = normed if index == EARLY_LAYER else early
         parts = [read(normed, f"{layer}.norm1", f"{layer}.attention.attention.{p}") for p in ("query", "key", "value")]
         attended = graph.op("MultiHeadAttention", *parts, domain=CONTRIB, num_heads=width // HEAD_WIDTH)
         x = write(x, attended, f"{layer}.attention.output.dense", f"{layer}.layer_scale1", quantised)
         hidden = graph.op("Gelu", read(standardise(x), f"{layer}.norm2", f"{layer}.mlp.fc1"), domain=CONTRIB)
         x = write(x, hidden, f"{layer}.mlp.fc2", f"{layer}.layer_scale2", quantised and index >= SPIKY_LAYERS)
     x = graph.op("LayerNormalization", graph.op("MatMul", x, turn.T), *pair("layernorm"), epsilon=1e-6)
-    graph.nodes.append(helper.make_node("Identity", [x], ["tokens"]))
+    early = graph.op("Slice", early, *np.array([[0], [EARLY_WIDTH], [2]], np.int64))
+    graph.nodes.append(helper.make_node("Concat", [x, early], ["tokens"], axis=2))
 
-    ends = [[helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, "count", width])] for n in ("embedded", "tokens")]
+    widths = {"embedded": width, "tokens": width + min(EARLY_WIDTH, width)}
+    ends = [[helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, "count", w])] for n, w in widths.items()]
     body = helper.make_graph(graph.nodes, "dinov2", ends[0], ends[1], graph.constants)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
     return helper.make_model(body, opset_imports=opsets, ir_version=8).SerializeToString()
