@@ -12,7 +12,7 @@ from typing import Annotated
 import typer
 
 from ...core.errors import BackboneUnavailable, LikewiseError
-from . import labelling, projects, results, windows
+from . import labelling, projects, results, settings, windows
 from .console import say
 
 COMMANDS = {
@@ -22,6 +22,8 @@ COMMANDS = {
     "export": projects.export,
     "evaluate": results.evaluate,
     "measure": results.measure,
+    "tags": results.tags,
+    "settings": settings.settings,
     "status": projects.status,
     "restore": projects.restore,
 }

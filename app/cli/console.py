@@ -11,7 +11,10 @@ from typing import TYPE_CHECKING, TextIO
 import typer
 
 if TYPE_CHECKING:
+    from pathlib import Path
+
     from ...core.arrays import Progress
+    from ...core.formats import Report
     from ...core.labeling.labeler import Labeler
 
 LOG_SECONDS = 5  # between lines of progress, when they go to a file
@@ -42,20 +45,26 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[str]]) -> None:
         show("  ".join([name + " " * (widths[0] - cell_len(name)), *cells]))
 
 
-def say_engine(labeler: Labeler) -> None:
+def say_engine(labeler: Labeler, elsewhere: str = "") -> None:
     """Loads the backbone, so that a lack of it stops the command before anything is written."""
-    labeler.prepare()
-    say(f"Engine {labeler.engine} on {labeler.device}, at working scale {labeler.scale:.3g}.")
+    say(f"Engine {labeler.engine} on {elsewhere or labeler.device}, at working scale {labeler.scale:.3g}.")
 
 
 def finish(summary: str, failed: Iterable[str] = ()) -> None:
     """Name what was left out, and exit with status 1 if anything was."""
-    failed = list(failed)
+    failed = list(dict.fromkeys(failed))
     for line in failed:
         say(f"Error: {line}")
     show(f"{summary} {len(failed):,} left out." if failed else summary)
     if failed:
         raise typer.Exit(1)
+
+
+def finish_files(report: Report, out: Path, failed: Iterable[str] = ()) -> None:
+    count = len(report.written)
+    written = " and ".join(report.written) if 0 < count < 3 else f"{count:,} files"
+    kept = f" Up to date already: {len(report.kept):,}." if report.kept else ""
+    finish(f"Wrote {written} to {out}.{kept}", [*failed, *report.failed])
 
 
 @contextmanager

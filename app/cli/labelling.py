@@ -1,14 +1,15 @@
 """`likewise label`."""
 
-import json
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
 from . import options
-from .console import finish, progress_shown, say, say_engine
+from .console import finish_files, progress_shown, say, say_engine
+from .opening import existing
+from .settings import configure, parsed
 
 
 def label(
@@ -33,17 +34,14 @@ def label(
     convex: Annotated[bool | None, Option(help="paper, greedy: the convex objective, not greedy search.")] = None,
     histograms: Annotated[bool | None, Option(help="paper, greedy: label histograms, not raw patches.")] = None,
     evolve: Annotated[bool | None, Option(help="paper, greedy: let the candidate sets evolve.")] = None,
-    others: Annotated[
-        list[str] | None,
-        Option("--set", metavar="NAME=VALUE", help="Any other setting of the engine. May be repeated."),
-    ] = None,
+    others: options.Settings = None,
 ) -> None:
     """Label images from examples, a project or a model.
 
     Run it again to resume: it redoes only what is missing, or was made from other labels or settings.
     """
     switches = {"segments": segments, "convex": convex, "histograms": histograms, "evolve": evolve}
-    settings = _settings(others or []) | {name: value for name, value in switches.items() if value is not None}
+    others = [*(others or []), *(f"{name}={value}" for name, value in switches.items() if value is not None)]
     if [examples, project, model].count(None) != 2:
         raise BadParameter("give exactly one of --examples, --project and --model")
     if examples and not classes:
@@ -55,10 +53,10 @@ def label(
 
     from ...core import batch
     from ...core.classes import read_classes
-    from ...core.formats import Options
-    from ...core.formats.found import counted
-    from .projects import existing
+    from ...core.formats import EXPORT_FORMATS, Options
 
+    if format not in EXPORT_FORMATS:
+        raise BadParameter(f"--format takes one of {', '.join(EXPORT_FORMATS)}, not {format!r}")
     with ExitStack() as stack:
         progress = stack.enter_context(progress_shown())
         shared: dict[str, Any] = {"weights": weights, "progress": progress}
@@ -68,40 +66,19 @@ def label(
 
             cluster = stack.enter_context(Cluster(scheduler, weights))
         if examples and classes:
-            chosen = {"settings": settings, "scale": scale, "unlabelled": unlabelled}
+            chosen = {"settings": parsed(others, engine or "default"), "scale": scale, "unlabelled": unlabelled}
             teacher = batch.from_examples(*examples, read_classes(classes), engine or "default", **chosen, **shared)
         elif project:
             opened = stack.enter_context(existing(project, read_only=True))
-            opened.configure(engine=engine or opened.settings.engine)
-            opened.configure(
-                options={**opened.settings.options, **settings}, scale=_first(scale, opened.settings.scale)
-            )
+            configure(opened, engine, scale, others)
             teacher = batch.from_project(opened, **shared)
         else:
             assert model
             teacher = batch.from_model(model, **shared)
-            if settings or scale is not None or engine not in (None, teacher.labeler.engine):
+            if others or scale is not None or engine not in (None, teacher.labeler.engine):
                 raise BadParameter(f"a model keeps its own engine ({teacher.labeler.engine}), settings and scale")
         for note in teacher.notes:
             say(note)
-        say_engine(teacher.labeler)
+        say_engine(teacher.labeler, f"the workers of {scheduler}" if scheduler else "")
         report = batch.label_folder(teacher, images, out, format, Options(grey), cluster=cluster, progress=progress)
-    kept = f" {len(report.kept):,} more were up to date." if report.kept else ""
-    finish(f"Wrote {counted(len(report.written), 'file')} to {out}.{kept}", report.failed)
-
-
-def _first(given: float | None, stored: float | None) -> float | None:
-    return stored if given is None else given
-
-
-def _settings(pairs: list[str]) -> dict[str, Any]:
-    """Values are JSON, or else plain text."""
-    settings = {}
-    for pair in pairs:
-        name, equals, value = pair.partition("=")
-        if not equals:
-            raise BadParameter(f"--set takes NAME=VALUE, not {pair!r}")
-        with suppress(ValueError):
-            value = json.loads(value.lower())
-        settings[name] = tuple(value) if isinstance(value, list) else value
-    return settings
+    finish_files(report, out)

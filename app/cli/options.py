@@ -16,4 +16,7 @@ Unlabelled = Annotated[
 ]
 Reviewed = Annotated[bool, Option("--reviewed", help="Only images that a person painted or accepted in full.")]
 Grey = Annotated[bool, Option("--grey", help="Write masks as plain grey ids, without a palette.")]
+Settings = Annotated[
+    list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the engine. May be repeated.")
+]
 CLASSES_HELP = "A text file with one class name a line."

@@ -1,68 +1,17 @@
 """The commands on a project: `import`, `export`, `status` and `restore`."""
 
 from collections import Counter
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from ...core.errors import LikewiseError
 from . import options
-from .console import finish, progress_shown, say, say_engine, show, show_table
-
-if TYPE_CHECKING:
-    from ...core.arrays import Progress
-    from ...core.labeling.labeler import Labeler
-    from ...core.project import Project
+from .console import finish, finish_files, progress_shown, say, show, show_table
+from .opening import existing, require_saved, working_on
 
 EXCHANGED = "masks, colour, tiff, voc, coco, labelme, yolo, cityscapes, npy"
-
-
-@contextmanager
-def existing(folder: Path, *, read_only: bool = False) -> Iterator["Project"]:
-    from ...core.project import Project
-
-    if folder.is_dir() and not Project.exists(folder):
-        raise LikewiseError(f"{folder}: no project here. Start one with `likewise FOLDER` or `likewise import`.")
-    with Project(folder, read_only=read_only) as project:
-        yield project
-
-
-@contextmanager
-def scanned(folder: Path) -> Iterator["Project"]:
-    """For commands that change no labels. If a window has the project, their predictions are simply not kept."""
-    from ...core.project import ProjectLocked
-
-    with ExitStack() as stack:
-        try:
-            project = stack.enter_context(existing(folder))
-        except ProjectLocked:
-            project = stack.enter_context(existing(folder, read_only=True))
-        project.refresh()
-        yield project
-
-
-def labeler_of(
-    project: "Project", engine: str | None, weights: Path | None, progress: "Progress", *, needed: bool
-) -> "Labeler | None":
-    """A taught labeler if it is `needed`, so that exporting finished work loads no engine."""
-    from ...core.batch.teachers import require_lessons
-    from ...core.project import labeler_for, teach_from
-
-    if not needed and engine is None:
-        return None
-    require_lessons(project)
-    labeler = labeler_for(project, engine=engine, weights=weights, progress=progress)
-    if needed:
-        teach_from(project, labeler)
-        say_engine(labeler)
-    return labeler
-
-
-def any_stale(project: "Project", engine: str | None, reviewed: bool) -> bool:
-    return not reviewed and any(info.stale and not info.problem for info in project.images(engine=engine))
 
 
 def import_labels(
@@ -82,18 +31,21 @@ def import_labels(
     """
     from ...core import batch
     from ...core.classes import make_classes, read_classes
+    from ...core.formats import IMPORT_FORMATS
     from ...core.formats.found import counted
     from ...core.project import Project, seed_from
 
+    if format is not None and format not in (*IMPORT_FORMATS, "model"):
+        raise BadParameter(f"--format takes one of {EXCHANGED}, model, not {format!r}")
     model = batch.model_file(source)
-    if format == "model" or (format is None and model.suffix == ".likewise" and model.is_file()):
+    if format == "model" or (format is None and _is_model(source, model)):
         show(f"Found a model of {counted(len(batch.from_model(model).classes), 'class', 'classes')}.")
         if not dry_run:
             with Project(folder) as project:
                 project.refresh()
                 seed_from(project, model)
-                _require_saved(project)
-            show(f"It now teaches {folder} too. Leave the file where it is.")
+                require_saved(project)
+            show(f"It now teaches {folder} too, which has its own copy.")
         return
 
     with progress_shown() as progress:
@@ -109,11 +61,17 @@ def import_labels(
         with Project(folder) as project:
             project.refresh()
             outcome = batch.import_into(project, found, progress, complete=complete)
-            _require_saved(project)
+            require_saved(project)
             sparse = len(set(outcome.done) - project.true_masks().keys())
     if sparse and not complete:
         say(f"Mostly unlabelled: {counted(sparse, 'mask')}. If those are strokes, --complete has the rest predicted.")
     finish(f"Imported {counted(len(outcome.done), 'mask')} into {folder}.", outcome.failed.values())
+
+
+def _is_model(source: Path, model: Path) -> bool:
+    """A folder counts only if the model is all that it holds."""
+    beside = (path for path in source.glob("[!.]*") if path != model)
+    return model.suffix == ".likewise" and model.is_file() and not any(beside)
 
 
 def export(
@@ -134,20 +92,15 @@ def export(
     """
     from ...core import batch
     from ...core.formats import Options
-    from ...core.formats.found import counted
 
     kind: Any = coco
     chosen = Options(grey, images, validation, kind)
     batch.check_format(format)
-    with progress_shown() as progress, scanned(folder) as project:
-        needed = format in ("model", "probabilities") or any_stale(project, engine, reviewed)
-        labeler = labeler_of(project, engine, weights, progress, needed=needed)
+    with working_on(folder, engine, weights, always=format in ("model", "probabilities"), reviewed=reviewed) as work:
         report = batch.export_project(
-            project, format, out, chosen, reviewed_only=reviewed, labeler=labeler, progress=progress
+            work.project, format, out, chosen, reviewed_only=reviewed, labeler=work.labeler, progress=work.progress
         )
-    kept = f" {len(report.kept):,} more were up to date." if report.kept else ""
-    written = out / batch.MODEL_NAME if format == "model" else f"{counted(len(report.written), 'file')} to {out}"
-    finish(f"Wrote {written}.{kept}", report.failed)
+    finish_files(report, out, work.failed)
 
 
 def status(
@@ -167,7 +120,7 @@ def status(
                     project.keep_labels(info.id)
             except LikewiseError as error:
                 failed.append(str(error))
-        _require_saved(project)
+        require_saved(project)
         infos, pixels = project.images(), project.class_pixels()
         show_table(["state", "images"], [[state, f"{n:,}"] for state, n in Counter(i.state for i in infos).items()])
         show("")
@@ -189,8 +142,3 @@ def restore(folder: options.Folder) -> None:
 
     aside = restore_backup(folder)
     show(f"Restored {folder}." + (f" The file that was there is now {aside.name}." if aside else ""))
-
-
-def _require_saved(project: "Project") -> None:
-    if project.unsaved:
-        raise LikewiseError(project.unsaved)

@@ -1,14 +1,14 @@
-"""The commands that give numbers: `evaluate` and `measure`."""
+"""The commands that give numbers: `evaluate`, `measure` and `tags`."""
 
 import json
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
 from . import options
-from .console import finish, progress_shown, say, show, show_table
-from .projects import any_stale, labeler_of, scanned
+from .console import finish_files, progress_shown, say, show, show_table
+from .opening import existing, working_on
 
 
 def evaluate(
@@ -56,9 +56,23 @@ def measure(
     """
     from ...core import batch
 
-    with progress_shown() as progress, scanned(folder) as project:
-        labeler = labeler_of(project, engine, weights, progress, needed=any_stale(project, engine, reviewed))
-        report = batch.measure_project(
-            project, out, least_size=least_size, split=split, reviewed_only=reviewed, labeler=labeler, progress=progress
-        )
-    finish(f"Wrote {' and '.join(report.written)} to {out}.", report.failed)
+    chosen: dict[str, Any] = {"least_size": least_size, "split": split, "reviewed_only": reviewed}
+    with working_on(folder, engine, weights, reviewed=reviewed) as work:
+        report = batch.measure_project(work.project, out, **chosen, labeler=work.labeler, progress=work.progress)
+    finish_files(report, out, work.failed)
+
+
+def tags(
+    folder: options.Folder, out: options.Out, engine: options.Engine = None, weights: options.Weights = None
+) -> None:
+    """Write which classes and groups each image contains, as CSV.
+
+    The tags come from the region hierarchy, on the features of the engine.
+    """
+    from ...core.tags import tag_project
+
+    with progress_shown() as progress, existing(folder, read_only=True) as project:
+        project.refresh()
+        project.configure(engine=engine or project.settings.engine)
+        report = tag_project(project, out, weights=weights, progress=progress)
+    finish_files(report, out)

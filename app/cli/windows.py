@@ -8,8 +8,8 @@ from typer import Argument, Option
 
 from .. import launch
 from . import options
-from .console import finish, progress_shown, say
-from .projects import labeler_of, scanned
+from .console import finish, say
+from .opening import working_on
 
 
 def open_window(
@@ -46,12 +46,9 @@ def demo(
 
     if window:
         say("There is no display, so the demo is labelled without the window.")
-    with progress_shown() as progress, scanned(folder) as project:
-        labeler = labeler_of(project, engine, weights, progress, needed=True)
-        failed = [
-            line
-            for format, name in (("masks", "masks"), ("overlay", "overlays"))
-            for line in export_project(project, format, folder / name, labeler=labeler, progress=progress).failed
-        ]
-    finish(f"Masks are in {folder / 'masks'}\nOverlays are in {folder / 'overlays'}", dict.fromkeys(failed))
+    with working_on(folder, engine, weights) as work:
+        for format, name in (("masks", "masks"), ("overlay", "overlays")):
+            report = export_project(work.project, format, folder / name, labeler=work.labeler, progress=work.progress)
+            work.failed.extend(report.failed)
+    finish(f"Masks are in {folder / 'masks'}\nOverlays are in {folder / 'overlays'}", work.failed)
     return 0

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import operator
 import tempfile
 import threading
@@ -18,6 +19,7 @@ from typing import TYPE_CHECKING, Any, Self
 from ..arrays import Box, Progress, Sliceable
 from ..errors import LikewiseError
 from ..formats.exporting import Outcome, Runner
+from ..formats.found import counted
 from ..images import ImageFile
 from ..model import load_model, model_bytes
 from .on_demand import Oracle, SharedLabeler
@@ -65,8 +67,6 @@ class Cluster:
                 time.sleep(0.2)
             self._client.register_plugin(model, name=name)
             yield _OnWorker(name), self._run
-        except KilledWorker as error:
-            raise LikewiseError("Workers keep dying, perhaps for lack of memory. Run again to resume.") from error
         except (OSError, CancelledError) as error:
             raise LikewiseError(f"The scheduler at {self.address} was lost. Run again to resume.") from error
         except ImportError as error:
@@ -79,9 +79,17 @@ class Cluster:
     def _run(self, tasks: list[Callable[[], Outcome]]) -> Iterator[Outcome]:
         futures = (self._client.submit(operator.call, task, key=f"label-{uuid.uuid4().hex}") for task in tasks)
         running: Any = as_completed(list(islice(futures, IN_FLIGHT)), loop=self._client.loop)
+        fatal = 0
         for future in running:
-            yield future.result()
+            try:
+                yield future.result()
+            except KilledWorker:
+                fatal += 1
             running.update(list(islice(futures, 1)))
+        if fatal:
+            raise LikewiseError(
+                f"Workers kept dying on {counted(fatal, 'image')}, perhaps for lack of memory. The rest are done."
+            )
 
 
 class _Model(WorkerPlugin):
@@ -99,8 +107,10 @@ class _Model(WorkerPlugin):
             if self._shared is None:
                 with tempfile.TemporaryDirectory(prefix="likewise-") as folder:
                     (Path(folder) / MODEL_NAME).write_bytes(self._content)
-                    self._shared = SharedLabeler(load_model(Path(folder) / MODEL_NAME, weights=self._weights)[0])
-                self._content = b""
+                    labeler, _ = load_model(Path(folder) / MODEL_NAME, weights=self._weights)
+                labeler.study()
+                logging.getLogger("distributed.worker").info("Likewise labels on %s", labeler.device)
+                self._shared, self._content = SharedLabeler(labeler), b""
             return self._shared
 
 

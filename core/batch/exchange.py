@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -15,7 +16,7 @@ from ..project import Project, keep_up, labeler_for
 from .on_demand import SharedLabeler, item_on_demand
 from .overlap import ahead
 from .predictions import Outcome, chosen_images, fresh_items
-from .teachers import MODEL_NAME, Given, require_lessons
+from .teachers import MODEL_NAME, Given, require_lessons, study_readable
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -74,17 +75,22 @@ def export_project(
 ) -> Report:
     """Export in one of `PROJECT_FORMATS`, first redoing the predictions that are missing or stale."""
     check_format(format)
-    if format == "model":
-        return _export_model(project, Path(out), _taught(project, labeler, progress))
-    if format == "probabilities":
-        items, failed = _with_probabilities(project, _taught(project, labeler, progress), reviewed_only)
-    else:
-        items, failed = fresh_items(project, labeler, progress, reviewed_only=reviewed_only)
-    # These two call `progress` as they write, which only the caller's thread may do.
-    threads = {} if format in ("coco", "probabilities") else {"run": partial(ahead, operator.call, threads=2)}
-    names = [info.path for info in project.images()]
-    report = export(format, project.classes, items, out, options, all_names=names, progress=progress, **threads)
-    report.failed[:0] = failed
+    with ExitStack() as stack:
+        if format in ("model", "probabilities"):
+            labeler, failed = taught(project, labeler, progress)
+            if format == "model":
+                _export_model(project, Path(out), labeler)
+                return Report([MODEL_NAME], failed=failed)
+            oracle = SharedLabeler(labeler)
+            stack.callback(oracle.stop)
+            items = _with_probabilities(project, oracle, reviewed_only, failed)
+        else:
+            items, failed = fresh_items(project, labeler, progress, reviewed_only=reviewed_only)
+        # COCO calls `progress` as it writes, which only the caller's thread may do. Probabilities are big.
+        threads = {} if format in ("coco", "probabilities") else {"run": partial(ahead, operator.call, threads=2)}
+        names = [info.path for info in project.images()]
+        report = export(format, project.classes, items, out, options, all_names=names, progress=progress, **threads)
+    report.failed = list(dict.fromkeys(failed + report.failed))
     return report
 
 
@@ -93,27 +99,26 @@ def check_format(format: str) -> None:
         raise LikewiseError(f"There is no export format {format!r}. Choose from {', '.join(PROJECT_FORMATS)}.")
 
 
-def _taught(project: Project, labeler: Labeler | None, progress: Progress) -> Labeler:
+def taught(project: Project, labeler: Labeler | None, progress: Progress) -> tuple[Labeler, list[str]]:
+    """A labeler that has studied the project's labels, and why any labelled image could not be read."""
     project.check_files(project.syllabus().stamps)
     require_lessons(project)
     labeler, _ = keep_up(project, labeler or labeler_for(project, progress=progress))
-    labeler.study()
-    return labeler
+    return labeler, list(study_readable(labeler, project.open).values())
 
 
-def _export_model(project: Project, out: Path, labeler: Labeler) -> Report:
+def _export_model(project: Project, out: Path, labeler: Labeler) -> None:
     from ..model import model_bytes
 
     output = Output(out, [MODEL_NAME])
     content = model_bytes(labeler, [entry.colour for entry in project.classes])
     with output:
         output.write(MODEL_NAME, lambda path: path.write_bytes(content))
-    return Report([MODEL_NAME])
 
 
-def _with_probabilities(project: Project, labeler: Labeler, reviewed_only: bool) -> tuple[list[Item], list[str]]:
+def _with_probabilities(project: Project, oracle: SharedLabeler, reviewed_only: bool, failed: list[str]) -> list[Item]:
     """Probabilities are too big to store, so they are worked out as they are written."""
-    oracle, items, failed = SharedLabeler(labeler), [], []
+    items, count = [], len(oracle.labeler.classes)
     project.check_files(project.image_ids())
     for info in chosen_images(project, reviewed_only):
         try:
@@ -121,7 +126,7 @@ def _with_probabilities(project: Project, labeler: Labeler, reviewed_only: bool)
                 raise LikewiseError(info.trouble)
             given = Given(project.fixed(info.id), project.held(info.id), "")
             file = project.open(info.id)
-            items.append(item_on_demand(info.path, file, oracle, given, "", probabilities=len(labeler.classes)))
+            items.append(item_on_demand(info.path, file, oracle, given, "", probabilities=count))
         except LikewiseError as error:
             failed.append(str(error))
-    return items, failed
+    return items

@@ -42,7 +42,7 @@ def label_folder(
     recipe = f"{version('likewise')} {teacher.labeler.fingerprint}"
     wanted = len(teacher.classes) if format == "probabilities" else 0
     items: list[Item] = []
-    failed: list[str] = []
+    failed = list(teacher.failed)
 
     def items_of(name: str, oracle: Oracle) -> Iterator[Item]:
         first = open_image(folder / name)
@@ -65,7 +65,7 @@ def label_folder(
             progress("Labelling" if what == "Writing" else what, done, total)
 
         report = export(format, teacher.classes, items, out, options, all_names=names, progress=writing, run=run)
-    report.failed[:0] = failed
+    report.failed = list(dict.fromkeys(failed + report.failed))
     return report
 
 
@@ -83,10 +83,10 @@ def _listed(images: Path, teacher: Teacher) -> tuple[Path, list[str]]:
 
 @contextmanager
 def _working_here(teacher: Teacher) -> Iterator[tuple[Oracle, Runner]]:
-    """Two threads, so that one reads and writes while the other labels."""
+    """Three images at once: one is read or written, one has its features computed, and one is labelled."""
     shared = SharedLabeler(teacher.labeler)
 
     def run(tasks: list[Callable[[], Outcome]]) -> Iterator[Outcome]:
-        return ahead(operator.call, tasks, threads=2, on_stop=shared.stop)
+        return ahead(operator.call, tasks, threads=3, on_stop=shared.stop)
 
     yield shared, run

@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
+from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -12,10 +10,10 @@ from typing import TYPE_CHECKING, Protocol
 import numpy as np
 
 from ..arrays import UNLABELLED, Box
-from ..errors import BackboneUnavailable, Cancelled, LikewiseError
+from ..errors import BackboneUnavailable, LikewiseError
 from ..formats import Item, Pieces
 from ..images import ImageFile
-from .overlap import warm
+from .overlap import following, warm
 from .teachers import Given
 
 if TYPE_CHECKING:
@@ -32,37 +30,36 @@ class Oracle(Protocol):
 
 
 class SharedLabeler:
-    """Gives threads turns at one labeler, so that one reads or writes while another labels."""
+    """Lets many threads use one labeler that has studied, so that reading, features, labelling and writing overlap.
+
+    Features and labelling each have one thread of their own. That keeps their big arrays in two of the allocator's
+    pools, and not in one for each caller.
+    """
 
     def __init__(self, labeler: Labeler) -> None:
         self.labeler = labeler
-        self._stopped = False
-        self._turn = threading.Lock()
+        self._features = ThreadPoolExecutor(1, "likewise-features")
+        self._labelling = ThreadPoolExecutor(1, "likewise-labelling")
 
     def stop(self) -> None:
-        """Make the threads give up at their next region."""
-        self._stopped = True
+        """Finish what has begun. Callers then give up at their next region."""
+        for stage in (self._features, self._labelling):
+            stage.shutdown(cancel_futures=True)
 
     def regions(self, image: ImageFile) -> list[Box]:
         warm(image)
-        with self._turn_for(image):
-            return self.labeler.regions(image.shape)
+        return self.labeler.regions(image.shape)
 
     def label(self, image: ImageFile, region: Box, fixed: Sliceable | None) -> Result:
-        with self._turn_for(image):
-            return self.labeler.label(image, region, fixed)
-
-    @contextmanager
-    def _turn_for(self, image: ImageFile) -> Iterator[None]:
-        with self._turn:
-            if self._stopped:
-                raise Cancelled
-            try:
-                yield
-            except BackboneUnavailable:
-                raise
-            except LikewiseError as error:
-                raise LikewiseError(naming(str(image.path), error)) from error
+        try:
+            self._features.submit(self.labeler.prefetch, image, region).result()
+            if after := following(region, image.shape):
+                self._features.submit(self.labeler.prefetch, image, after)
+            return self._labelling.submit(self.labeler.label, image, region, fixed).result()
+        except BackboneUnavailable:
+            raise
+        except LikewiseError as error:
+            raise LikewiseError(naming(str(image.path), error)) from error
 
 
 def naming(path: str, error: LikewiseError) -> str:

@@ -5,14 +5,20 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import suppress
-from typing import TypeVar
+from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, TypeVar
 
+from ..arrays import Box
 from ..errors import LikewiseError
 from ..images import ImageFile
 
+if TYPE_CHECKING:
+    from ..labeling.labeler import Labeler
+
 T = TypeVar("T")
 R = TypeVar("R")
+
+CORNER = Box(0, 0, 1, 1)  # touches an image's first region alone
 
 
 def ahead(
@@ -35,6 +41,24 @@ def ahead(
         if on_stop:
             on_stop()
         pool.shutdown(cancel_futures=True)
+
+
+@contextmanager
+def prefetching(labeler: Labeler, image: ImageFile | None, region: Box = CORNER) -> Iterator[None]:
+    """Compute the features that are needed next during the block, which must teach the labeler nothing.
+
+    A failure is left for the labelling of that image to report.
+    """
+    with ThreadPoolExecutor(1, "likewise-features") as pool:
+        if image is not None:
+            pool.submit(labeler.prefetch, image, region)
+        yield
+
+
+def following(region: Box, shape: tuple[int, ...]) -> Box | None:
+    """A pixel of the next region, row by row."""
+    row, column = (region.top, region.right) if region.right < shape[1] else (region.bottom, 0)
+    return Box(row, column, row + 1, column + 1) if row < shape[0] else None
 
 
 def warm(image: ImageFile) -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from itertools import zip_longest
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -14,8 +15,8 @@ from ..formats import Item
 from ..images import ImageFile
 from ..project import ImageInfo, Project, Source, keep_up, labeler_for
 from .on_demand import naming
-from .overlap import ahead, warm
-from .teachers import require_lessons
+from .overlap import following, prefetching
+from .teachers import require_lessons, study_readable
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -49,14 +50,14 @@ def label_all(
         return outcome
     require_lessons(project)
     labeler = labeler or labeler_for(project, progress=progress)
-    warmed = ahead(lambda info: warm(ImageFile(project.folder / info.path, info.plane)), due)
-    for done, (info, _) in enumerate(zip(due, warmed, strict=True)):
+    for done, (info, after) in enumerate(zip_longest(due, due[1:])):
         progress("Labelling", done, len(due))
         labeler, source = keep_up(project, labeler)
-        labeler.study()
+        outcome.failed |= study_readable(labeler, project.open)
         try:
             if project.info(info.id, engine=engine).stale:
-                label_image(project, labeler, source, info.id, progress)
+                with prefetching(labeler, after and ImageFile(project.folder / after.path, after.plane)):
+                    label_image(project, labeler, source, info.id, progress)
             outcome.done.append(info.id)
         except BackboneUnavailable:
             raise
@@ -94,7 +95,7 @@ def chosen_images(project: Project, reviewed_only: bool) -> list[ImageInfo]:
 
 
 def _item(project: Project, info: ImageInfo, reviewed_only: bool) -> Item:
-    labels = project.fixed(info.id) if reviewed_only else project.labels(info.id)
+    labels = project.fixed(info.id) if reviewed_only else project.final_labels(info.id)
     stamp = project.labels_stamp(info.id, predicted=not reviewed_only)
     return Item(info.path, project.open(info.id), labels, stamp=stamp)
 
@@ -113,7 +114,8 @@ def label_image(
     for done, region in enumerate(regions):
         progress("Labelling tiles", done, len(regions))
         if (held[region.slices] == UNLABELLED).any():
-            result = labeler.label(file, region, fixed)
+            with prefetching(labeler, file, following(region, file.shape) or region):
+                result = labeler.label(file, region, fixed)
             project.save_prediction(image, result.labels, source, box=region)
             present = int(np.count_nonzero(result.labels >= 0))
             total, pixels = total + present * confidence_of(result), pixels + present

@@ -40,6 +40,7 @@ class Teacher:
     given: Callable[[ImageFile], Given | None] = lambda _: None  # takes images with resolved folders
     not_images: Callable[[Path], bool] = lambda _: False  # true of masks that lie among images
     notes: list[str] = field(default_factory=list)  # for the user to read
+    failed: list[str] = field(default_factory=list)  # a line for each example that can't be read
 
 
 def from_examples(
@@ -61,9 +62,15 @@ def from_examples(
     found = survey(labels, folder, classes=make_classes(names), unlabelled=unlabelled, progress=progress)
     labeler = Labeler([entry.name for entry in found.classes], engine, progress=progress, **options)
     given: dict[tuple[Path, int], Given] = {}
+    failed: list[str] = []
     labelled = False
     for done, entry in enumerate(found.entries):
         progress("Reading masks", done, len(found.entries))
+        try:
+            _ = entry.image.header
+        except LikewiseError as error:
+            failed.append(str(error))
+            continue
         parts = [(digest(band), band.max() >= 0) for band in in_bands(_labels_of(entry))]
         stamp = digest(entry.image.content_key, [name for name, _ in parts])
         labelled |= any(any_label for _, any_label in parts)
@@ -71,11 +78,15 @@ def from_examples(
         labeler.teach((entry.name, entry.plane), entry.image, mask, stamp=stamp)
         given[entry.image.path, entry.plane] = Given(mask, mask, stamp)
     if not labelled:
-        raise LikewiseError(f"{labels}: no pixel of these masks is labelled, so there is nothing to learn from.")
+        blank = f"{labels}: no pixel of these masks is labelled, so there is nothing to learn from."
+        raise LikewiseError(failed[0] if failed else blank)
+    failed += study_readable(labeler, lambda key: ImageFile(folder / key[0])).values()
     masks = {folder / name for name in found.not_images} | {entry.source.resolve() for entry in found.entries}
-    return Teacher(
-        labeler, found.classes, lambda image: given.get((image.path, image.plane)), masks.__contains__, found.summary()
-    )
+
+    def given_to(image: ImageFile) -> Given | None:
+        return given.get((image.path, image.plane))
+
+    return Teacher(labeler, found.classes, given_to, masks.__contains__, found.summary(), failed)
 
 
 def from_project(project: Project, **options: Any) -> Teacher:
@@ -97,7 +108,8 @@ def from_project(project: Project, **options: Any) -> Teacher:
     labeler = labeler_for(project, **options)
     teach_from(project, labeler)
     notes = [info.trouble for info in project.images() if info.problem]
-    return Teacher(labeler, project.classes, given, lambda path: name_of(path) in project.excluded, notes)
+    failed = list(study_readable(labeler, project.open).values())
+    return Teacher(labeler, project.classes, given, lambda path: name_of(path) in project.excluded, notes, failed)
 
 
 def from_model(path: Path | str, **options: Any) -> Teacher:
@@ -116,6 +128,22 @@ def model_file(path: Path | str) -> Path:
 def require_lessons(project: Project) -> None:
     if not project.syllabus().stamps and not project.settings.model:
         raise LikewiseError(f"{project.folder}: nothing is labelled yet. Paint or import some labels first.")
+
+
+def study_readable(labeler: Labeler, file_of: Callable[[Any], ImageFile]) -> dict[Any, str]:
+    """`Labeler.study`, without the images that turn out to be damaged. Returns their keys, each with the cause."""
+    failed = {}
+    while True:
+        try:
+            labeler.study()
+            return failed
+        except LikewiseError as error:
+            damaged = [key for key in labeler.keys if str(error).startswith(f"{file_of(key).path}: ")]
+            if len(damaged) in (0, len(labeler.keys)):
+                raise
+            for key in damaged:
+                labeler.forget(key)
+                failed[key] = str(error)
 
 
 @lru_cache(maxsize=1)

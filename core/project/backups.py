@@ -41,7 +41,8 @@ def new_backup_path(file: Path) -> Path:
 
 
 def prune_backups(file: Path) -> None:
-    for old in backups_of(file)[KEPT:]:
+    """Also clears away those that a crash cut short."""
+    for old in [*backups_of(file)[KEPT:], *backup_folder(file).glob(".*.part")]:
         old.unlink()
 
 

@@ -18,7 +18,8 @@ from .store import Store
 from .tiles import TILE
 
 MISSING, CHANGED = "missing", "changed"
-_SAMPLES, _SAMPLE_BYTES = 64, 1 << 16
+_UNREAD = "unread"  # stands for the checksum of a file that was labelled while it could not be read
+_SAMPLES, _SAMPLE_BYTES = 512, 1 << 16  # part of the file format
 
 
 class Catalogue(Ledger):
@@ -101,9 +102,10 @@ class Catalogue(Ledger):
             try:
                 status = (self.folder / row.path).stat()
                 if (status.st_size, status.st_mtime_ns) == (row.size, row.modified):
-                    continue
-                if row.checksum and checksum(self.folder / row.path) == row.checksum:
-                    touched.append(row._replace(modified=status.st_mtime_ns))
+                    if row.checksum == _UNREAD:
+                        touched.append(row._replace(checksum=checksum(self.folder / row.path)))
+                elif row.checksum and checksum(self.folder / row.path) == row.checksum:
+                    touched.append(row._replace(size=status.st_size, modified=status.st_mtime_ns))
                 elif row.id in self._store.rows["labels"] or self._in_history(row):
                     problems[row.id] = CHANGED
                 else:
@@ -187,7 +189,7 @@ class Catalogue(Ledger):
         except OSError as error:
             if not row.height:
                 raise LikewiseError(f"{self.folder / row.path}: {error.strerror}.") from error
-            row = row._replace(checksum="unread")  # the folder has vanished, and painting goes on
+            row = row._replace(checksum=_UNREAD)  # the folder has vanished, and painting goes on
         return row
 
     def _replace_rows(self, old: list[ImageRow], new: list[ImageRow]) -> None:
@@ -243,7 +245,7 @@ class Catalogue(Ledger):
 
 
 def checksum(path: Path) -> str:
-    """Names a file's content: all of it up to 4 MB, and evenly spread samples of a bigger one."""
+    """Names a file's content: all of it up to 32 MB, and evenly spread samples of a bigger one."""
     with path.open("rb") as file:
         size = file.seek(0, 2)
         total = 0

@@ -101,6 +101,11 @@ class Project(LabelEdits):
     def settings(self) -> Settings:
         return self._settings
 
+    @property
+    def model_checksum(self) -> str | None:
+        """Names the content of `settings.model`."""
+        return self._meta("model_checksum")
+
     def configure(self, **changes: Any) -> None:
         """Change fields of `settings`. A new engine starts without the old one's options."""
         with self._mutex:
@@ -166,6 +171,17 @@ class Project(LabelEdits):
         """What is exported: painted over accepted over predicted. Ignored pixels are unlabelled."""
         return self._view(image, [*_HELD, Layer.PREDICTED] if self.needs_prediction(image) else _HELD, plain=True)
 
+    def final_labels(self, image: int) -> LayerView:
+        """`labels`, for results: reading raises where a part of the prediction is lost, and never leaves a hole."""
+        view, name = self.labels(image), self._row(image).path
+
+        def read(place: str) -> bytes:
+            if (data := self._store.predicted_tile(place)) is None and image not in self._store.rows["predictions"]:
+                raise LikewiseError(f"{name}: its prediction can't be read from the project. Try again.")
+            return data or b""
+
+        return replace(view, read_predicted=view.read_predicted and read)
+
     def held(self, image: int) -> LayerView:
         """Painted over accepted, with IGNORED and BLANK. A prediction shows only where this is UNLABELLED."""
         return self._view(image, _HELD, plain=False)
@@ -205,7 +221,7 @@ class Project(LabelEdits):
                 summaries = {image: summary for image in usable if (summary := self._summary(image)).stamp}
                 rows = self._store.rows["images"]
                 stamps = {image: f"{rows[image][-1]}-{rows[image][2]}-{s.stamp}" for image, s in summaries.items()}
-                model = self._settings.model and [self._meta("model_checksum"), self.class_names]
+                model = self._settings.model and [self.model_checksum, self.class_names]
                 settings = [
                     self._table.fingerprint,
                     self._table.groups,

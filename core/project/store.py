@@ -12,6 +12,7 @@ import sqlite3
 import threading
 import time
 import uuid
+import zlib
 from collections.abc import Mapping
 from contextlib import closing, suppress
 from pathlib import Path
@@ -91,7 +92,9 @@ class Store:
             return True
 
     def tile(self, key: str) -> bytes:
-        data = self._recent.get(key) or self._read("tiles", key)
+        data = self._recent.get(key)
+        with suppress(sqlite3.Error):
+            data = data or self._read("tiles", key)
         if data is None or tile_key(data) != key:
             data = backups.backed_up(self.file, "tiles", key)
         if not isinstance(data, bytes):
@@ -99,7 +102,17 @@ class Store:
         return data
 
     def predicted_tile(self, place: str) -> bytes | None:
-        return self._read("predicted_tiles", place)
+        """None if there is none. If it can't be read, its prediction is forgotten, and so will be made again."""
+        try:
+            if data := self._read("predicted_tiles", place):
+                zlib.decompress(data)
+        except (sqlite3.Error, zlib.error):
+            with self._mutex:
+                self.rows["predictions"].pop(image := int(place.partition("/")[0]), None)
+                if not self.unsaved:
+                    self._waiting["predictions"][image] = None
+            return None
+        return data
 
     def move_to(self, file: Path, meta: Mapping[str, Row]) -> None:
         """Write the labels and their history to a new file, with `meta` added, and carry on there."""
@@ -174,6 +187,9 @@ class Store:
             raise ProjectTooNew(self.file, cause, backups.newest_backup(self.file))
         if self.file.stat().st_size < CHECKED_BYTES and connection.execute("PRAGMA quick_check").fetchone() != ("ok",):
             raise sqlite3.DatabaseError("its pages don't add up")
+        for table in ("meta", "labels", "history"):
+            if connection.execute(f"SELECT 1 FROM {table} WHERE NOT json_valid(value)").fetchone():
+                raise sqlite3.DatabaseError(f"its table {table} is garbled")
         if version < schema.VERSION:
             if self._lock is None:
                 raise LikewiseError(f"{self.file}: in an older format. Open it for writing once to upgrade it.")
@@ -243,11 +259,9 @@ class Store:
                 try:
                     row = self._connect().execute(f"SELECT * FROM {table} WHERE key = ?", (key,)).fetchone()
                 except sqlite3.Error as error:
-                    if table == "predicted_tiles":
-                        self.rows["predictions"].pop(int(key.partition("/")[0]), None)  # so that it is made again
                     if not self.read_only:
                         self._fail(error)
-                    return None
+                    raise
         return row[1] if row else None
 
     def _snapshot(self) -> dict[str, dict[Any, Row]]:

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import shutil
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 from weakref import WeakKeyDictionary
@@ -15,6 +17,8 @@ from .records import Source
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
+
+SEED_NAME = "likewise.seed"
 
 
 @dataclass
@@ -41,7 +45,7 @@ def labeler_for(
     """
     from ..labeling.labeler import Labeler
 
-    recipe = names, groups, settings = _recipe(project)
+    recipe = names, groups, settings, _ = _recipe(project)
     engine = engine or settings.engine
     if current is not None and current.engine == engine and _pupils.get(current, _Pupil()).recipe == recipe:
         return current
@@ -90,14 +94,22 @@ def keep_up(project: Project, labeler: Labeler) -> tuple[Labeler, Source]:
 
 
 def seed_from(project: Project, model: Path) -> None:
-    """Let a model file teach too. The project takes its engine and settings, and the classes that it lacks."""
+    """Let a model file teach too. The project takes its engine and settings, and the classes that it lacks.
+
+    It keeps a copy beside its own file, so that it can be moved and the original can be deleted.
+    """
+    from ..formats import write_file
     from ..model import load_model
 
     labeler, colours = load_model(model)
+    copy = project.file.with_name(SEED_NAME)
+    write_file(copy, partial(shutil.copyfile, model))
     project.add_classes([LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
-    model = model.resolve()
-    place = model.relative_to(project.folder) if model.is_relative_to(project.folder) else model
-    project.configure(model=place.as_posix(), engine=labeler.engine, options=labeler.settings)
+    if not project.groups:
+        ids = [project.class_names.index(name) for name in labeler.classes]
+        project.set_groups({name: [ids[index] for index in members] for name, members in labeler.groups.items()})
+    place = SEED_NAME if copy.parent == project.folder else copy.as_posix()
+    project.configure(model=place, engine=labeler.engine, options=labeler.settings)
 
 
 class LabelerOutdated(LikewiseError):
@@ -106,4 +118,4 @@ class LabelerOutdated(LikewiseError):
 
 def _recipe(project: Project) -> tuple[Any, ...]:
     with project.steady():
-        return project.class_names, project.groups, project.settings
+        return project.class_names, project.groups, project.settings, project.model_checksum

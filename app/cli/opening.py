@@ -1,0 +1,66 @@
+"""How the commands open a project."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, NamedTuple
+
+from ...core.errors import LikewiseError
+from .console import progress_shown, say_engine
+
+if TYPE_CHECKING:
+    from ...core.arrays import Progress
+    from ...core.labeling.labeler import Labeler
+    from ...core.project import Project
+
+
+class Work(NamedTuple):
+    project: Project
+    labeler: Labeler | None
+    progress: Progress
+    failed: list[str]  # labelled images that can't be read
+
+
+@contextmanager
+def existing(folder: Path, *, read_only: bool = False) -> Iterator[Project]:
+    from ...core.project import Project
+
+    if folder.is_dir() and not Project.exists(folder):
+        raise LikewiseError(f"{folder}: no project here. Start one with `likewise FOLDER` or `likewise import`.")
+    with Project(folder, read_only=read_only) as project:
+        yield project
+
+
+@contextmanager
+def working_on(
+    folder: Path, engine: str | None, weights: Path | None, *, always: bool = False, reviewed: bool = False
+) -> Iterator[Work]:
+    """For commands that change no labels. If a window has the project, their predictions are simply not kept.
+
+    The labeler is taught `always`, or if a prediction is due, so that exporting finished work loads no engine.
+    """
+    from ...core.batch.exchange import taught
+    from ...core.project import ProjectLocked, labeler_for
+
+    with ExitStack() as stack:
+        progress = stack.enter_context(progress_shown())
+        try:
+            project = stack.enter_context(existing(folder))
+        except ProjectLocked:
+            project = stack.enter_context(existing(folder, read_only=True))
+        project.refresh()
+        due = not reviewed and any(info.stale and not info.problem for info in project.images(engine=engine))
+        labeler, failed = None, []
+        if project.classes and (always or due or engine):
+            labeler = labeler_for(project, engine=engine, weights=weights, progress=progress)
+        if always or due:
+            labeler, failed = taught(project, labeler, progress)
+            say_engine(labeler)
+        yield Work(project, labeler, progress, failed)
+
+
+def require_saved(project: Project) -> None:
+    if project.unsaved:
+        raise LikewiseError(project.unsaved)
