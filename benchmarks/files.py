@@ -1,15 +1,20 @@
-"""What reading and writing files costs: many masks, many names, and one huge TIFF. It makes its own input.
+"""What reading and writing files costs: many masks through a project, and one huge TIFF. Prints Markdown tables.
 
-python benchmarks/files.py [--masks 1000] [--names 100000] [--side 20000]
+python benchmarks/files.py DATA [--masks 1000] [--side 20000]
+
+DATA has camvid/classes.txt and camvid/train/{images,labels}. Those pairs are repeated to make up the number.
 """
 
 from __future__ import annotations
 
 import argparse
 import multiprocessing
+import shutil
+import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 from typing import Any
 
@@ -18,107 +23,122 @@ import tifffile
 from PIL import Image
 
 from likewise.core.arrays import Box
-from likewise.core.classes import make_classes
-from likewise.core.formats import Item, Pieces, export, survey
-from likewise.core.images import ImageFile, find_images, open_image
+from likewise.core.batch import export_project, import_into, survey_for
+from likewise.core.classes import make_classes, read_classes
+from likewise.core.formats import Item, Pieces, export
+from likewise.core.images import open_image, read_image
+from likewise.core.project import Project
 
-CLASSES = make_classes(f"class {number}" for number in range(11))
 LAYOUTS: dict[str, dict[str, Any]] = {
-    "tiled, deflate": {"tile": (512, 512), "compression": "zlib"},
+    "tiled, deflate": {"tile": (512, 512), "compression": "zlib", "compressionargs": {"level": 1}},
     "striped, LZW": {"rowsperstrip": 16, "compression": "lzw"},
-    "one strip": {"rowsperstrip": 2**31},
+    "one strip, uncompressed": {"rowsperstrip": 2**31},
     "one strip, LZW": {"rowsperstrip": 2**31, "compression": "lzw"},
 }
 
 
-def seconds(work: Callable[[], object]) -> float:
-    start = time.perf_counter()
+def timed(work: Callable[[], object]) -> tuple[float, float]:
+    """Seconds on the clock, and of CPU."""
+    start, busy = time.perf_counter(), time.process_time()
     work()
-    return time.perf_counter() - start
+    return time.perf_counter() - start, time.process_time() - busy
 
 
-def blotches(seed: int) -> np.ndarray:
-    """A 480×360 label map with curved borders."""
-    noise = Image.fromarray(np.random.default_rng(seed).random((5, 6), np.float32))
-    return (np.asarray(noise.resize((480, 360), Image.Resampling.BICUBIC)) * 11).clip(0, 10).astype(np.int16)
+def masks_once(data: Path, folder: Path, count: int) -> dict[str, tuple[float, float]]:
+    """Pillow writes and reads palette PNGs. A project then imports those files, and exports them again."""
+    classes = make_classes(read_classes(data / "camvid/classes.txt"))
+    palette = bytes(value for entry in classes for value in entry.colour).ljust(768, b"\0")
+    photos = sorted((data / "camvid/train/images").iterdir())[:count]
+    maps = [np.array(Image.open(data / f"camvid/train/labels/{photo.stem}.png")) for photo in photos]
+    images, masks = folder / "images", folder / "masks"
+    images.mkdir()
+    masks.mkdir()
+    for number in range(count):
+        photo = photos[number % len(photos)]
+        shutil.copyfile(photo, images / f"{number}{photo.suffix}")
+    # Each repeat is shifted, since a project stores equal tiles only once.
+    maps = [np.roll(maps[number % len(maps)], number // len(maps), axis=1) for number in range(count)]
 
-
-def many_masks(folder: Path, count: int) -> None:
-    maps = [blotches(seed) for seed in range(20)]
-    for name in ("images", "plain"):
-        (folder / name).mkdir()
-    names = [f"{number}.jpg" for number in range(count)]
-    for name in names:
-        Image.new("RGB", (480, 360)).save(folder / "images" / name)
-    palette = bytes(value for entry in CLASSES for value in entry.colour).ljust(768, b"\0")
-
-    def write_plain() -> None:
-        for number in range(count):
-            picture = Image.fromarray(maps[number % 20].astype(np.uint8))
+    def write() -> None:
+        for number, labels in enumerate(maps):
+            picture = Image.fromarray(labels)
             picture.putpalette(palette)
-            picture.save(folder / "plain" / f"{number}.png")
+            picture.save(masks / f"{number}.png")
 
-    def read_plain() -> None:
-        for path in (folder / "plain").iterdir():
+    def read() -> None:
+        for path in masks.iterdir():
             np.array(Image.open(path))
 
-    def read_ours() -> None:
-        for entry in survey(folder / "plain", folder / "images", classes=CLASSES).entries:
-            entry.read()
-
-    items = [Item(name, ImageFile(folder / "images" / name), maps[n % 20]) for n, name in enumerate(names)]
-    for what, plain, ours in (
-        ("export", write_plain, lambda: export("masks", CLASSES, items, folder / "out")),
-        ("import", read_plain, read_ours),
-    ):
-        baseline, taken = seconds(plain), seconds(ours)
-        print(f"{what} of {count:,} masks: {taken:.2f} s, {taken / baseline:.2f} times Pillow's {baseline:.2f} s")
+    times = {"write": timed(write), "read": timed(read)}
+    with Project(images) as project:
+        project.refresh()
+        times["import"] = timed(lambda: import_into(project, survey_for(project, masks, classes=classes)))
+    with Project(images) as project:
+        project.refresh()
+        times["export"] = timed(lambda: export_project(project, "masks", folder / "out"))
+    assert all(np.array_equal(Image.open(folder / f"out/{n}.png"), labels) for n, labels in enumerate(maps))
+    return times
 
 
-def many_names(folder: Path, count: int) -> None:
-    folder.mkdir()
-    for number in range(count):
-        (folder / f"{number}.png").touch()
-    print(f"listing {count:,} images: {seconds(lambda: list(find_images(folder))):.2f} s")
+def many_masks(data: Path, count: int, repeats: int) -> None:
+    runs = []
+    for _ in range(repeats):
+        with tempfile.TemporaryDirectory() as scratch:
+            runs.append(masks_once(data, Path(scratch), count))
+    print(f"| {count:,} masks | Likewise | Pillow alone | Ratio | Ratio of CPU time |\n|---|---|---|---|---|")
+    for ours, plain in (("import", "read"), ("export", "write")):
+        (taken, busy), (base, base_busy) = (
+            [statistics.median(run[step][clock] for run in runs) for clock in (0, 1)] for step in (ours, plain)
+        )
+        print(f"| {ours} | {taken:.2f} s | {base:.2f} s | {taken / base:.2f} | {busy / base_busy:.2f} |")
 
 
-def make_huge(path: Path, side: int, layout: str) -> None:
-    pattern = (np.dstack([blotches(seed) for seed in range(3)]) * 23).astype(np.uint8)
-    pixels = np.pad(pattern, ((0, side - 360), (0, side - 480), (0, 0)), mode="wrap")
+def make_huge(data: Path, path: Path, side: int, layout: str) -> None:
+    photo = read_image(min((data / "camvid/train/images").iterdir())) & 0xF0
+    pixels = np.pad(photo, ((0, side - photo.shape[0]), (0, side - photo.shape[1]), (0, 0)), mode="wrap")
     tifffile.imwrite(path, pixels, photometric="rgb", **LAYOUTS[layout])
 
 
-def use_huge(path: Path, layout: str) -> None:
+def use_huge(path: Path, layout: str) -> str:
+    """The labels are a threshold of each region, so that no engine is timed."""
     import resource
 
     image = open_image(path)
     side = image.shape[0]
-    overview = seconds(lambda: image[:: max(side // 1000, 1), :: max(side // 1000, 1)])
-    region = seconds(lambda: image[side // 2 : side // 2 + 1024, side // 2 : side // 2 + 1024])
+    middle, step = slice(side // 2, side // 2 + 1024), max(side // 1000, 1)
     boxes = Box.whole(image.shape).tiles(1024)
-    labels = Pieces((side, side), np.int16, boxes, lambda box: image[box.slices][..., 0] // 24)
-    written = seconds(lambda: export("tiff", CLASSES, [Item(path.name, image, labels)], path.parent / "mask"))
-    peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    print(f"{side}² {layout}: overview {overview:.1f} s, region {region:.2f} s, export {written:.1f} s, {peak:.0f} MB")
+    labels = Pieces((side, side), np.int16, boxes, lambda box: image[box.slices][..., 0] >> 7)
+    steps = (
+        lambda: image[middle, middle],
+        lambda: image[::step, ::step],
+        lambda: export("tiff", make_classes("ab"), [Item(path.name, image, labels)], path.parent / "mask"),
+    )
+    cells = " | ".join(f"{timed(work)[0]:.2f} s" for work in steps)
+    return f"| {layout} | {cells} | {resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024:.0f} MB |"
+
+
+def huge_images(data: Path, side: int) -> None:
+    print(f"\n| {side:,}×{side:,} RGB | First 1024² region | Overview | Export | Peak memory |\n|---|---|---|---|---|")
+    # A process for each step, so that the peak memory is that of reading and exporting alone.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn"), max_tasks_per_child=1) as pool:
+        for layout in LAYOUTS:
+            with tempfile.TemporaryDirectory() as scratch:
+                pool.submit(make_huge, data, Path(scratch, "a.tif"), side, layout).result()
+                print(pool.submit(use_huge, Path(scratch, "a.tif"), layout).result(), flush=True)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    for name, default in (("--masks", 1000), ("--names", 100_000), ("--side", 20_000)):
-        parser.add_argument(name, type=int, default=default, help="0 to leave out")
+    parser.add_argument("data", type=Path)
+    parser.add_argument("--masks", type=int, default=1000, help="0 to leave out")
+    parser.add_argument("--side", type=int, default=20_000, help="0 to leave out")
+    parser.add_argument("--repeats", type=int, default=3, help="of the masks; the median is shown")
     arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        for layout in LAYOUTS if arguments.side else ():
-            steps = ((make_huge, (folder / "a.tif", arguments.side, layout)), (use_huge, (folder / "a.tif", layout)))
-            for work, values in steps:  # a process each, so that the peak memory is that of reading alone
-                process = multiprocessing.get_context("spawn").Process(target=work, args=values)
-                process.start()
-                process.join()
-        if arguments.masks:
-            many_masks(folder, arguments.masks)
-        if arguments.names:
-            many_names(folder / "names", arguments.names)
+    if arguments.side:
+        huge_images(arguments.data, arguments.side)
+        print()
+    if arguments.masks:
+        many_masks(arguments.data, arguments.masks, arguments.repeats)
 
 
 if __name__ == "__main__":

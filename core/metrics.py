@@ -15,10 +15,10 @@ from .classes import make_classes
 from .errors import LikewiseError
 from .formats import Lazy, Survey
 from .formats.found import Source, check_shape
+from .formats.importing import OUTLINE_FORMATS, find_labels
 from .formats.lazy import bands
 from .formats.names import pair
-from .formats.raster_import import find_masks
-from .images import IMAGE_SUFFIXES
+from .formats.tables import given_table
 
 
 def confusion_matrix(truth: Sliceable, predicted: Sliceable, count: int) -> np.ndarray:
@@ -135,42 +135,41 @@ def calibration_error(confidence: np.ndarray, correct: np.ndarray, bins: int = 1
 def evaluate(
     truth: Path | str,
     predictions: Path | str,
-    names: Sequence[str],
+    classes: Sequence[str] | Path,
     unlabelled: int | None = None,
     progress: Progress = no_progress,
 ) -> Scores:
-    """Scores a folder of masks against a folder of true ones. `unlabelled` applies to the truth alone.
+    """Scores a folder of masks against true labels in any import format. `unlabelled` applies to the truth alone.
 
-    True masks with no prediction are not scored, and are listed in `missing`.
+    `classes` are names, or a file of them. True labels with no prediction are not scored, and are listed in `missing`.
     """
-    classes, suffixes = make_classes(names), (*IMAGE_SUFFIXES, ".npy")
-    sides = []
-    for folder, value in ((Path(truth), unlabelled), (Path(predictions), None)):
-        if not folder.exists():
-            raise LikewiseError(f"{folder}: no such folder")
-        sides.append(find_masks(Source(folder, classes, (), value, progress, folder, set()), suffixes).labels)
-        if not sides[-1]:
-            raise LikewiseError(f"{folder}: no masks in it")
-    true_masks, predicted = sides[0], {f"{labels.reference}.png": labels for labels in sides[1]}
-    scores = Scores(list(names))
-    pairs = pair((labels.reference for labels in true_masks), predicted)
-    if Path(truth).is_file() and Path(predictions).is_file():
+    truth, predictions = Path(truth), Path(predictions)
+    table = given_table(classes if isinstance(classes, Path) else make_classes(classes))
+    _, true = find_labels(Source(truth, table, (), unlabelled, progress, truth, set()), None)
+    format, guessed = find_labels(Source(predictions, table, (), None, progress, predictions, set()), None)
+    if format in OUTLINE_FORMATS:
+        raise LikewiseError(f"{predictions}: it holds {format} outlines, but predictions must be masks")
+    true_names, guessed_names = ([entry.name for entry in found.classes] for found in (true, guessed))
+    background = [entry.name for entry in true.classes if entry.background]
+    scores = Scores(list(dict.fromkeys([*(entry.name for entry in table.classes), *background])))
+    predicted = {f"{labels.reference}.png": labels for labels in guessed.labels}
+    pairs = pair((labels.reference for labels in true.labels), predicted)
+    if truth.is_file() and predictions.is_file() and len(pairs) == 1:
         pairs = [(next(iter(predicted)), None)]
-    for done, (true, match) in enumerate(zip(true_masks, pairs, strict=True)):
-        progress("Scoring", done, len(true_masks))
+    for done, (labels, match) in enumerate(zip(true.labels, pairs, strict=True)):
+        progress("Scoring", done, len(pairs))
         if match is None:
-            scores.missing.append(true.reference)
+            scores.missing.append(labels.reference)
             continue
         guess = predicted[match[0]]
-        guesses = guess.planes if match[1] is None else guess.planes[match[1] : match[1] + 1]
-        if len(guesses) != len(true.planes):
-            raise LikewiseError(
-                f"{guess.file}: it has {len(guess.planes)} planes, but the truth has {len(true.planes)}"
-            )
-        for read_true, read_guess in zip(true.planes, guesses, strict=True):
-            true_labels, guessed = read_true((0, 0)), read_guess((0, 0))
-            check_shape(guess.file, guessed.shape, true_labels.shape, "the true mask")
-            scores.add(true_labels, guessed)
+        planes = guess.planes if match[1] is None else guess.planes[match[1] : match[1] + 1]
+        if len(planes) != len(labels.planes):
+            raise LikewiseError(f"{guess.file}: it has {len(planes)} planes, but the truth has {len(labels.planes)}")
+        for read_true, read_guess in zip(labels.planes, planes, strict=True):
+            mask = read_guess((0, 0))
+            true_mask = read_true((mask.shape[0], mask.shape[1]))
+            check_shape(guess.file, mask.shape, true_mask.shape, "the true mask")
+            scores.add(relabelled(true_mask, true_names, scores.names), relabelled(mask, guessed_names, scores.names))
     if not scores.images:
         raise LikewiseError(f"{predictions}: no mask in it is named after one in {truth}")
     return scores

@@ -15,7 +15,7 @@ from ..classes import LabelClass, check_names
 from ..errors import LikewiseError
 from ..images.header import reading
 from .found import Found, Labels, Source
-from .mask_files import open_mask
+from .mask_files import Vet, open_mask
 from .plan import Job, Plan, Unit, text_job
 from .raster_export import BLACK, write_looked_up
 from .raster_import import read_masks
@@ -65,7 +65,10 @@ def find_cityscapes(source: Source) -> Found:
     table = _table(source, kind)
     if kind == "instanceIds":
         paths = [source.folder / name for name in files]
-        labels = [Labels(r, p, [partial(_read_instances, p, table)]) for r, p in zip(references, paths, strict=True)]
+        labels = [
+            Labels(r, p, [partial(_read_instances, p, table, source.vet)])
+            for r, p in zip(references, paths, strict=True)
+        ]
         found = Found(table.classes, labels)
     else:
         found = read_masks(source, files, table, references)
@@ -96,9 +99,9 @@ def _table(source: Source, kind: str) -> Table:
     return Table(classes, ids=tuple(entry.category or 0 for entry in classes), void_ids=(void,))
 
 
-def _read_instances(path: Path, table: Table, _shape: tuple[int, int]) -> Sliceable:
+def _read_instances(path: Path, table: Table, vet: Vet, _shape: tuple[int, int]) -> Sliceable:
     """Values from 1000 up are a class id times 1000, plus an instance's number."""
-    values = np.asarray(open_mask(path).values[:, :])
+    values = np.asarray(open_mask(path, 0, vet).values[:, :])
     ids = np.where(values >= 1000, values // 1000, values)
     known = table.ids or range(len(table.classes))
     if not np.isin(ids, [*known, *table.void_ids]).all():

@@ -276,7 +276,7 @@ def _decompressed(text: str) -> list[int]:
 
 def _paint_panoptic(labels: np.ndarray, path: Path, annotation: Json, ids: dict[Any, int | None]) -> None:
     png = path.with_suffix("") / annotation["file_name"]
-    segments = packed(np.asarray(open_mask(png).values[:, :])[..., 2::-1])
-    check_shape(png, segments.shape, labels.shape)
+    colours = open_mask(png, 0, partial(check_shape, image_shape=labels.shape)).values
+    segments = packed(np.asarray(colours[:, :])[..., 2::-1])
     for segment in annotation["segments_info"]:
         labels[segments == segment["id"]] = _label(segment, ids)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -11,6 +11,7 @@ from pathlib import Path
 from ..arrays import Progress, no_progress
 from ..classes import LabelClass
 from ..errors import BackboneUnavailable, LikewiseError
+from ..images.manifest import Written
 from . import cityscapes, coco, labelme, raster_export, yolo
 from .output import Output, Staged, Writer, stage
 from .plan import Item, Job, Options, Plan
@@ -53,13 +54,15 @@ def export(
     options: Options | None = None,
     *,
     all_names: Iterable[str] = (),
+    withheld: Collection[str] = (),
     progress: Progress = no_progress,
     run: Runner = _in_turn,
 ) -> Report:
     """Writes the items in one of `EXPORT_FORMATS`. An image that can't be read is reported, and the rest go on.
 
     `all_names` are the folder's images when the items are only some of them, so that files are named the same either
-    way. `run` may carry out the tasks that it is given in any order, in any process that sees `out`.
+    way. `withheld` are those whose labels must not be in `out`. `run` may carry out the tasks that it is given in any
+    order, in any process that sees `out`.
     """
     if format not in _PLANNERS:
         raise LikewiseError(f"There is no export format {format!r}. Choose from {', '.join(EXPORT_FORMATS)}.")
@@ -68,7 +71,11 @@ def export(
     report = Report(failed=plan.failed)
     recipe = repr((format, plan.options, [(c.name, c.colour, c.category, c.background) for c in classes]))
     stamps = [_stamp(recipe, job) for job in jobs]
-    with Output(out, (job.name for job in jobs), plan.inputs) as output:
+    output = Output(out, (job.name for job in jobs), plan.inputs)
+    superseded = _superseded(output, format, jobs, set(withheld))
+    remove = output.supersede([record.name for record in superseded])
+    unfinished: set[str] = set()
+    with output:
         tasks, scratch = [], output.scratch.absolute()
         for number, job in enumerate(jobs):
             if output.is_current(job.name, stamps[number]):
@@ -79,13 +86,29 @@ def export(
         for done, (number, outcome) in enumerate(run(tasks), len(report.kept) + 1):
             job = jobs[number]
             if isinstance(outcome, Staged):
-                output.commit(job.name, outcome, stamps[number], is_image=job.is_image)
+                output.commit(job.name, outcome, stamps[number], is_image=job.is_image, format=format, image=job.image)
                 report.written.append(job.name)
             else:
                 report.failed.append(outcome)
+                unfinished.add(job.image)
             progress("Writing", done, len(jobs))
+        for record in superseded:
+            if record.image not in unfinished:
+                remove(record.name)
     report.failed = list(dict.fromkeys(report.failed))
     return report
+
+
+def _superseded(output: Output, format: str, jobs: Sequence[Job], withheld: set[str]) -> list[Written]:
+    """An earlier export's files that this one puts elsewhere. If left, an image could be in both `train` and `val`."""
+    earlier = output.earlier(format)
+    if stray := next((record for record in earlier if record.image in withheld and not record.is_image), None):
+        raise LikewiseError(
+            f"{output.folder / stray.name} is from an earlier export, and would be mixed with the images chosen now. "
+            "Nothing was written: choose another folder."
+        )
+    made = {(job.image, job.is_image) for job in jobs}
+    return [record for record in earlier if (record.image, record.is_image) in made]
 
 
 def _stamp(recipe: str, job: Job) -> str:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +16,9 @@ from ..images import IMAGE_SUFFIXES, ImageFile
 from ..images.find import find_files
 from ..images.header import check_size
 from .plan import MAX_OUTLINED_PIXELS
+from .tables import Table
+
+_SMALL_MASK = 2**24  # pixels
 
 LabelReader = Callable[[tuple[int, int]], Sliceable]
 """Gives int16 labels. It is told the image's height and width, which some formats don't record."""
@@ -23,12 +27,29 @@ LabelReader = Callable[[tuple[int, int]], Sliceable]
 @dataclass(frozen=True)
 class Source:
     path: Path  # a folder, or one file
-    classes: Sequence[LabelClass] | None  # given by the user, and so used before the source's own
+    table: Table | None  # given by the user, and so used before the source's own
     known: Sequence[LabelClass]  # the project's, used if the source names none
     unlabelled: int | None
     progress: Progress
     image_folder: Path
     images: set[str]  # paths from `image_folder`
+    _shapes: set[tuple[int, ...]] = field(default_factory=set)
+
+    @property
+    def classes(self) -> list[LabelClass] | None:
+        return self.table and self.table.classes
+
+    def vet(self, mask: Path, shape: tuple[int, ...]) -> None:
+        """Refuses a big mask that no image is as big as, since a small file can hold gigabytes of one value."""
+        if shape[0] * shape[1] <= _SMALL_MASK or not self.images:
+            return
+        for name in self.images:
+            if shape in self._shapes:
+                break
+            with suppress(LikewiseError):
+                self._shapes.add(ImageFile(self.image_folder / name).shape[:2])
+        if shape not in self._shapes:
+            raise LikewiseError(f"{mask}: its labels are {shape[1]}×{shape[0]}, but no image is that size")
 
     @cached_property
     def folder(self) -> Path:

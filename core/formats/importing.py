@@ -12,17 +12,17 @@ from ..arrays import Progress, no_progress
 from ..classes import LabelClass
 from ..errors import LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageFile, find_images
+from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
 from ..images.header import reading
 from . import cityscapes, coco, labelme, raster_import, yolo
 from .found import Entry, Found, Source, counted
-from .names import in_mask_folder, pair
-from .tables import find_colour_table
+from .names import in_mask_folder, pair, without_mask_ending
+from .tables import find_colour_table, given_table
 
-_TIFF = (".tif", ".tiff", ".btf", ".tf8")
 _FINDERS: dict[str, Callable[[Source], Found]] = {
     "masks": raster_import.find_masks,
     "colour": raster_import.find_masks,
-    "tiff": partial(raster_import.find_masks, suffixes=_TIFF),
+    "tiff": partial(raster_import.find_masks, suffixes=TIFF_SUFFIXES),
     "voc": raster_import.find_voc,
     "coco": coco.find_coco,
     "labelme": labelme.find_labelme,
@@ -31,6 +31,7 @@ _FINDERS: dict[str, Callable[[Source], Found]] = {
     "npy": partial(raster_import.find_masks, suffixes=(".npy",)),
 }
 IMPORT_FORMATS = tuple(_FINDERS)
+OUTLINE_FORMATS = ("coco", "labelme", "yolo")
 
 
 @dataclass(frozen=True)
@@ -60,26 +61,23 @@ def survey(
     names: Iterable[str] | None = None,
     *,
     format: str | None = None,
-    classes: Sequence[LabelClass] | None = None,
+    classes: Sequence[LabelClass] | Path | None = None,
     known: Sequence[LabelClass] = (),
     unlabelled: int | None = None,
     progress: Progress = no_progress,
 ) -> Survey:
     """Looks at the labels in `source`, a folder or one file, for the images `names` in `folder` (by default all).
 
-    The classes are `classes` if given, else the source's own, else `known`, else the values that occur.
+    The classes are `classes` if given, else the source's own, else `known`, else the values that occur. `classes`
+    may be the path of a list of names, a colour table or a data.yaml.
     """
     source, folder = Path(source), Path(folder)
-    if format is not None and format not in _FINDERS:
-        raise LikewiseError(f"There is no import format {format!r}. Choose from {', '.join(IMPORT_FORMATS)}.")
-    if not source.exists():
-        raise LikewiseError(f"{source}: no such file or folder")
     images = set(find_images(folder) if names is None else names)
-    request = Source(source, classes, known, unlabelled, progress, folder, images)
-    format = format or recognise(request)
-    found = _FINDERS[format](request)
-    if not found.labels:
-        raise LikewiseError(f"{source}: no {format} labels in it")
+    table = None if classes is None else given_table(classes)
+    if source.suffix.lower() in (".yaml", ".yml") and source.is_file():  # it stands for the data set around it
+        source, format, table = source.parent, format or "yolo", table or given_table(source)
+    request = Source(source, table, known, unlabelled, progress, folder, images)
+    format, found = find_labels(request, format)
     not_images = sorted(request.image_names(found.rasters).values())
     entries, unmatched = [], []
     pairs = pair((labels.reference for labels in found.labels), images.difference(not_images))
@@ -98,12 +96,39 @@ def survey(
         raise LikewiseError(
             f"{source}: none of its {format} labels ({unmatched[0]}, …) is named after an image in {folder}"
         )
+    if format in OUTLINE_FORMATS:
+        not_images = sorted({*not_images, *_masks_of(entries, request)})
     return Survey(format, found.classes, entries, found.notes, unmatched, not_images)
+
+
+def find_labels(source: Source, format: str | None) -> tuple[str, Found]:
+    """The format, recognised unless it is given, and what the source holds in it."""
+    if format is not None and format not in _FINDERS:
+        raise LikewiseError(f"There is no import format {format!r}. Choose from {', '.join(IMPORT_FORMATS)}.")
+    if not source.path.exists():
+        raise LikewiseError(f"{source.path}: no such file or folder")
+    format = format or recognise(source)
+    found = _FINDERS[format](source)
+    if not found.labels:
+        raise LikewiseError(f"{source.path}: no {format} labels in it")
+    return format, found
+
+
+def _masks_of(entries: Sequence[Entry], source: Source) -> list[str]:
+    """Masks that a tool drew from these outlines, and that lie among the images."""
+    labelled = {entry.name for entry in entries}
+    stems = {without_mask_ending(name).rpartition("/")[2] for name in labelled if not in_mask_folder(name)}
+    return [
+        name
+        for name in source.image_names(source.files(*IMAGE_SUFFIXES)).values()
+        if in_mask_folder(name) and name not in labelled and not name.lower().endswith(JPEG_SUFFIXES)
+        if without_mask_ending(name).rpartition("/")[2] in stems
+    ]
 
 
 def _plane_mismatch(image: Path, planes: int) -> str | None:
     try:
-        expected = ImageFile(image).planes if planes > 1 or image.name.lower().endswith(_TIFF) else 1
+        expected = ImageFile(image).planes if planes > 1 or image.name.lower().endswith(TIFF_SUFFIXES) else 1
     except LikewiseError:  # reading it will say why
         return None
     return None if planes == expected else f"it has {counted(planes, 'plane')}, but {image.name} has {expected}"
@@ -135,4 +160,8 @@ def recognise(source: Source) -> str:
         raise LikewiseError(f"{source.path}: no labels in it that are {', '.join(IMPORT_FORMATS)}")
     if find_colour_table(source.folder):
         return "colour"
-    return "tiff" if all(name.lower().endswith(_TIFF) for name in raster_import.choose_masks(pictures)) else "masks"
+    return (
+        "tiff"
+        if all(name.lower().endswith(TIFF_SUFFIXES) for name in raster_import.choose_masks(pictures))
+        else "masks"
+    )

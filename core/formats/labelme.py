@@ -96,7 +96,7 @@ def find_labelme(source: Source) -> Found:
     if source.classes is not None:
         classes = list(source.classes)
     else:
-        listed = find_names(source.folder) or []
+        listed = [entry.name for entry in table.classes] if (table := find_names(source.folder)) else []
         classes = make_classes([*listed, *sorted(set(used) - set(listed))])
     classes = with_background(classes) if uncovered else mark_background(classes)
     ids = {entry.name: place for place, entry in enumerate(classes)} | {IGNORE: UNLABELLED}
@@ -124,7 +124,8 @@ def _leaves_gaps(path: Path, document: dict[str, Any]) -> bool:
     size = document.get("imageHeight"), document.get("imageWidth")
     if not size[0] or not size[1]:
         return True
-    return not _draw(path, document["shapes"], [1] * len(document["shapes"]), 0, (int(size[0]), int(size[1]))).all()
+    shapes = document["shapes"]
+    return _draw(path, shapes, [1] * len(shapes), 0, (int(size[0]), int(size[1])), "L").getextrema() != (1, 1)
 
 
 def _read(ids: dict[str, int], background: int | None, path: Path, shape: tuple[int, int]) -> np.ndarray:
@@ -135,13 +136,13 @@ def _read(ids: dict[str, int], background: int | None, path: Path, shape: tuple[
         if unknown := [name for name in names if name not in ids]:
             raise LikewiseError(f"{path}: it has a shape labelled {unknown[0]!r}, which is none of the classes")
         fill = UNLABELLED if background is None else background
-        return _draw(path, document["shapes"], [ids[name] for name in names], fill, shape)
+        return np.array(_draw(path, document["shapes"], [ids[name] for name in names], fill, shape, "I"), np.int16)
 
 
-def _draw(path: Path, shapes: list[Any], labels: list[int], fill: int, size: tuple[int, int]) -> np.ndarray:
+def _draw(path: Path, shapes: list[Any], labels: list[int], fill: int, size: tuple[int, int], mode: str) -> Image.Image:
     """Later shapes cover earlier ones. Pillow draws them, so that the pixels are those of labelme's own masks."""
     check_drawable(path, size)
-    canvas = Image.new("I", size[::-1], fill)
+    canvas = Image.new(mode, size[::-1], fill)
     pen = ImageDraw.Draw(canvas)
     for shape, label in zip(shapes, labels, strict=True):
         kind, points = _kind(shape), [(float(x), float(y)) for x, y in shape["points"]]
@@ -157,10 +158,11 @@ def _draw(path: Path, shapes: list[Any], labels: list[int], fill: int, size: tup
             pen.rectangle([min(xs), min(ys), max(xs), max(ys)], fill=label)
         elif kind == "mask":
             with Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"]) as patch:
-                check_drawable(path, (patch.height, patch.width))
-                pen.bitmap((int(x), int(y)), Image.fromarray(np.asarray(patch.convert("L")) > 0), fill=label)
+                if patch.height > 2 * size[0] or patch.width > 2 * size[1]:
+                    raise ValueError("a shape's mask is far bigger than the image")
+                pen.bitmap((int(x), int(y)), patch.convert("L").point(lambda value: 255 * (value > 0)), fill=label)
         elif kind in _STROKES:
             pen.line(points, fill=label, width=_LINE_WIDTH)
         elif kind in _AREAS and len(points) > 1:
             pen.polygon(points, fill=label)
-    return np.asarray(canvas).astype(np.int16)
+    return canvas

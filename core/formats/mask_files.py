@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -10,10 +11,13 @@ import numpy as np
 from ..arrays import Sliceable
 from ..errors import LikewiseError
 from ..images.file import is_tiff
-from ..images.header import check_size, reading, upright
+from ..images.header import check_size, reading, upright, upright_shape
 from ..images.pictures import decode_picture, open_picture, orientation_of, png_layout
 from .lazy import Lazy
 from .rasters import SOFTWARE
+
+Vet = Callable[[Path, tuple[int, ...]], None]
+"""Is told a mask's height and width before it is decoded, and may refuse it."""
 
 _GREY_STEPS = {"L;2": 85, "L;4": 17}  # by how much Pillow scales these up
 
@@ -38,11 +42,16 @@ def count_planes(path: Path) -> int:
         return len(tiff_planes(path))
 
 
-def open_mask(path: Path, plane: int = 0) -> Stored:
+def open_mask(path: Path, plane: int, vet: Vet) -> Stored:
     with reading(path):
         if path.suffix.lower() == ".npy":
-            return Stored(_array_planes(path)[plane])
-        return _open_tiff(path, plane) if is_tiff(path) else _open_picture(path)
+            stored = Stored(_array_planes(path)[plane])
+        elif is_tiff(path):
+            stored = _open_tiff(path, plane)
+        else:
+            return _open_picture(path, vet)
+    vet(path, stored.values.shape[:2])
+    return stored
 
 
 def _array_planes(path: Path) -> np.ndarray:
@@ -54,12 +63,12 @@ def _array_planes(path: Path) -> np.ndarray:
     return array.reshape(-1, *array.shape[-2:])
 
 
-def _open_picture(path: Path) -> Stored:
+def _open_picture(path: Path, vet: Vet) -> Stored:
     with open_picture(path) as picture:
-        layout, palette = png_layout(picture), None
+        layout, orientation, palette = png_layout(picture), orientation_of(picture), None
+        vet(path, upright_shape(picture.height, picture.width, 1, orientation))
         if layout in ("RGB;16B", "RGBA;16B", "LA;16B"):
             return Stored(np.ma.filled(decode_picture(path), 65535))
-        orientation = orientation_of(picture)
         values = np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)
         if picture.mode == "P":
             palette = np.frombuffer(bytes(picture.getpalette() or (0, 0, 0)), np.uint8).reshape(-1, 3)
@@ -80,7 +89,7 @@ def _open_tiff(path: Path, number: int) -> Stored:
 
     plane = tiff_planes(path)[number]
     tags = plane.levels[0][0].tags
-    channels = tags.samplesperpixel * len(plane.levels[0])
+    channels = plane.levels[0][0].samples * len(plane.levels[0])
     if channels > 4:
         raise LikewiseError(f"{path}: it has {channels} channels, but a mask has one value or one colour a pixel")
 

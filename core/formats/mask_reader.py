@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -12,7 +13,7 @@ from ..arrays import UNLABELLED, Progress, Sliceable, no_progress
 from ..classes import MAX_CLASSES, Colour, LabelClass, make_classes
 from ..errors import LikewiseError
 from .lazy import Lazy, in_bands
-from .mask_files import Stored, open_mask
+from .mask_files import Stored, Vet, open_mask
 from .snapping import packed, snap, solid, unpacked
 from .tables import Table, numbered_classes
 
@@ -34,12 +35,13 @@ class MaskReader:
     def __init__(
         self,
         masks: Sequence[Mask],
-        table: Table | None = None,
+        table: Table | None,
+        vet: Vet,
         *,
         unlabelled: int | None = None,
         progress: Progress = no_progress,
     ) -> None:
-        self._masks, self._unlabelled, self._progress = masks, unlabelled, progress
+        self._masks, self._vet, self._unlabelled, self._progress = masks, vet, unlabelled, progress
         self._held: dict[Mask, Stored] = {}
         self._held_bytes = 0
         self._white_is_a_class = False
@@ -72,9 +74,17 @@ class MaskReader:
             return classes
         return [replace(entry, colour=colour) for entry, colour in zip(classes, colours, strict=True)]
 
+    @property
+    def assumed(self) -> list[str]:
+        """What the user should know of how the masks are read."""
+        lines = [f"The classes are those of {self.table.origin}."] if self.table.origin else []
+        if self._white_is_a_class and not self.table.coloured:
+            lines.append(f"The masks are black and white, so white is {self.table.classes[-1].name}, not unlabelled.")
+        return lines
+
     def read(self, path: Path, plane: int = 0) -> Sliceable:
         """int16 H×W: an array, or a lazy one if it is huge."""
-        stored = self._held.pop((path, plane), None) or open_mask(path, plane)
+        stored = self._held.pop((path, plane), None) or open_mask(path, plane, self._vet)
         height, width = stored.values.shape[:2]
         if height * width <= LAZY_PIXELS:
             return self._labels(path, stored, np.asarray(stored.values[:, :]))
@@ -85,7 +95,7 @@ class MaskReader:
         for done, mask in enumerate(self._masks):
             self._progress("Looking at the masks", done, len(self._masks))
             try:
-                stored = self._held.get(mask) or open_mask(*mask)
+                stored = self._held.get(mask) or open_mask(*mask, self._vet)
             except LikewiseError:
                 continue
             if type(stored.values) is np.ndarray and self._held_bytes + stored.values.nbytes <= _HELD_BYTES:
@@ -180,7 +190,7 @@ class MaskReader:
         codes: set[int] = set()
         two_tone = self._unlabelled != 255
         for stored in self._scan():
-            for block in in_bands(stored.values):
+            for block in _readable_bands(stored):
                 values, missing = _without_alpha(np.asarray(block), stored.nodata)
                 grey = values if values.ndim == 2 else _as_grey(values, lossy=stored.lossy)
                 flat = packed(values) if grey is None else grey
@@ -202,6 +212,11 @@ class MaskReader:
             return Table(make_classes(["object"] if self._unlabelled == 0 else ["background", "object"]))
         kept = sorted(ids - {self._unlabelled, 255 if max(ids, default=0) <= 255 else None})
         return Table(numbered_classes([f"class {value}" for value in kept], kept), ids=tuple(kept))
+
+
+def _readable_bands(stored: Stored) -> Iterator[np.ndarray]:
+    with suppress(LikewiseError):  # damage is reported when the mask is read
+        yield from in_bands(stored.values)
 
 
 def _distinct(values: np.ndarray) -> np.ndarray:
@@ -237,7 +252,7 @@ def _holds_ids(stored: Stored) -> bool:
         return True
     if stored.lossy:
         return False
-    for block in in_bands(stored.values):
+    for block in _readable_bands(stored):
         values = np.asarray(block if block.ndim == 2 else block[..., 0])
         if (values == 1).any() and (values.dtype != np.uint8 or _black_or_white(values, lossy=False) is None):
             return True

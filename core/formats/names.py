@@ -15,7 +15,7 @@ _MASK_ENDING = re.compile(
 )
 _PLANE_ENDING = re.compile(r"_plane(\d+)$")
 _MASK_FOLDER = re.compile(
-    r"(.*?)[_\- ]?(masks?|labels?|labell?ed|annot|annotations?|ann_dir|ground[_\- ]?truth|segmentationclass\w*)"
+    r"(.*?)[_\- ]?(masks?|labels?|(?<!un)labell?ed|annot|annotations?|ann_dir|ground[_\- ]?truth|segmentationclass\w*)"
     r"|()(gt|gtfine|gtcoarse)"
 )
 _IMAGE_FOLDER = re.compile(r"(.*?)[_\- ]?(jpegimages|images?|imgs?|img_dir|leftimg8bit)|(.*[_\- ]|)(raw|sources?)")
@@ -52,11 +52,16 @@ def plane_stem(base: str, plane: int) -> str:
 
 
 def in_mask_folder(name: str) -> bool:
-    return any(_MASK_FOLDER.fullmatch(part) for part in fold(name).split("/")[:-1])
+    return _any_folder_is(_MASK_FOLDER, name.rpartition("/")[0])
 
 
 def in_image_folder(name: str) -> bool:
-    return any(_IMAGE_FOLDER.fullmatch(part) for part in fold(name).split("/")[:-1])
+    return _any_folder_is(_IMAGE_FOLDER, name.rpartition("/")[0])
+
+
+@lru_cache(4096)
+def _any_folder_is(role: re.Pattern[str], folders: str) -> bool:
+    return any(map(role.fullmatch, fold(folders).split("/")))
 
 
 def without_mask_ending(name: str) -> str:

@@ -7,7 +7,7 @@ import os
 import shutil
 import uuid
 from collections import Counter, defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
 from typing import NamedTuple, Self
@@ -79,16 +79,18 @@ class Output:
     changed since, or that is one of the `inputs`.
     """
 
-    def __init__(self, folder: Path | str, names: Iterable[str], inputs: Iterable[Path] = ()) -> None:
+    def __init__(self, folder: Path | str, names: Iterable[str], inputs: Sequence[Path] = ()) -> None:
         self.folder = Path(folder)
         self.scratch = self.folder / _SCRATCH
         self._names = Counter(names)
         self._folders: set[str] = set()
         self._stamps: dict[str, str] = {}
+        self._inputs = inputs
         with _writing(self.folder):
             self._check_names()
+            self._history = _history(self.folder)
             if self.folder.exists():
-                self._check_existing(inputs)
+                self._check_existing()
 
     def _check_names(self) -> None:
         for name, count in self._names.items():
@@ -98,7 +100,7 @@ class Output:
             if ".." in parts or not parts[0] or os.path.splitdrive(name)[0]:
                 raise LikewiseError(f"{name}: this name would lead outside {self.folder}")
 
-    def _check_existing(self, inputs: Iterable[Path]) -> None:
+    def _check_existing(self) -> None:
         root = self.folder.resolve()
         for folder in {parent for name in self._names for parent in PurePosixPath(name).parents}:
             path = self.folder / folder
@@ -107,20 +109,40 @@ class Output:
             if not path.resolve().is_relative_to(root):
                 raise LikewiseError(f"{path}: this link leads outside {self.folder}. Nothing was written.")
         present = [name for name in self._names if os.path.lexists(self.folder / name)]
-        history: dict[str, list[Written]] = defaultdict(list)
-        for record in read_manifest(self.folder):
-            history[record.name].append(record)
-        read = {_identity(path) for path in inputs} if present else set()
+        self._claim(present)
+
+    def earlier(self, format: str) -> list[Written]:
+        """The files that an export in this format left here, and that are not among the names."""
+        root = self.folder.resolve()
+        latest = (records[-1] for name, records in self._history.items() if name not in self._names)
+        paths = ((record, self.folder / record.name) for record in latest if record.format == format)
+        return [record for record, path in paths if path.is_file() and path.resolve().is_relative_to(root)]
+
+    def supersede(self, names: Sequence[str]) -> Callable[[str], None]:
+        """Refuses unless these files are Likewise's and unchanged. Returns the function that removes one of them."""
+        self._claim(names)
+
+        def remove(name: str) -> None:
+            with _writing(self.folder / name):
+                (self.folder / name).unlink(missing_ok=True)
+            for parent in PurePosixPath(name).parents[:-1]:
+                with suppress(OSError):  # only an empty folder goes
+                    (self.folder / parent).rmdir()
+
+        return remove
+
+    def _claim(self, present: Sequence[str]) -> None:
+        read = {_identity(path) for path in self._inputs} if present else set()
         taken = []
         for name in present:
-            path = self.folder / name
-            record = _matching(path, history[name])
+            path, history = self.folder / name, self._history.get(name, [])
+            record = _matching(path, history)
             if record and _identity(path) not in read:
                 self._stamps[name] = record.stamp
             elif record or _identity(path) in read:
                 taken.append((path, "is one of the images"))
             else:
-                taken.append((path, "was changed since Likewise wrote it" if history[name] else "is not Likewise's"))
+                taken.append((path, "was changed since Likewise wrote it" if history else "is not Likewise's"))
         if taken:
             more = f" (and {len(taken) - 1} more)" if len(taken) > 1 else ""
             raise LikewiseError(
@@ -148,7 +170,9 @@ class Output:
         with _writing(self.folder / name):
             self.commit(name, stage(self.scratch, write), stamp)
 
-    def commit(self, name: str, staged: Staged, stamp: str = "", *, is_image: bool = False) -> None:
+    def commit(
+        self, name: str, staged: Staged, stamp: str = "", *, is_image: bool = False, format: str = "", image: str = ""
+    ) -> None:
         """The record comes before the file, so whenever the process dies, what lies there is known to be ours."""
         assert name in self._names, f"{name} was not checked"
         path = self.folder / name
@@ -156,19 +180,25 @@ class Output:
             if (parent := name.rpartition("/")[0]) not in self._folders:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 self._folders.add(parent)
-            self._manifest.write(Written(name, staged.size, staged.modified, staged.digest, stamp, is_image).line())
+            record = Written(name, staged.size, staged.modified, staged.digest, stamp, is_image, format, image)
+            self._manifest.write(record.line())
             staged.path.replace(path)
 
     def _drop_old_records(self) -> None:
         """Keeps the manifest from growing with each run. After a crash an older record may be the true one."""
-        history: dict[str, list[Written]] = defaultdict(list)
-        for record in read_manifest(self.folder):
-            history[record.name].append(record)
         kept = (
             records[-1] if len(records) == 1 else _matching(self.folder / name, records) or records[-1]
-            for name, records in history.items()
+            for name, records in _history(self.folder).items()
+            if os.path.lexists(self.folder / name)
         )
         write_file(self.folder / MANIFEST, lambda path: path.write_bytes(b"".join(record.line() for record in kept)))
+
+
+def _history(folder: Path) -> dict[str, list[Written]]:
+    history: dict[str, list[Written]] = defaultdict(list)
+    for record in read_manifest(folder):
+        history[record.name].append(record)
+    return history
 
 
 def _identity(path: Path) -> tuple[int, int] | Path:

@@ -17,6 +17,7 @@ from ..arrays import UNLABELLED, Progress, Sliceable
 from ..classes import LabelClass, classes_text
 from ..errors import LikewiseError
 from ..images import ImageFile, absent
+from ..images.find import JPEG_SUFFIXES
 from .lazy import Lazy
 from .names import plane_stem, unique_stems
 from .output import Writer
@@ -57,6 +58,10 @@ class Job(NamedTuple):
     write: Writer
     items: Sequence[Item] = ()  # those that it is made from
     is_image: bool = False
+
+    @property
+    def image(self) -> str:
+        return self.items[0].name if self.items else ""
 
 
 class Unit(NamedTuple):
@@ -166,11 +171,15 @@ def labels_of(item: Item, count: int, convert: Callable[[np.ndarray], np.ndarray
         labels = labels.astype(np.int16, copy=False)
         if labels.min() < UNLABELLED:
             labels = np.maximum(labels, UNLABELLED)
-        missing = absent(item.image[rows, columns]) if item.image.header.may_lack_pixels else None
+        missing = absent_in(item.image, rows, columns)
         return convert(labels if missing is None else np.where(missing, np.int16(UNLABELLED), labels))
 
     sample = convert(np.full((1, 1), UNLABELLED, np.int16))
     return Lazy((*item.labels.shape, *sample.shape[2:]), sample.dtype, read)
+
+
+def absent_in(image: ImageFile, rows: slice, columns: slice) -> np.ndarray | None:
+    return absent(image[rows, columns]) if image.header.may_lack_pixels else None
 
 
 def whole_labels(item: Item, count: int) -> np.ndarray:
@@ -187,7 +196,7 @@ def _copied_as_it_is(unit: Unit) -> bool:
 def copy_suffix(unit: Unit) -> str:
     image = unit.image
     suffix = image.path.suffix
-    if _copied_as_it_is(unit) or (suffix.lower() in (".jpg", ".jpeg") and _is_plain_picture(unit)):
+    if _copied_as_it_is(unit) or (suffix.lower() in JPEG_SUFFIXES and _is_plain_picture(unit)):
         return suffix
     return ".png" if _is_plain_picture(unit) else ".tif"
 

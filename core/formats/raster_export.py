@@ -12,7 +12,7 @@ from ..classes import Colour
 from ..errors import LikewiseError
 from ..images import intensity_range, overlay, to_rgb8
 from .lazy import Lazy
-from .plan import Job, Plan, Unit, labels_of, text_job
+from .plan import Job, Plan, Unit, absent_in, labels_of, text_job
 from .rasters import write_npy, write_png, write_tiff
 from .tables import VOC_VOID, camvid_text, distinct_colours, labelmap_text
 
@@ -110,7 +110,9 @@ def plan_npy(plan: Plan) -> list[Job]:
     return _beside_images(plan, "masks", lambda _: (".npy", write))
 
 
-def _write_probabilities(unit: Unit, path: Path, *, count: int) -> None:
+def _write_probabilities(unit: Unit, path: Path, *, names: list[str]) -> None:
+    count = len(names)
+
     def plane(index: int) -> Lazy:
         item = unit.items[index]
         source, shape = item.probabilities, (*item.labels.shape, count)
@@ -120,17 +122,20 @@ def _write_probabilities(unit: Unit, path: Path, *, count: int) -> None:
                 values = np.full((*item.labels[rows, columns].shape, count), np.nan, np.float32)
             else:
                 values = np.asarray(source[rows, columns], np.float32)
+            if (missing := absent_in(item.image, rows, columns)) is not None:
+                values = np.where(missing[..., None], np.float32(np.nan), values)
             return values if count > 1 else values[..., 0]
 
         return Lazy(shape if count > 1 else shape[:2], np.float32, read)
 
     if all(item.probabilities is None for item in unit.items):
         raise LikewiseError(f"{unit.items[0].name}: there are no probabilities for it")
-    write_tiff(path, [plane(index) for index in range(len(unit.items))], [item.image.header for item in unit.items])
+    planes = [plane(index) for index in range(len(unit.items))]
+    write_tiff(path, planes, [item.image.header for item in unit.items], nodata=np.nan, bands=names)
 
 
 def plan_probabilities(plan: Plan) -> list[Job]:
-    write = partial(_write_probabilities, count=len(plan.classes))
+    write = partial(_write_probabilities, names=[entry.name for entry in plan.classes])
     return _beside_images(plan, "probabilities", lambda _: (".tif", write))
 
 

@@ -8,9 +8,9 @@ from functools import partial
 from pathlib import Path
 
 from ..arrays import Sliceable
-from ..classes import make_classes
 from ..errors import LikewiseError
 from ..images import IMAGE_SUFFIXES
+from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
 from . import names
 from .found import Found, Labels, Source
 from .mask_files import count_planes, open_mask
@@ -19,8 +19,7 @@ from .snapping import packed
 from .standards import camvid_table, voc_table
 from .tables import VOC_VOID, Table, find_colour_table, find_names, is_void, mark_background
 
-_JPEG = (".jpg", ".jpeg", ".jpe", ".jfif")
-_STACKS = (".tif", ".tiff", ".btf", ".tf8", ".npy")
+_STACKS = (*TIFF_SUFFIXES, ".npy")
 
 
 def choose_masks(files: Sequence[str], images: Sequence[str] = ()) -> list[str]:
@@ -38,35 +37,38 @@ def choose_masks(files: Sequence[str], images: Sequence[str] = ()) -> list[str]:
     marked = {name for name in files if bare[name] != names.fold(names.stem(name))}
     if images and marked:
         return [name for name in files if name in marked]
-    lossless = {bare[name] for name in files if not name.lower().endswith(_JPEG)}
-    photos = {name for name in files if name.lower().endswith(_JPEG) and name not in marked and bare[name] in lossless}
+    lossless = {bare[name] for name in files if not name.lower().endswith(JPEG_SUFFIXES)}
+    photos = {
+        name for name in files if name.lower().endswith(JPEG_SUFFIXES) and name not in marked and bare[name] in lossless
+    }
     labelled = {bare[photo] for photo in photos}
     return [name for name in files if name not in photos and (bare[name] in labelled or not (images and photos))]
 
 
 def mask_table(source: Source) -> Table | None:
     """The user's classes, else the source's own, else the project's. A colour table lends its colours by name."""
-    colours = find_colour_table(source.folder)
-    if source.classes is None:
-        if colours:
-            return colours
-        listed = find_names(source.folder)
-        classes = mark_background(make_classes(listed)) if listed else list(source.known)
-        return Table(classes) if classes else None
-    return lend_colours(colours, source)
+    if source.table:
+        return source.table if source.table.coloured else lend_colours(find_colour_table(source.folder), source.table)
+    if colours := find_colour_table(source.folder):
+        return colours
+    if listed := find_names(source.folder):
+        return replace(listed, classes=mark_background(listed.classes))
+    return Table(list(source.known), origin="the project, in its order") if source.known else None
 
 
-def lend_colours(colours: Table | None, source: Source) -> Table:
-    assert source.classes is not None
+def lend_colours(colours: Table | None, given: Table) -> Table:
+    """The `given` classes with the table's colours. Its background is unlabelled unless they have one."""
     by_name = {entry.name: entry.colour for entry in colours.classes} if colours and colours.coloured else {}
-    if colours is None or not any(entry.name in by_name for entry in source.classes):
-        return Table(list(source.classes))
-    void = iter(colours.void)  # the user may list the table's Void as a class
+    names = {entry.name for entry in given.classes}
+    if colours is None or names.isdisjoint(by_name):
+        return given
+    unlisted = (entry.colour for entry in colours.classes if entry.background and entry.name not in names)
+    void = iter([*colours.void, *unlisted])  # the user may list the table's Void as a class
     classes = [
         replace(
             entry, colour=by_name.get(entry.name) or (next(void, entry.colour) if is_void(entry.name) else entry.colour)
         )
-        for entry in source.classes
+        for entry in given.classes
     ]
     return Table(classes, True, tuple(void))
 
@@ -75,12 +77,14 @@ def read_masks(source: Source, files: Sequence[str], table: Table | None, refere
     paths = [source.folder / name for name in files]
     planes = [_planes(path) if name.lower().endswith(_STACKS) else 1 for name, path in zip(files, paths, strict=True)]
     masks = [(path, plane) for path, count in zip(paths, planes, strict=True) for plane in range(count)]
-    reader = MaskReader(masks, table, unlabelled=source.unlabelled, progress=source.progress)
+    reader = MaskReader(masks, table, source.vet, unlabelled=source.unlabelled, progress=source.progress)
     labels = [
         Labels(reference, path, [partial(_read, reader, path, plane) for plane in range(count)])
         for reference, path, count in zip(references, paths, planes, strict=True)
     ]
-    notes = [] if table else ["No class names came with the masks, so each value or colour in them is a class."]
+    notes = (
+        reader.assumed if table else ["No class names came with the masks, so each value or colour in them is a class."]
+    )
     return Found(reader.classes, labels, notes, list(files))
 
 
@@ -100,7 +104,7 @@ def find_masks(source: Source, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Fo
     files = choose_masks(pictures, list(source.image_names(pictures)))
     table = mask_table(source)
     if not (table and table.coloured) and (standard := _camvid_if_it_fits(source, files)):
-        table = standard if source.classes is None else lend_colours(standard, source)
+        table = standard if source.table is None else lend_colours(standard, source.table)
     return read_masks(source, files, table, [names.stem(name) for name in files])
 
 
@@ -124,7 +128,7 @@ def find_voc(source: Source) -> Found:
 def _camvid_if_it_fits(source: Source, files: Sequence[str]) -> Table | None:
     """CamVid's table, if the first mask is in colour and has several of its colours and no others."""
     try:
-        values = open_mask(source.folder / files[0]).values if files else None
+        values = open_mask(source.folder / files[0], 0, source.vet).values if files else None
     except LikewiseError:
         return None
     if values is None or values.shape[2:] != (3,) or values.dtype != "uint8":

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import html
 import math
 import struct
 import zlib
@@ -59,8 +60,9 @@ def write_tiff(
     palette: np.ndarray | None = None,
     rgb: bool = False,
     nodata: float | None = None,
+    bands: Sequence[str] = (),
 ) -> None:
-    """A page for each plane, with the georeferencing, pixel size and stack axes of its source."""
+    """A page for each plane, with the georeferencing, pixel size and stack axes of its source. `bands` are names."""
     import tifffile
 
     first = planes[0]
@@ -73,6 +75,8 @@ def write_tiff(
             options = _scale_options(source, len(run), plain=alike and len(shape) == 2 and not tiled)
             if nodata is not None and source.georeference:
                 options["extratags"].append((42113, "s", 0, str(nodata), False))
+            if bands:
+                options["extratags"].append((42112, "s", 0, _gdal_descriptions(bands), False))
             writer.write(
                 _tiles(run) if tiled else (np.asarray(plane[:, :]) for plane in run),
                 shape=(len(run), *shape) if len(run) > 1 else shape,
@@ -88,6 +92,15 @@ def write_tiff(
                 metadata=None,
                 **options,
             )
+
+
+def _gdal_descriptions(names: Sequence[str]) -> bytes:
+    """GDAL unescapes these values twice."""
+    items = (
+        f'<Item name="DESCRIPTION" sample="{band}" role="description">{html.escape(html.escape(name))}</Item>'
+        for band, name in enumerate(names)
+    )
+    return f"<GDALMetadata>{''.join(items)}</GDALMetadata>".encode()
 
 
 def _tiles(planes: Sequence[Sliceable]) -> Iterator[np.ndarray]:

@@ -41,11 +41,11 @@ def voc_table() -> Table:
         return red, green, blue
 
     classes = [LabelClass(entry.name, colour(index)) for index, entry in enumerate(make_classes(_VOC.split()))]
-    return Table(mark_background(classes), True, (VOC_VOID,))
+    return Table(mark_background(classes), True, (VOC_VOID,), origin="PASCAL VOC")
 
 
 def camvid_table() -> Table:
-    return Table([LabelClass(*_named(entry)) for entry in _CAMVID.split()], True, ((0, 0, 0),))
+    return Table([LabelClass(*_named(entry)) for entry in _CAMVID.split()], True, ((0, 0, 0),), origin="CamVid")
 
 
 def cityscapes_classes(*, training_only: bool = False) -> list[LabelClass]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import csv
 import json
 import re
 from collections.abc import Sequence
@@ -9,21 +10,28 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..classes import Colour, LabelClass, check_names, default_colours, make_classes, read_classes
+from ..classes import MAX_CLASSES, Colour, LabelClass, check_names, default_colours, make_classes, read_classes
 from ..errors import LikewiseError
 from ..images.header import reading
 
 IGNORE = "__ignore__"  # labelme's name for unlabelled
 VOC_VOID: Colour = (224, 224, 192)
 
+MAX_JSON_BYTES, MAX_TEXT_BYTES = 2**30, 2**27
+
 _VOID_NAMES = ("void", "ignored", "ignore", "unlabelled", "unlabeled", IGNORE)
 _BACKGROUND_NAMES = ("background", "_background_", "__background__")
 _NAME_FILES = ("classes.txt", "class_names.txt", "labels.txt", "obj.names")
 _COLOUR_FILES = ("labelmap.txt", "label_colors.txt", "label_colours.txt", "class_dict.csv", "mask_color_map.json")
+_HEADINGS = {"r": "r", "red": "r", "g": "g", "green": "g", "b": "b", "blue": "b"} | dict.fromkeys(
+    ("name", "class", "class_name", "class_names", "label"), "name"
+)
 _RGB = r"(?P<r>\d+)[\s,;]+(?P<g>\d+)[\s,;]+(?P<b>\d+)"
-_LABELMAP_LINE = re.compile(rf"(?P<name>.+):\s*(?:{_RGB})?\s*:[^:]*:[^:]*|(?P<short>.+):\s*(\d+),\s*(\d+),\s*(\d+):?")
-_CAMVID_LINE = re.compile(rf"{_RGB}[\s,;]+(?P<name>.+)")
-_CSV_LINE = re.compile(rf"\"?(?P<name>.+?)\"?\s*[,;\t]\s*{_RGB}")
+_TABLE_LINES = (
+    re.compile(rf"(?P<name>.+):\s*(?:{_RGB})?\s*:[^:]*:[^:]*"),  # CVAT
+    re.compile(rf"(?P<name>.+):\s*{_RGB}:?"),
+    re.compile(rf"{_RGB}[\s,;]+(?P<name>.+)"),  # CamVid
+)
 
 
 @dataclass(frozen=True)
@@ -33,16 +41,23 @@ class Table:
     void: tuple[Colour, ...] = ()  # colours that mean unlabelled
     ids: tuple[int, ...] | None = None  # each class's value in a mask of ids, unless that is its place
     void_ids: tuple[int, ...] = ()
+    origin: str = ""  # where it was found, for the user to read
 
 
 def is_void(name: str) -> bool:
     return name.lower() in _VOID_NAMES
 
 
+def _read_bytes(path: Path, limit: int) -> bytes:
+    if path.stat().st_size > limit:
+        raise LikewiseError(f"{path}: it is past the limit of {limit >> 20:,} MB for a file of its kind")
+    return path.read_bytes()
+
+
 def read_text(path: Path) -> str:
     try:
         with reading(path):
-            return path.read_text(encoding="utf-8-sig")
+            return _read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
     except LikewiseError as error:
         if isinstance(error.__cause__, UnicodeDecodeError):
             raise LikewiseError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
@@ -51,7 +66,7 @@ def read_text(path: Path) -> str:
 
 def read_json(path: Path) -> Any:
     with reading(path):
-        return json.loads(path.read_bytes())
+        return json.loads(_read_bytes(path, MAX_JSON_BYTES))
 
 
 def nearby(folder: Path, names: Sequence[str], *, levels: int = 2) -> Path | None:
@@ -60,9 +75,52 @@ def nearby(folder: Path, names: Sequence[str], *, levels: int = 2) -> Path | Non
     return next((place / name for place in places for name in names if (place / name).is_file()), None)
 
 
-def find_names(folder: Path) -> list[str] | None:
+def given_table(classes: Sequence[LabelClass] | Path) -> Table:
+    """The user's classes. A file may be a list of names, a data.yaml or any kind of colour table."""
+    if not isinstance(classes, Path):
+        return Table(list(classes))
+    if classes.suffix.lower() in (".yaml", ".yml"):
+        return Table(make_classes(read_yaml_names(classes)))
+    with reading(classes):
+        coloured = classes.suffix.lower() == ".json" or classes.name in _COLOUR_FILES or _has_colours(classes)
+    return replace(read_colour_table(classes) if coloured else _read_names(classes), origin="")
+
+
+def _has_colours(path: Path) -> bool:
+    """Whether a file has a colour on each line, and so is not a list of names."""
+    try:
+        return any(colour for _, colour in _text_rows(path))
+    except LikewiseError:
+        return False
+
+
+def read_yaml_names(path: Path) -> list[str]:
+    import yaml
+
+    with reading(path):
+        names = yaml.load(read_text(path), yaml.BaseLoader)["names"]  # as text: a class may be called "no" or "1"
+        if isinstance(names, dict):
+            numbered = {int(number): name for number, name in names.items()}
+            names = [numbered.get(n, f"class {n}") for n in range(min(max(numbered), MAX_CLASSES) + 1)]
+        if not isinstance(names, list):
+            raise ValueError("its names are not a list")
+        return _checked(path, names)
+
+
+def _checked(path: Path, names: Sequence[str]) -> list[str]:
+    try:
+        return check_names(names)
+    except LikewiseError as error:
+        raise LikewiseError(f"{path}: {error}") from error
+
+
+def _read_names(path: Path) -> Table:
+    return Table(make_classes(name for name in read_classes(path) if name != IGNORE), origin=str(path))
+
+
+def find_names(folder: Path) -> Table | None:
     path = nearby(folder, _NAME_FILES)
-    return path and [name for name in read_classes(path) if name != IGNORE]
+    return path and _read_names(path)
 
 
 def find_colour_table(folder: Path) -> Table | None:
@@ -73,14 +131,11 @@ def find_colour_table(folder: Path) -> Table | None:
 def read_colour_table(path: Path) -> Table:
     """CVAT's labelmap.txt, CamVid's label_colors.txt or class_dict.csv, or X-AnyLabeling's mask_color_map.json."""
     with reading(path):
-        rows = _json_rows(path) if path.suffix == ".json" else _text_rows(path)
+        rows = _json_rows(path) if path.suffix.lower() == ".json" else _text_rows(path)
     listed = read_classes(names) if (names := nearby(path.parent, ["classes.txt"], levels=1)) else []
     voids = [is_void(name) and name not in listed for name, _ in rows]
     kept = [(place, *row) for place, row in enumerate(rows) if not voids[place]]
-    try:
-        names = check_names(name for _, name, _ in kept)
-    except LikewiseError as error:
-        raise LikewiseError(f"{path}: {error}") from error
+    names = _checked(path, [name for _, name, _ in kept])
     given = [colour for _, colour in rows if colour]
     if not kept:
         raise LikewiseError(f"{path}: no classes in it")
@@ -91,7 +146,7 @@ def read_colour_table(path: Path) -> Table:
     classes = [LabelClass(name, row[2] or next(spare)) for name, row in zip(names, kept, strict=True)]
     void = tuple(colour for (_, colour), flag in zip(rows, voids, strict=True) if flag and colour)
     void_ids = tuple(place for place, flag in enumerate(voids) if flag)
-    return Table(mark_background(classes), bool(given), void, tuple(row[0] for row in kept), void_ids)
+    return Table(mark_background(classes), bool(given), void, tuple(row[0] for row in kept), void_ids, str(path))
 
 
 def _colour(values: Sequence[Any]) -> Colour:
@@ -108,19 +163,39 @@ def _json_rows(path: Path) -> list[tuple[str, Colour | None]]:
 
 
 def _text_rows(path: Path) -> list[tuple[str, Colour | None]]:
-    pattern = _LABELMAP_LINE if path.name == "labelmap.txt" else _CSV_LINE if path.suffix == ".csv" else _CAMVID_LINE
+    lines = [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
+    if path.suffix.lower() == ".csv":
+        return _csv_rows(path, lines)
+    pattern = max(_TABLE_LINES, key=lambda pattern: sum(bool(pattern.fullmatch(line)) for _, line in lines[:50]))
     rows: list[tuple[str, Colour | None]] = []
-    for number, line in enumerate(map(str.strip, read_text(path).splitlines()), 1):
+    for number, line in lines:
         if match := pattern.fullmatch(line):
-            name, values = (
-                (match["name"], match.group("r", "g", "b")) if match["name"] else (match["short"], match.groups()[-3:])
-            )
-            rows.append((name.strip(), _colour(values) if values[0] else None))
-        elif line and not line.startswith("#") and not (pattern is _CSV_LINE and number == 1):
-            raise LikewiseError(
-                f"{path}: line {number} is not a class name with its red, green and blue: {line[:40]!r}"
-            )
+            rows.append((match["name"].strip(), _colour(match.group("r", "g", "b")) if match["r"] else None))
+        elif not line.startswith("#"):
+            raise _bad_line(path, number, line)
     return rows
+
+
+def _csv_rows(path: Path, lines: list[tuple[int, str]]) -> list[tuple[str, Colour | None]]:
+    """Columns go by their headings. With none, they are the name, red, green and blue."""
+    delimiter = max(",;\t|", key=lambda mark: sum(line.count(mark) >= 3 for _, line in lines))
+    rows: list[tuple[str, Colour | None]] = []
+    columns = [0, 1, 2, 3]
+    for number, line in lines:
+        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+        headings = [_HEADINGS.get(cell.lower()) for cell in cells]
+        if {"r", "g", "b"} <= set(headings):
+            name = headings.index("name") if "name" in headings else 0
+            columns = [name, *map(headings.index, "rgb")]
+        elif len(cells) > max(columns) and all(cells[column].isdecimal() for column in columns[1:]):
+            rows.append((cells[columns[0]], _colour([cells[column] for column in columns[1:]])))
+        elif sum(map(bool, cells)) > (0 if rows else 1) and not line.startswith("#"):  # a title may come first
+            raise _bad_line(path, number, line)
+    return rows
+
+
+def _bad_line(path: Path, number: int, line: str) -> LikewiseError:
+    return LikewiseError(f"{path}: line {number} is not a class name with its red, green and blue: {line[:40]!r}")
 
 
 def background_of(classes: Sequence[LabelClass]) -> int | None:

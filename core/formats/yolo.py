@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
 from ..arrays import UNLABELLED
-from ..classes import MAX_CLASSES, LabelClass, classes_text, make_classes
+from ..classes import MAX_CLASSES, classes_text, make_classes
 from ..errors import LikewiseError
 from ..images.header import reading
 from ..objects import find_blobs
@@ -17,7 +18,7 @@ from .found import Found, Labels, Source, check_drawable, counted
 from .names import in_mask_folder, stem
 from .outlines import fill_polygon, outline
 from .plan import Item, Job, Plan, text_job, whole_labels, write_text
-from .tables import background_of, find_names, nearby, numbered_classes, read_text, with_background
+from .tables import background_of, find_names, nearby, read_text, read_yaml_names, with_background
 
 _NOT_LABELS = ("classes", "class_names", "labels", "train", "val", "valid", "test", "readme", "labelmap", "license")
 _CONFIGS = ("data.yaml", "dataset.yaml", "data.yml")
@@ -84,10 +85,12 @@ def find_yolo(source: Source) -> Found:
             continue
         boxes += sum(len(points) < 3 for _, points in objects)
         highest = max([highest, *(number for number, _ in objects)])
-    listed = _classes(source) or make_classes(f"class {n}" for n in range(min(highest + 1, MAX_CLASSES - 1)))
-    numbered = numbered_classes([entry.name for entry in listed], range(len(listed)))
-    classes = with_background(numbered)
-    draw = partial(_draw, len(listed), background_of(classes) or 0)
+    names = _names(source) or [f"class {n}" for n in range(min(highest + 1, MAX_CLASSES - 1))]
+    numbers = {name: number for number, name in enumerate(names)}
+    listed = source.classes or make_classes(names)
+    classes = with_background([replace(entry, category=numbers.get(entry.name)) for entry in listed])
+    places = {entry.name: place for place, entry in enumerate(classes)}
+    draw = partial(_draw, [places[name] for name in names], background_of(classes) or 0)
     labels = [Labels(stem(name), source.folder / name, [partial(draw, source.folder / name)]) for name in files]
     notes = ["Instance identity is not kept: only each pixel's class is."]
     if boxes:
@@ -95,22 +98,17 @@ def find_yolo(source: Source) -> Found:
     return Found(classes, labels, notes)
 
 
-def _classes(source: Source) -> Sequence[LabelClass]:
-    import yaml
-
-    if source.classes is not None:
-        return source.classes
+def _names(source: Source) -> list[str]:
+    """By class id. The user's classes give them only if they are not the source's own in another order or number."""
     configs = [source.folder / name for name in source.files(".yaml", ".yml") if "/" not in name]
     if path := nearby(source.folder, _CONFIGS, levels=3) or next(iter(configs), None):
-        with reading(path):
-            names = yaml.load(read_text(path), yaml.BaseLoader)["names"]  # as text: a class may be called "no" or "1"
-            if isinstance(names, dict):
-                numbered = {int(number): name for number, name in names.items()}
-                names = [numbered.get(n, f"class {n}") for n in range(min(max(numbered), MAX_CLASSES) + 1)]
-            if not isinstance(names, list):
-                raise ValueError("its names are not a list")
-            return make_classes(names)
-    return make_classes(find_names(source.folder) or [entry.name for entry in source.known if not entry.background])
+        own = read_yaml_names(path)
+    else:
+        own = [entry.name for entry in table.classes] if (table := find_names(source.folder)) else []
+    if source.classes is None:
+        return own or [entry.name for entry in source.known if not entry.background]
+    given = [entry.name for entry in source.classes]
+    return own if own and set(own) <= set(given) else given
 
 
 def _objects(path: Path) -> list[tuple[int, np.ndarray]]:
@@ -132,12 +130,13 @@ def _objects(path: Path) -> list[tuple[int, np.ndarray]]:
     return objects
 
 
-def _draw(count: int, background: int, path: Path, shape: tuple[int, int]) -> np.ndarray:
+def _draw(places: Sequence[int], background: int, path: Path, shape: tuple[int, int]) -> np.ndarray:
     check_drawable(path, shape)
     labels = np.full(shape, background, np.int16)
-    for label, points in sorted(_objects(path), key=lambda entry: len(entry[1]) > 2):
-        if label >= count:
-            raise LikewiseError(f"{path}: it holds the class id {label}, which is none of the {count} classes")
+    for number, points in sorted(_objects(path), key=lambda entry: len(entry[1]) > 2):
+        if number >= len(places):
+            raise LikewiseError(f"{path}: it holds the class id {number}, which is none of the {len(places)} classes")
+        label = places[number]
         if len(points) == 2:  # an object is in there somewhere, so it would be wrong to teach it as background
             points, label = points[0] + points[1] * [[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]], UNLABELLED
         fill_polygon(labels, points * shape[::-1], label)

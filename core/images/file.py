@@ -52,7 +52,7 @@ class ImageFile:
     """
 
     def __init__(self, path: str | os.PathLike[str], plane: int = 0) -> None:
-        self.path = Path(path)
+        self.path = path if isinstance(path, Path) else Path(path)
         self.plane = plane
 
     def __repr__(self) -> str:

@@ -17,6 +17,8 @@ class Written(NamedTuple):
     digest: str
     stamp: str  # what the content was made from, for resuming
     is_image: bool  # a copy of an image, not a result
+    format: str  # of the export that wrote it
+    image: str  # the one that it was made from; empty if it is about all of them
 
     def line(self) -> bytes:
         """The newline comes first, so that a line cut short by a crash can't spoil the next."""

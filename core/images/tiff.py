@@ -16,12 +16,13 @@ from ..errors import LikewiseError
 from ..recent import Recent
 from . import tiff_scale
 from .header import MAX_PLANES, Header, PixelSize, check_size, flips, upright, upright_shape, with_absent
-from .tiff_page import Page
+from .tiff_page import Page, RowPages
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a damaged file gets one line of ours instead
 
 _GDAL_NODATA = 42113
 _SLIDE_EXTRAS = ("Thumbnail", "Label", "Macro")
+_MOST_UNNAMED_CHANNELS = 32
 JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
 
 
@@ -92,7 +93,7 @@ def _parse(path: Path, key: tuple[object, ...], file_size: int) -> list[Plane]:
             check_size(path, tags.imagelength, tags.imagewidth, tags.samplesperpixel)
             stack, full = _split(levels[0], path, key)
             overviews = [_split(level, path, key)[1] for level in levels[1:]]
-            check_size(path, tags.imagelength, tags.imagewidth, tags.samplesperpixel * len(full[0]))
+            check_size(path, *full[0][0].shape, full[0][0].samples * len(full[0]))
             for page in (page for level in (full, *overviews) for pages in level for page in pages):
                 page.prepare(file_size)
             header = _header(full[0], stack, tiff_scale.pixel_size(tiff, tags, number))
@@ -135,6 +136,8 @@ def _split(
         if len(frames) < count:
             raise ValueError("it is truncated: some of its planes are missing")
         pages = [Page(path, key, frame.keyframe or tags, frame.dataoffsets, frame.databytecounts) for frame in frames]
+    if _channels_come_last(series):
+        return (), [[RowPages(path, key, tags, (), (), pages)]]
     depth = next(n for n in range(len(series.shape) + 1) if math.prod(series.shape[:n]) >= count)
     axes, order = series.axes[:depth], np.arange(count).reshape(series.shape[:depth])
     order = np.moveaxis(order, axes.index("C"), -1) if "C" in axes else order[..., None]
@@ -142,14 +145,23 @@ def _split(
     return stack, [[pages[index] for index in plane] for plane in order.reshape(-1, order.shape[-1])]
 
 
+def _channels_come_last(series: tifffile.TiffPageSeries) -> bool:
+    """Whether a saved 3-D array is one image. If its axes have no names, a short last one is taken for channels."""
+    if series.kind != "shaped" or series.ndim != 3 or series.keyframe.shape != series.shape[1:]:
+        return False
+    height, width, last = series.shape
+    is_short = last <= _MOST_UNNAMED_CHANNELS and 2 * last <= min(height, width)
+    return series.axes in ("YXC", "YXS") or (series.axes == "QYX" and is_short)
+
+
 def _header(pages: list[Page], stack: tuple[tuple[str, int], ...], size: PixelSize | None) -> Header:
     tags = pages[0].tags
     orientation = tags.tags.valueof("Orientation", 1)
     orientation = int(orientation) if orientation in range(1, 9) else 1
-    probe, absent = _interpret(np.zeros((1, 1, tags.samplesperpixel * len(pages)), tags.dtype), pages, tags)
+    probe, absent = _interpret(np.zeros((1, 1, pages[0].samples * len(pages)), tags.dtype), pages, tags)
     if size and orientation > 4:
         size = PixelSize(size.height, size.width, size.unit)
-    shape = upright_shape(tags.imagelength, tags.imagewidth, probe.shape[2], orientation)
+    shape = upright_shape(*pages[0].shape, probe.shape[2], orientation)
     may_lack_pixels = absent is not None or probe.dtype.kind == "f"
     return Header(shape, probe.dtype, orientation, 1, size, tiff_scale.georeference(tags), stack, True, may_lack_pixels)
 

@@ -49,6 +49,10 @@ class Page:
         return self.tags.imagelength, self.tags.imagewidth
 
     @property
+    def samples(self) -> int:
+        return self.tags.samplesperpixel
+
+    @property
     def dtype(self) -> np.dtype:
         return np.dtype(self.tags.dtype)
 
@@ -143,6 +147,29 @@ class Page:
             yield from row_blocks(file, self.lengths[index], tags, (min(height, self.shape[0] - top), width, samples))
         else:
             yield self._decode(file, index)
+
+
+@dataclass(frozen=True, eq=False)
+class RowPages(Page):
+    """An H×W×C array as tifffile and scikit-image save it when C is not 3 or 4: a W×C page for each row."""
+
+    pages: Sequence[Page]
+
+    @property
+    def shape(self) -> tuple[int, int]:
+        return len(self.pages), self.tags.imagelength
+
+    @property
+    def samples(self) -> int:
+        return self.tags.imagewidth
+
+    def prepare(self, file_size: int) -> None:
+        for page in self.pages:
+            page.prepare(file_size)
+
+    def read(self, file: IO[bytes], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        channels = np.arange(self.samples)
+        return np.stack([self.pages[row].read(file, columns, channels)[..., 0] for row in rows.tolist()])
 
 
 def _runs(places: np.ndarray, side: int) -> Iterator[tuple[int, slice, np.ndarray]]:

@@ -10,8 +10,9 @@ import pytest
 from likewise.core.arrays import Box
 from likewise.core.classes import make_classes
 from likewise.core.errors import LikewiseError
-from likewise.core.formats import Output, Pieces, export, lazy, mask_reader, rasters, survey
+from likewise.core.formats import Options, Output, Pieces, export, lazy, mask_reader, rasters, survey
 from likewise.core.images import ImageFile, find_images
+from likewise.core.images.find import find_files
 
 CLASSES = make_classes("abc")
 
@@ -85,3 +86,32 @@ def test_a_huge_mask_goes_out_and_comes_back_in_pieces(format, tmp_path, items_f
     back = survey(tmp_path / "out", tmp_path / "images").entries[0].read()
     assert sorted(computed) == boxes and not isinstance(back, np.ndarray)
     assert np.array_equal(back[100:650, 7::3], labels[100:650, 7::3])
+
+
+@pytest.mark.parametrize("format", ["yolo", "cityscapes", "coco", "voc", "masks"])
+def test_exporting_again_with_another_split_leaves_no_image_in_both(format, tmp_path, items_for, ragged):
+    items = items_for({f"{number}.png": ragged(number) for number in range(6)})
+    export(format, CLASSES, items, tmp_path / "again", Options(images=True))
+    for name in ("again", "fresh"):
+        export(format, CLASSES, items, tmp_path / name, Options(images=True, validation=0.5))
+    again, fresh = ({*find_files(tmp_path / name, ("",))} for name in ("again", "fresh"))
+    assert again == fresh
+
+
+def test_an_edited_file_is_not_removed_and_other_images_files_stay(tmp_path, items_for, ragged):
+    items = items_for({"a.png": ragged(0), "b.png": ragged(1)})
+    export("yolo", CLASSES, items, tmp_path / "out")
+    export("yolo", CLASSES, items[:1], tmp_path / "out", Options(validation=0.999))
+    assert list(find_files(tmp_path / "out/labels", ("",))) == ["train/b.txt", "val/a.txt"]
+    (tmp_path / "out/labels/val/a.txt").write_text("mended")
+    before = contents(tmp_path)
+    with pytest.raises(LikewiseError, match="was changed since"):
+        export("yolo", CLASSES, items, tmp_path / "out")
+    assert contents(tmp_path) == before
+
+
+def test_withheld_images_are_not_left_in_the_folder_unnoticed(tmp_path, items_for, ragged):
+    items = items_for({"a.png": ragged(0), "b.png": ragged(1)})
+    export("masks", CLASSES, items, tmp_path / "out")
+    with pytest.raises(LikewiseError, match=r"b\.png is from an earlier export"):
+        export("masks", CLASSES, items[:1], tmp_path / "out", withheld=["b.png"])

@@ -100,5 +100,6 @@ def test_yolo(read):
     folder = "yolo_seg/xanylabeling"
     found, outlined = read(folder)
     _, masks = read(f"{folder}/masks", f"{folder}/sources")
+    assert found.not_images == ["masks/cat_dog.png"]
     assert found.format == "yolo" and counts(masks["cat_dog"]).items() >= {"dog": 265472, "cat": 139911}.items()
     assert (outlined["cat_dog"] == read(f"{folder}/sources")[1]["cat_dog"]).mean() > 0.995

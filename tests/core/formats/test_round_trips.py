@@ -176,12 +176,13 @@ def test_rasterio_finds_the_export_in_place_and_nodata_is_unlabelled(format, tmp
     probabilities = np.random.default_rng(0).random((20, 30, 3), np.float32)
     item = Item("a.tif", open_image(tmp_path / "a.tif"), np.ones((20, 30), np.int16), probabilities)
     assert item.image.pixel_size == (0.5, 0.25, "m")
-    export(format, CLASSES, [item], tmp_path / "o")
+    export(format, make_classes(["<b>&amp;", "é 猫", "car"]), [item], tmp_path / "o")
     with rasterio.open(tmp_path / "o/a.tif") as file:
         assert file.transform == transform and file.crs.to_epsg() == 32633
         values = file.read()
         if format == "probabilities":
-            assert np.array_equal(values.transpose(1, 2, 0), probabilities)
+            assert np.array_equal(values.transpose(1, 2, 0)[5:], probabilities[5:]) and np.isnan(values[:, :5]).all()
+            assert file.descriptions == ("<b>&amp;", "é 猫", "car") and np.isnan(file.nodata)
         elif format == "colour":
             assert (values[:, :5] == 0).all() and tuple(values[:, 9, 9]) == CLASSES[1].colour
         else:

@@ -31,7 +31,7 @@ def everything_is_huge(monkeypatch):
     monkeypatch.setattr(tiff_streams, "PIECE", 9000)
 
 
-@pytest.mark.parametrize(("layout", "orientation"), zip(LAYOUTS, [*range(1, 9), 1], strict=True))
+@pytest.mark.parametrize(("layout", "orientation"), list(zip(LAYOUTS, [*range(1, 9), 1], strict=True)))
 def test_any_slice_of_a_lazy_tiff_equals_the_upright_array(layout, orientation, tmp_path, everything_is_huge):
     stored = PIXELS.transpose(2, 0, 1) if "planarconfig" in layout else PIXELS
     tifffile.imwrite(tmp_path / "a.tif", stored, photometric="rgb", extratags=[(274, "H", 1, orientation)], **layout)
@@ -155,3 +155,20 @@ def test_public_tiffs(shared):
     assert [(len(page), *page[0, 0]) for page in pages] == [(10, 0, 128, 0), (10, 255, 0, 0), (20, 0, 0, 255)]
     assert read_image(folder / "pillow/pil_sample_cmyk.jpg").mean((0, 1)) == pytest.approx((30, 5, 7), abs=1)
     assert 0 < absent(read_image(folder / "pillow/transparent.webp")).mean() < 1
+
+
+@pytest.mark.parametrize(
+    ("shape", "options", "planes"),
+    [
+        ((48, 64, 2), {}, 1),
+        ((48, 64, 5), {"compression": "zlib"}, 1),
+        ((48, 64, 40), {"metadata": {"axes": "YXC"}}, 1),
+        ((5, 48, 64), {}, 5),
+        ((48, 30, 30), {}, 48),
+    ],
+)
+def test_an_array_saved_with_its_channels_last_is_one_image(shape, options, planes, tmp_path):
+    array = np.random.default_rng(0).integers(0, 4096, shape, np.uint16)
+    tifffile.imwrite(tmp_path / "a.tif", array, **options)
+    image = open_image(tmp_path / "a.tif")
+    assert image.planes == planes and np.array_equal(image.read(), array if planes == 1 else array[0])
