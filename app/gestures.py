@@ -54,7 +54,7 @@ class Gestures:
         if frame is None or frame.scene.image.id != session.image_id:
             return
         image = frame.scene.image
-        if image.shape[0] * image.shape[1] > HUGE_PIXELS:
+        if image.huge:
             self._accept(
                 frame, self._canvas.camera.visible(), None, lambda: self._bench.say("Accepted what is in view.")
             )

@@ -17,8 +17,8 @@ def hint(session: Session) -> str:
     taught = [entry.name for entry, pixels in zip(status.classes, status.class_pixels, strict=True) if pixels]
     if not status.classes:
         return "Start by naming a class on the right: something that you want labelled."
-    if not taught:
-        return f"Paint a stroke on some {status.classes[session.current_class].name}."
+    if (chosen := status.classes[session.current_class].name) not in taught:
+        return f"{'Now paint' if taught else 'Paint'} a stroke on some {chosen}."
     if len(status.classes) == 1:
         return f"Now add a class for the background, and paint a stroke on what is not {taught[0]}."
     return f"Now choose another class, such as the background, and paint a stroke on what is not {taught[0]}."

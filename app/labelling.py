@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable, Generator, Iterator
-from functools import partial
+from collections.abc import Callable, Generator
+from contextlib import suppress
+from functools import cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from ..core.errors import BackboneUnavailable, LikewiseError
-from ..core.project import LabelerOutdated, Project, Source, labeler_for, teach_from
+from ..core.project import ImageInfo, LabelerOutdated, Project, Source, labeler_for, teach_from
 from .canvas.camera import HUGE_PIXELS, Area
 from .session import OpenImage, Session
 from .worker import Job, Priority, Worker
@@ -21,6 +23,8 @@ if TYPE_CHECKING:
 
 FALLBACK = "classic"
 SETTLE_MILLISECONDS = 150  # of a still view, before a large image is labelled there
+LOOKAHEAD = 8  # places down the list within which untouched images get a first prediction in idle time
+HISTORY_BYTES = 400 << 20  # of the iterations that are kept, counting a probability for each class and pixel
 REFRESHED_LIVE = 5000  # images, up to which the list follows a batch as it runs
 
 
@@ -44,6 +48,7 @@ class Context:
 
 class Labelling(QObject):
     engine_changed = Signal()  # `engine`, `device`, `scale` or `fallback`
+    refused = Signal(str)  # why the open image can't be labelled, or "" when that is over
 
     def __init__(self, session: Session, visible: Callable[[], Area]) -> None:
         super().__init__(session)
@@ -67,7 +72,7 @@ class Labelling(QObject):
         session.workers.append(self.worker)
         self.worker.failed.connect(session.failed)
         session.project_changed.connect(self._start)
-        session.image_chosen.connect(lambda: self.worker.cancel("view"))
+        session.image_chosen.connect(self._leave_image)
         session.image_changed.connect(self.relabel)
         session.lessons_changed.connect(self.relabel)
 
@@ -86,6 +91,10 @@ class Labelling(QObject):
         if self.session.image and self.session.image.large:
             self._settle.start()
 
+    def make_way(self) -> None:
+        """A stroke has begun, so stop the idle work that its answer would have to wait for."""
+        self.worker.cancel("ahead")
+
     def use_weights(self, folder: Path | None) -> None:
         """Try again for the backbone, from a folder or from the hub."""
 
@@ -100,8 +109,9 @@ class Labelling(QObject):
     def relabel(self) -> None:
         """Label the open image afresh, in place of any labelling that is under way, and then those that follow it."""
         session, image, status = self.session, self.session.image, self.session.status
-        self.worker.cancel("view")
-        self.worker.cancel("ahead")
+        self._leave_image()
+        if session.project and image and not status.can_label and status.revision >= 0:
+            self.submit(lambda _: _rehearse(), key="rehearse", priority=Priority.IDLE)
         if not session.project or not status.classes:
             return
         if self._prepared != status.settings.engine:
@@ -111,13 +121,13 @@ class Labelling(QObject):
         if image is None or image.file is None or image.id != session.image_id:
             return
         if not status.can_label:
-            if not image.large:
-                self.submit(lambda context: context.labeler.prefetch(image.file), key="ahead", priority=Priority.IDLE)
+            if not image.large:  # a large one's working scale, and so its features, depend on the labels
+                self.submit(lambda context: _prefetch(context, image), key="view", priority=Priority.IDLE)
             return
         area = self._asked = self._visible()
         priority = Priority.VIEW if math.prod(area.box.shape) <= HUGE_PIXELS else Priority.IDLE
         work = partial(self._label, image=image, area=area)
-        self.submit(work, self._labelled, title="Labelling", key="view", priority=priority)
+        self.submit(work, self._labelled, failed=self._fail, title="Labelling", key="view", priority=priority)
 
     def taught(self, project: Project) -> tuple[Labeler, Source]:
         """For the engine's thread alone."""
@@ -147,14 +157,30 @@ class Labelling(QObject):
         self._prepared = None
         self._describe("", "", None, None)
 
+    def _leave_image(self) -> None:
+        self.worker.cancel("view")
+        self.worker.cancel("ahead")
+        self.refused.emit("")
+
+    def _fail(self, error: Exception) -> None:
+        if isinstance(error, LikewiseError):
+            self.refused.emit(str(error))
+        else:
+            self.session.failed.emit(error)
+
     def _describe(self, engine: str, device: str, scale: float | None, fallback: str | None) -> None:
         if (engine, device, scale, fallback) != (self.engine, self.device, self.scale, self.fallback):
             self.engine, self.device, self.scale, self.fallback = engine, device, scale, fallback
             self.engine_changed.emit()
 
-    def _label(self, context: Context, image: OpenImage, area: Area) -> Generator[None, None, float | None]:
+    def _label(self, context: Context, image: OpenImage, area: Area) -> Generator[None, None, bool]:
+        from ..core.batch import confidence_of
+
         assert image.file
         project, (labeler, source) = context.project, context.taught()
+        labeler.study()
+        context.progress("", 0, 0)
+        context.send(self._show_scale, labeler.scale)
         # A stored prediction that is up to date is on screen already; watching it be found again would only flicker.
         stored = not project.info(image.id, engine=labeler.engine).stale
         result = None
@@ -163,12 +189,15 @@ class Labelling(QObject):
             context.send(self._arrive, image, source, result, number == 0, not stored)
             yield
             if project.source(labeler.engine) != source:
-                return None  # a newer request is on its way, and a job that ran meanwhile may have taught the labeler
+                return False  # a newer request is on its way, and a job that ran meanwhile may have taught the labeler
         if result is not None:
             context.send(self._arrive, image, source, result, False, True)
             if not stored and not image.large:
-                project.save_prediction(image.id, result.labels, source, confidence=float(result.confidence.mean()))
-        return labeler.scale
+                project.save_prediction(image.id, result.labels, source, confidence=confidence_of(result))
+        return True
+
+    def _show_scale(self, scale: float) -> None:
+        self._describe(self.engine, self.device, scale, self.fallback)
 
     def _arrive(self, image: OpenImage, source: Source, result: Result, first: bool, show: bool) -> None:
         session = self.session
@@ -176,30 +205,38 @@ class Labelling(QObject):
             return
         if first or not session.results or session.results[-1] is not result:
             # Results for a large image differ by the tiles that have arrived, so the latest holds all.
-            session.results = [*([] if first or image.large else session.results), result]
+            room = HISTORY_BYTES // (4 * result.labels.size * len(source.codes))
+            earlier = [] if first or image.large or room < 2 else session.results[1 - room :]
+            session.results = [*earlier, result]
             session.result_arrived.emit(result)
         if show and session.result is not result:
             session.show_result(result)
 
-    def _labelled(self, scale: float | None) -> None:
-        session = self.session
-        if scale is None:
+    def _labelled(self, finished: bool) -> None:
+        session, here = self.session, self.session.image_id
+        if not finished or here is None:
             return
-        self._describe(self.engine, self.device, scale, self.fallback)
-        session.refresh([] if session.image_id is None else [session.image_id])
-        ahead = [image for offset in (1, 2, -1) if (image := session.neighbour(offset)) is not None]
-        self.submit(lambda context: self._label_ahead(context, ahead), key="ahead", priority=Priority.IDLE)
+        session.refresh([here])
+        near = [session.neighbour(offset) for offset in (1, 2, -1)]
+        farther = [session.neighbour(offset) for offset in range(3, LOOKAHEAD + 1)]
+        images = {image: image in near for image in (*near, here, *farther) if image is not None}
+        self.submit(partial(self._label_ahead, images=images), key="ahead", priority=Priority.IDLE)
 
-    def _label_ahead(self, context: Context, images: list[int]) -> None:
-        for image in _small(context.project, images):
-            labeler, source = context.taught()
+    def _label_ahead(self, context: Context, images: dict[int, bool]) -> None:
+        """Give each image a first prediction. The small ones that map to True are also kept up to date."""
+        from ..core.batch import label_image
+
+        def due(info: ImageInfo, image: OpenImage) -> bool:
+            return info.stale and (info.confidence is None or (images[image.id] and not image.large))
+
+        project = context.project
+        for number in images:
             try:
-                if context.project.info(image, engine=labeler.engine).stale:
-                    result = labeler.label(context.project.open(image), fixed=context.project.fixed(image))
-                    context.project.save_prediction(
-                        image, result.labels, source, confidence=float(result.confidence.mean())
-                    )
-                    context.send(self.session.refresh, [image])
+                image, (labeler, source) = OpenImage.of(project, number), context.taught()
+                if image.file and not image.huge and due(project.info(number, engine=labeler.engine), image):
+                    _prefetch(context, image)
+                    label_image(project, labeler, source, number, context.progress)
+                    context.send(self.session.refresh, [number])
             except LikewiseError:
                 continue  # it is named when the user comes to it
 
@@ -214,6 +251,23 @@ class Labelling(QObject):
             self.session.refresh(self.session.infos)
 
 
-def _small(project: Project, images: list[int]) -> Iterator[int]:
-    opened = (OpenImage.of(project, image) for image in images)
-    return (image.id for image in opened if image.file and not image.large)
+def _prefetch(context: Context, image: OpenImage) -> None:
+    """Compute features a region at a time, giving way in between."""
+    assert image.file
+    labeler = context.labeler
+    context.progress("", 0, 0)
+    with suppress(LikewiseError):  # the canvas names a file that can't be read
+        for region in labeler.regions(image.shape):
+            labeler.prefetch(image.file, region)
+            context.progress("", 0, 0)
+
+
+@cache
+def _rehearse() -> None:
+    """Label a tiny picture, so that the engine is imported and compiled by the time the first strokes are made."""
+    from ..core import Labeler
+
+    pixels = np.random.default_rng(0).integers(0, 256, (48, 48, 3), np.uint8)
+    labeler = Labeler(["left", "right"], FALLBACK)
+    labeler.teach("rehearsal", pixels, np.indices((48, 48))[1] // 24)
+    labeler.label(pixels)

@@ -78,10 +78,10 @@ def _loads(library: str) -> bool:
     return True
 
 
-def start() -> tuple[QApplication, Window]:
-    """The application and its window, not yet shown."""
+def start(preferences: Path | None = None) -> tuple[QApplication, Window]:
+    """The application and its window, not yet shown. `preferences` is a file to use in place of the user's own."""
     check_system()
-    from PySide6.QtCore import QTimer, QtMsgType, qInstallMessageHandler
+    from PySide6.QtCore import QSettings, QTimer, QtMsgType, qInstallMessageHandler
     from PySide6.QtWidgets import QApplication
 
     def leave_if_fatal(kind: QtMsgType, _: object, text: str) -> None:
@@ -101,7 +101,7 @@ def start() -> tuple[QApplication, Window]:
 
     from .window import Window
 
-    window = Window()
+    window = Window(preferences and QSettings(str(preferences), QSettings.Format.IniFormat))
     sys.excepthook = lambda _kind, error, _trace: window.banners.report(error)
     ticks, modules = count(1), 0
 

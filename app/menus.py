@@ -12,12 +12,14 @@ from PySide6.QtWidgets import QFileDialog, QMenu
 
 from ..core.project import Project
 from .actions import Command
+from .exchange import announce
 from .labelling import Context
 from .theme import APPEARANCES
 from .widgets import menu_text
 from .workbench import Workbench
 
 if TYPE_CHECKING:
+    from ..core.batch import Outcome
     from .window import Window
 
 SCALES = (3.0, 2.0, 1.5, 1.0, 0.5, 0.25, 0.125, 0.0625, 0.03125)
@@ -148,12 +150,18 @@ def _label_all(bench: Workbench) -> None:
         bench.say("Paint strokes of two classes first.")
         return
 
-    def work(context: Context) -> object:
+    def work(context: Context) -> Outcome:
         from ..core.batch import label_all
 
         return label_all(context.project, context.labeler, context.progress)
 
-    bench.labelling.batch("Labelling all images", work)
+    def done(outcome: Outcome) -> None:
+        if outcome.failed:
+            announce(bench, f"Images labelled: {len(outcome.done):,}.", list(outcome.failed.values()))
+        else:
+            bench.say("Every image is labelled, and up to date.")
+
+    bench.labelling.batch("Labelling all images", work, done)
 
 
 def _list_recent(window: Window) -> None:

@@ -139,7 +139,9 @@ class Opener(QObject):
         box.exec()
         if box.clickedButton() == elsewhere:
             self.save_elsewhere()
-        return box.clickedButton() == discard
+            self._session.finish_edits()
+            self._note_recent(project.file.parent)
+        return box.clickedButton() == discard or not project.unsaved
 
     def _go_to_added(self, image: int | None) -> None:
         self._session.refresh(then=lambda: self._session.open_image(image))

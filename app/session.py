@@ -15,7 +15,7 @@ from ..core.classes import LabelClass
 from ..core.errors import LikewiseError
 from ..core.images import ImageFile
 from ..core.project import Change, ImageInfo, Project, Settings
-from .canvas.camera import WHOLE_PIXELS
+from .canvas.camera import HUGE_PIXELS, WHOLE_PIXELS
 from .canvas.look import Look
 from .canvas.shapes import Place
 from .worker import Job, Worker
@@ -68,6 +68,11 @@ class OpenImage:
     def large(self) -> bool:
         """Too big to draw and label whole at every stroke."""
         return self.shape[0] * self.shape[1] > WHOLE_PIXELS
+
+    @property
+    def huge(self) -> bool:
+        """Too big to label or accept whole unless the user asks for it."""
+        return self.shape[0] * self.shape[1] > HUGE_PIXELS
 
     @classmethod
     def of(cls, project: Project, image: int) -> OpenImage:

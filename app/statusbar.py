@@ -78,8 +78,8 @@ class StatusBar(QStatusBar):
             widget.setVisible(job is not None)
         if job:
             what, done, total = job.report
-            self.work.setText(f"{what or job.title}: {done:,} of {total:,}" if total else f"{what or job.title}…")
-            self.progress.setRange(0, 1000 if total else 0)
+            self.work.setText((what or job.title) + (f": {done:,} of {total:,}" if total > 1 else "…"))
+            self.progress.setRange(0, 1000 if total > 1 else 0)
             self.progress.setValue(1000 * done // max(total, 1))
 
     def _show_state(self) -> None:

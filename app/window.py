@@ -10,8 +10,11 @@ from PySide6.QtCore import QEvent, QSettings, QSize, Qt
 from PySide6.QtGui import QCloseEvent, QDragEnterEvent, QDropEvent, QKeyEvent
 from PySide6.QtWidgets import (
     QAbstractButton,
+    QAbstractItemView,
+    QAbstractSlider,
     QAbstractSpinBox,
     QApplication,
+    QComboBox,
     QLineEdit,
     QMainWindow,
     QStackedWidget,
@@ -89,9 +92,13 @@ class Window(QMainWindow):
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
-            # Fields and buttons leave Enter to shortcuts, which would accept the image in place of what was typed.
-            entering = isinstance(QApplication.focusWidget(), QLineEdit | QAbstractSpinBox | QAbstractButton)
-            if entering and event.key() in (Qt.Key.Key_Return, Qt.Key.Key_Enter):
+            # Widgets leave these keys to shortcuts: Enter in a field would accept the image, and Down change the class.
+            focused, keys = QApplication.focusWidget(), Qt.Key
+            entering = isinstance(focused, QLineEdit | QAbstractSpinBox | QAbstractButton)
+            stepping = isinstance(focused, QComboBox | QAbstractSlider | QAbstractSpinBox | QAbstractItemView)
+            if (entering and event.key() in (keys.Key_Return, keys.Key_Enter)) or (
+                stepping and event.key() in (keys.Key_Up, keys.Key_Down, keys.Key_PageUp, keys.Key_PageDown)
+            ):
                 event.accept()
                 return True
         return super().event(event)

@@ -40,6 +40,9 @@ class Workbench(QWidget):
         self.previous_tool = "brush"
         self.canvas.camera_changed.connect(self.labelling.view_moved)
         self.session.failed.connect(banners.report)
+        self.labelling.refused.connect(self._show_refusal)
+        self._brush_suits: object = None
+        self.session.image_changed.connect(self._suit_brush)
         self._tool_group = QActionGroup(self)
         self._tool_bar = QToolBar()
         self._tool_bar.setOrientation(Qt.Orientation.Vertical)
@@ -110,6 +113,20 @@ class Workbench(QWidget):
     def reset_layout(self) -> None:
         for name, sizes in (("across", (220, 840, 304)), ("middle", (420, 260)), ("right", (270, 410))):
             self._splitters[name].setSizes(list(sizes))
+
+    def _suit_brush(self) -> None:
+        """The brush from another project may be a speck on this one's first image, or cover it."""
+        image, canvas = self.session.image, self.canvas
+        if image and image.file and self._brush_suits != (folder := self.session.project and self.session.project.file):
+            self._brush_suits = folder
+            if not 3 <= canvas.brush * canvas.camera.zoom <= 100:
+                canvas.set_brush(14 / canvas.camera.zoom)
+
+    def _show_refusal(self, cause: str) -> None:
+        if cause and not self.canvas.message:
+            self.banners.post("refused", cause, "warning")
+        else:
+            self.banners.remove("refused")
 
     def _action(self, tool: Tool) -> QAction:
         return self.commands[f"tool.{tool.name}"]

@@ -114,8 +114,8 @@ class Worker(QObject):
             return
         if turn.job.cancelled or (turn.paused is None and self._outranked(turn)):
             raise Cancelled
-        turn.job.report = what, done, total
-        if turn.job.title and time.monotonic() - self._reported > REPORT_SECONDS:
+        new, turn.job.report = what != turn.job.report[0], (what, done, total)
+        if turn.job.title and (new or time.monotonic() - self._reported > REPORT_SECONDS):
             self._reported = time.monotonic()
             self._post(self.changed.emit)
 

@@ -152,9 +152,8 @@ class _List(RowList):
         elif left and part == "lock":
             panel.change(Project.lock_class, number, not entry.locked)
         else:
-            panel.session.choose_class(number)
-            panel.bench.canvas.setFocus()
-            self.drag_row = place if left else -1
+            self.drag_row = place if left and not panel.field.text() else -1
+            panel.choose(number)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:
         if self.drag_row >= 0:
@@ -216,6 +215,12 @@ class ClassesPanel(QWidget):
     def change(self, method: Callable[..., object], *values: object) -> None:
         self.session.edit(lambda project: method(project, *values))
 
+    def choose(self, number: int) -> None:
+        """Choose a class, which ends a search, and hand the keys to the canvas."""
+        self.field.clear()
+        self.session.choose_class(number)
+        self.bench.canvas.setFocus()
+
     def rename(self) -> None:
         self.field.clear()
         self.view.edit(self.model.index(self.session.current_class))
@@ -233,7 +238,10 @@ class ClassesPanel(QWidget):
             return lambda *values: self.change(method, session.current_class, *values)
 
         def step(offset: int) -> None:
-            session.choose_class(session.current_class + offset)
+            if self.field.text().strip() and self.model.ids:
+                self.choose(self.model.ids[0])
+            else:
+                session.choose_class(session.current_class + offset)
 
         def move(offset: int) -> None:
             if 0 <= session.current_class + offset < len(session.status.classes):
@@ -339,7 +347,8 @@ class ClassesPanel(QWidget):
         self.model.take([number for number, entry in enumerate(classes) if typed.casefold() in entry.name.casefold()])
         new = typed and all(typed.casefold() != entry.name.casefold() for entry in classes)
         first = "" if classes else "Type the name of a thing to label, and press Enter."
-        self.offer.setText(f"Enter adds “{typed}”" if new else first)
+        match = f". Down chooses “{classes[self.model.ids[0]].name}”." if self.model.ids else ""
+        self.offer.setText(f"Enter adds “{typed}”{match}" if new else first)
         self.offer.setVisible(bool(self.offer.text()))
         for number in range(9):
             action = self.bench.commands[f"classes.{number + 1}"]

@@ -5,62 +5,28 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-import numpy as np
-from PySide6.QtCore import QPoint, QRect, QRectF, QSize, Qt, QTimer, Signal
-from PySide6.QtGui import QColor, QImage, QPainter
-from PySide6.QtWidgets import QAbstractButton, QGridLayout, QMenu, QVBoxLayout
+from PySide6.QtCore import QPoint, Qt, QTimer, Signal
+from PySide6.QtGui import QPainter
+from PySide6.QtWidgets import QGridLayout, QMenu, QVBoxLayout
 
 from ...core.arrays import Box
 from ...core.errors import LikewiseError
-from ...core.images import intensity_range, overlay, to_rgb8
 from ...core.project import Change, Project
 from ..actions import Command
 from ..canvas.camera import Camera
 from ..canvas.decor import draw_mark
 from ..canvas.shapes import Place
-from ..theme import colours
-from ..widgets import button, label, menu_text, row, to_qimage, tooltip
+from ..widgets import button, label, menu_text, row
 from ..worker import Job
 from .base import Panel
+from .cards import MARK, Card, Exemplar, describe
 
 if TYPE_CHECKING:
     from ...core import Result
-    from ...core.engine.base import Candidate
     from ..workbench import Workbench
 
 SHOWN, COLUMNS = 9, 3
-SURROUND = 2  # patch widths of the source shown on each side of the patch
 REST_MILLISECONDS = 90  # so that a pointer on its way to the panel leaves the exemplars as they are
-MARK = QColor(255, 214, 10)
-
-
-@dataclass(frozen=True)
-class Exemplar:
-    image: int | None  # None when it came from a model file
-    box: Box
-    weight: float
-    class_id: int  # the commonest in its patch
-    picture: QImage
-    patch: QRectF  # within the picture, from 0 to 1
-
-
-def describe(project: Project, candidate: Candidate) -> Exemplar:
-    """A candidate with a picture of its source: the patch in its surroundings, tinted where it is labelled."""
-    palette, box, image = [entry.colour for entry in project.classes], candidate.box, candidate.key
-    commonest = int(candidate.labels.sum((0, 1)).argmax())
-    if not isinstance(image, int):
-        cells = np.where(candidate.labels.any(2), candidate.labels.argmax(2), -1).repeat(16, 0).repeat(16, 1)
-        picture = overlay(np.full((*cells.shape, 3), 128, np.uint8), cells, palette, 0.9)
-        return Exemplar(None, box, candidate.weight, commonest, to_qimage(picture), QRectF(0, 0, 1, 1))
-    file = project.open(image)
-    side = min(max(box.shape) * (1 + 2 * SURROUND), *file.shape[:2])
-    top = min(max((box.top + box.bottom - side) // 2, 0), file.shape[0] - side)
-    left = min(max((box.left + box.right - side) // 2, 0), file.shape[1] - side)
-    step = max(side // 128, 1)
-    index = np.s_[top : top + side : step, left : left + side : step]
-    picture = overlay(to_rgb8(file[index], intensity_range(file)), project.taught(image)[index], palette, 0.4)
-    patch = QRectF((box.left - left) / side, (box.top - top) / side, box.shape[1] / side, box.shape[0] / side)
-    return Exemplar(image, box, candidate.weight, commonest, to_qimage(picture), patch)
 
 
 def _look_up(project: Project, result: Result, place: Place) -> tuple[Box, int, list[Exemplar]]:
@@ -72,64 +38,6 @@ def _look_up(project: Project, result: Result, place: Place) -> tuple[Box, int, 
         except LikewiseError:
             continue  # its file has gone since it was taught, which the image list shows
     return patch, len(candidates), found
-
-
-class Card(QAbstractButton):
-    def __init__(self, panel: ExemplarsPanel) -> None:
-        super().__init__()
-        self.exemplar: Exemplar | None = None
-        self._session = panel.session
-        self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.setCursor(Qt.CursorShape.PointingHandCursor)
-        self.setAttribute(Qt.WidgetAttribute.WA_Hover)
-        self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
-        self.clicked.connect(lambda: self.exemplar and panel.visit(self.exemplar))
-        self.customContextMenuRequested.connect(
-            lambda at: self.exemplar and panel.offer(self.exemplar, self.mapToGlobal(at))
-        )
-
-    def sizeHint(self) -> QSize:
-        return QSize(84, 80 + self.fontMetrics().height())
-
-    def take(self, exemplar: Exemplar | None) -> None:
-        self.exemplar = exemplar
-        self.setVisible(exemplar is not None)
-        if exemplar:
-            info = self._session.infos.get(exemplar.image or -1)
-            name = self._session.status.classes[exemplar.class_id].name
-            source = f"{info.name}\nClick to go there, right-click to mend or drop it" if info else "the model file"
-            self.setToolTip(tooltip(f"{name}, weight {exemplar.weight:.1%}\nFrom {source}"))
-            self.setAccessibleName(name)
-            self.update()
-
-    def paintEvent(self, _: object) -> None:
-        exemplar, classes = self.exemplar, self._session.status.classes
-        if exemplar is None or exemplar.class_id >= len(classes):
-            return
-        entry, metrics = classes[exemplar.class_id], self.fontMetrics()
-        area = QRectF(0, 0, self.width(), self.height() - metrics.height() - 7)
-        side = max(area.width(), area.height())
-        square = QRectF((area.width() - side) / 2, (area.height() - side) / 2, side, side)
-        with QPainter(self) as painter:
-            painter.setRenderHints(QPainter.RenderHint.Antialiasing | QPainter.RenderHint.SmoothPixmapTransform)
-            painter.setClipRect(area)
-            painter.drawImage(square, exemplar.picture)
-            patch = QRectF(square.topLeft() + exemplar.patch.topLeft() * side, exemplar.patch.size() * side)
-            draw_mark(painter, patch, MARK if self.underMouse() or self.hasFocus() else None)
-            painter.setClipping(False)
-            bar = QRectF(0, area.bottom() + 1, area.width(), 3)
-            painter.fillRect(bar, QColor(colours().line))
-            bar.setWidth(area.width() * exemplar.weight)
-            painter.fillRect(bar, QColor(*entry.colour))
-            line, weight = (
-                QRect(0, self.height() - metrics.height() - 2, self.width(), metrics.height()),
-                f"{exemplar.weight:.0%}",
-            )
-            painter.setPen(QColor(colours().muted))
-            painter.drawText(line, Qt.AlignmentFlag.AlignRight, weight)
-            painter.setPen(QColor(colours().text))
-            room = line.width() - metrics.horizontalAdvance(weight) - 3
-            painter.drawText(line, 0, metrics.elidedText(entry.name, Qt.TextElideMode.ElideRight, room))
 
 
 @dataclass(frozen=True)
@@ -167,7 +75,7 @@ class ExemplarsPanel(Panel):
     def build(self) -> None:
         self.caption = label(role="muted", wrap=True)
         self.release = button("Let go", lambda: self.hold(None), "link")
-        self.cards = [Card(self) for _ in range(SHOWN)]
+        self.cards = [self._card() for _ in range(SHOWN)]
         grid = QGridLayout()
         grid.setSpacing(6)
         for number, card in enumerate(self.cards):
@@ -254,9 +162,18 @@ class ExemplarsPanel(Panel):
 
     def drop(self, exemplar: Exemplar) -> None:
         remark = "Dropped: its labels stay, but teach nothing."
+        box = exemplar.box.grown(max(exemplar.box.shape) // 4 or 1)  # labels at its rim would make it an exemplar again
         self.session.edit(
-            lambda project: project.drop_exemplar(exemplar.image or -1, exemplar.box), lambda _: self.bench.say(remark)
+            lambda project: project.drop_exemplar(exemplar.image or -1, box), lambda _: self.bench.say(remark)
         )
+
+    def _card(self) -> Card:
+        card = Card(self.session)
+        card.clicked.connect(lambda: card.exemplar and self.visit(card.exemplar))
+        card.customContextMenuRequested.connect(
+            lambda at: card.exemplar and self.offer(card.exemplar, card.mapToGlobal(at))
+        )
+        return card
 
     def _arrive(self) -> None:
         visit, image = self._visit, self.session.image

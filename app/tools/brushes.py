@@ -35,6 +35,7 @@ class Brush(Tool):
 
     def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         if (value := self.value()) is not None:
+            self.bench.labelling.make_way()
             ink = self.canvas.new_ink(frame.area, self.ink_colour(value))
             self._gesture = _Gesture(frame, value, self.canvas.brush, ink, [place])
             self._extend(self._gesture, Stroke((place,), self.canvas.brush))

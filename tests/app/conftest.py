@@ -1,19 +1,15 @@
 """Fixtures that drive the real window. `user` has a folder open, and `taught` has also painted on its first image."""
 
-import time
-
 import numpy as np
 import pytest
 from PIL import Image
-from PySide6.QtCore import QEvent, QPointF, QSettings, Qt
-from PySide6.QtGui import QColor, QKeySequence, QMouseEvent
-from PySide6.QtTest import QTest
+from PySide6.QtCore import QEvent, QSettings, Qt
 from PySide6.QtWidgets import QApplication
 
 from likewise.app.window import Window
 from likewise.core.project import Project
 
-LEFT, PLAIN = Qt.MouseButton.LeftButton, Qt.KeyboardModifier.NoModifier
+from .driver import User
 
 
 def picture(number, shape=(96, 128)):
@@ -22,99 +18,6 @@ def picture(number, shape=(96, 128)):
     pixels[:48], pixels[48:] = (70, 120, 220), (60, 160, 70)
     pixels[60:84, 70 + 6 * number : 94 + 6 * number] = (215, 50, 40)
     return (pixels + np.random.default_rng(number).normal(0, 4, pixels.shape)).clip(0, 255).astype(np.uint8)
-
-
-class User:
-    """Works the window with mouse and key events. Places are (row, column) of the image."""
-
-    def __init__(self, window):
-        self.window, self.bench, self.session = window, window.bench, window.session
-        self.canvas = window.bench.canvas
-
-    @property
-    def project(self):
-        return self.session.project
-
-    @property
-    def frame(self):
-        return self.canvas.current
-
-    def wait(self, condition, seconds=120):
-        end = time.monotonic() + seconds
-        while not condition():
-            assert time.monotonic() < end, f"timed out, with the banners {self.window.banners.texts}"
-            QApplication.processEvents()
-            time.sleep(0.002)
-
-    def settle(self):
-        """Wait until no thread has anything left to do."""
-        for _ in range(2):
-            QApplication.processEvents()
-            self.wait(lambda: not any(worker.jobs for worker in self.session.workers))
-
-    def open(self, *paths):
-        self.window.opener.open_paths(paths)
-        self.settle()
-
-    def mouse(self, kind, place, button=LEFT, held=LEFT, modifiers=PLAIN):
-        point = self.canvas.point_of((place[0] + 0.5, place[1] + 0.5))
-        event = QMouseEvent(kind, point, QPointF(self.canvas.mapToGlobal(point)), button, held, modifiers)
-        QApplication.sendEvent(self.canvas, event)
-
-    def drag(self, *places, button=LEFT, modifiers=PLAIN, settle=True):
-        self.canvas.setFocus()
-        self.mouse(QEvent.Type.MouseButtonPress, places[0], button, button, modifiers)
-        for place in places[1:]:
-            self.mouse(QEvent.Type.MouseMove, place, Qt.MouseButton.NoButton, button, modifiers)
-        self.mouse(QEvent.Type.MouseButtonRelease, places[-1], button, Qt.MouseButton.NoButton, modifiers)
-        if settle:
-            self.settle()
-
-    click = drag
-
-    def point(self, place):
-        self.mouse(QEvent.Type.MouseMove, place, Qt.MouseButton.NoButton, Qt.MouseButton.NoButton)
-        self.settle()
-
-    def key(self, *keys):
-        """Press keys such as "B" or "Ctrl+Z", with the focus on the canvas."""
-        for key in keys:
-            self.canvas.setFocus()
-            combination = QKeySequence(key)[0]
-            QTest.keyClick(self.canvas, combination.key(), combination.keyboardModifiers())
-            self.settle()
-
-    def press(self, widget, at=None):
-        QTest.mouseClick(widget, LEFT, pos=widget.rect().center() if at is None else at)
-        self.settle()
-
-    def command(self, name):
-        self.bench.commands[name].trigger()
-        self.settle()
-
-    def add_classes(self, *names):
-        field = self.bench.classes.field
-        for name in names:
-            field.setFocus()
-            QTest.keyClicks(field, name)
-            QTest.keyClick(field, Qt.Key.Key_Return)
-            self.settle()
-
-    def panel(self, title):
-        panel = self.bench.panels[title]
-        self.bench.show_panel(panel)
-        self.settle()
-        return panel
-
-    def colour_at(self, place):
-        """What the screen shows at a place."""
-        point = self.canvas.point_of((place[0] + 0.5, place[1] + 0.5)).toPoint()
-        return np.array(QColor(self.canvas.grab().toImage().pixel(point)).getRgb()[:3])
-
-    def close(self):
-        self.window.close()
-        for worker in self.session.workers:
-            assert worker.join(60), "a thread outlived its window"
 
 
 @pytest.fixture
@@ -161,6 +64,11 @@ def user(new_user, images):
     user.open(images)
     user.canvas.set_brush(6)
     return user
+
+
+@pytest.fixture
+def picture_of():
+    return picture
 
 
 @pytest.fixture
