@@ -25,7 +25,7 @@ from PIL import Image
 from likewise.core.arrays import Box
 from likewise.core.batch import export_project, import_into, survey_for
 from likewise.core.classes import make_classes, read_classes
-from likewise.core.formats import Item, Pieces, export
+from likewise.core.formats import Item, Options, Pieces, export
 from likewise.core.images import open_image, read_image
 from likewise.core.project import Project
 
@@ -44,8 +44,8 @@ def timed(work: Callable[[], object]) -> tuple[float, float]:
     return time.perf_counter() - start, time.process_time() - busy
 
 
-def masks_once(data: Path, folder: Path, count: int) -> dict[str, tuple[float, float]]:
-    """Pillow writes and reads palette PNGs. A project then imports those files, and exports them again."""
+def masks_once(data: Path, folder: Path, count: int, grey: bool) -> dict[str, tuple[float, float]]:
+    """Pillow writes and reads the PNGs. A project then imports those files, and exports them again."""
     classes = make_classes(read_classes(data / "camvid/classes.txt"))
     palette = bytes(value for entry in classes for value in entry.colour).ljust(768, b"\0")
     photos = sorted((data / "camvid/train/images").iterdir())[:count]
@@ -62,7 +62,8 @@ def masks_once(data: Path, folder: Path, count: int) -> dict[str, tuple[float, f
     def write() -> None:
         for number, labels in enumerate(maps):
             picture = Image.fromarray(labels)
-            picture.putpalette(palette)
+            if not grey:
+                picture.putpalette(palette)
             picture.save(masks / f"{number}.png")
 
     def read() -> None:
@@ -75,22 +76,23 @@ def masks_once(data: Path, folder: Path, count: int) -> dict[str, tuple[float, f
         times["import"] = timed(lambda: import_into(project, survey_for(project, masks, classes=classes)))
     with Project(images) as project:
         project.refresh()
-        times["export"] = timed(lambda: export_project(project, "masks", folder / "out"))
+        times["export"] = timed(lambda: export_project(project, "masks", folder / "out", Options(grey)))
     assert all(np.array_equal(Image.open(folder / f"out/{n}.png"), labels) for n, labels in enumerate(maps))
     return times
 
 
 def many_masks(data: Path, count: int, repeats: int) -> None:
-    runs = []
-    for _ in range(repeats):
-        with tempfile.TemporaryDirectory() as scratch:
-            runs.append(masks_once(data, Path(scratch), count))
     print(f"| {count:,} masks | Likewise | Pillow alone | Ratio | Ratio of CPU time |\n|---|---|---|---|---|")
-    for ours, plain in (("import", "read"), ("export", "write")):
-        (taken, busy), (base, base_busy) = (
-            [statistics.median(run[step][clock] for run in runs) for clock in (0, 1)] for step in (ours, plain)
-        )
-        print(f"| {ours} | {taken:.2f} s | {base:.2f} s | {taken / base:.2f} | {busy / base_busy:.2f} |")
+    for kind in ("grey", "palette"):
+        runs = []
+        for _ in range(repeats):
+            with tempfile.TemporaryDirectory() as scratch:
+                runs.append(masks_once(data, Path(scratch), count, kind == "grey"))
+        for ours, plain in (("import", "read"), ("export", "write")):
+            (taken, busy), (base, base_busy) = (
+                [statistics.median(run[step][clock] for run in runs) for clock in (0, 1)] for step in (ours, plain)
+            )
+            print(f"| {ours}, {kind} | {taken:.2f} s | {base:.2f} s | {taken / base:.2f} | {busy / base_busy:.2f} |")
 
 
 def make_huge(data: Path, path: Path, side: int, layout: str) -> None:

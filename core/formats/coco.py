@@ -17,7 +17,7 @@ from ..classes import LabelClass, clean_name
 from ..errors import BackboneUnavailable, LikewiseError
 from ..images.header import reading
 from ..objects import Blob, find_blobs
-from .found import Found, Labels, Source, check_drawable, check_shape, counted
+from .found import Found, Labels, Source, check_declared, check_drawable, check_shape, counted
 from .mask_files import open_mask
 from .outlines import outline
 from .plan import Job, Plan, Unit, copy_suffix, whole_labels
@@ -209,7 +209,7 @@ def _read(layers: Sequence[_Layer], shape: tuple[int, int]) -> np.ndarray:
     columns = np.full(shape[::-1], layers[0].fill, np.int16)  # transposed, as run lengths go down the columns
     for path, image, objects, ids, _ in layers:
         with reading(path):
-            check_shape(path, (image.get("height") or shape[0], image.get("width") or shape[1]), shape)
+            check_declared(path, image.get("height"), image.get("width"), shape)
             painted = []
             for annotation in objects:
                 if "segments_info" in annotation:

@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..arrays import Progress, Sliceable
 from ..classes import LabelClass
@@ -116,6 +116,11 @@ def check_shape(source: Path, shape: Sequence[int], image_shape: Sequence[int], 
         turned = " (was it made before the photo was turned upright?)" if tuple(shape) == image_shape[::-1] else ""
         sizes = f"{shape[1]}×{shape[0]}, but {other} is {image_shape[1]}×{image_shape[0]}"
         raise LikewiseError(f"{source}: its labels are {sizes}{turned}")
+
+
+def check_declared(source: Path, height: Any, width: Any, image_shape: tuple[int, int]) -> None:
+    """For the size that a label file gives its image, which it may leave out."""
+    check_shape(source, (int(height or image_shape[0]), int(width or image_shape[1])), image_shape)
 
 
 def check_drawable(source: Path, shape: tuple[int, int]) -> None:

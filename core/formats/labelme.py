@@ -20,7 +20,7 @@ from ..classes import classes_text, clean_name, make_classes
 from ..errors import LikewiseError
 from ..images.header import reading
 from ..objects import find_blobs
-from .found import Found, Labels, Source, check_drawable, check_shape, counted
+from .found import Found, Labels, Source, check_declared, check_drawable, counted
 from .names import stem
 from .outlines import outline
 from .plan import Item, Job, Plan, copy_suffix, text_job, whole_labels, write_text
@@ -131,7 +131,7 @@ def _leaves_gaps(path: Path, document: dict[str, Any]) -> bool:
 def _read(ids: dict[str, int], background: int | None, path: Path, shape: tuple[int, int]) -> np.ndarray:
     with reading(path):
         document = read_json(path)
-        check_shape(path, (document.get("imageHeight") or shape[0], document.get("imageWidth") or shape[1]), shape)
+        check_declared(path, document.get("imageHeight"), document.get("imageWidth"), shape)
         names = [clean_name(entry["label"]) for entry in document["shapes"]]
         if unknown := [name for name in names if name not in ids]:
             raise LikewiseError(f"{path}: it has a shape labelled {unknown[0]!r}, which is none of the classes")

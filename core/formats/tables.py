@@ -31,6 +31,7 @@ _TABLE_LINES = (
     re.compile(rf"(?P<name>.+):\s*(?:{_RGB})?\s*:[^:]*:[^:]*"),  # CVAT
     re.compile(rf"(?P<name>.+):\s*{_RGB}:?"),
     re.compile(rf"{_RGB}[\s,;]+(?P<name>.+)"),  # CamVid
+    re.compile(rf"(?P<name>.+?)[\s,;]+{_RGB}"),
 )
 
 
@@ -98,20 +99,13 @@ def read_yaml_names(path: Path) -> list[str]:
     import yaml
 
     with reading(path):
-        names = yaml.load(read_text(path), yaml.BaseLoader)["names"]  # as text: a class may be called "no" or "1"
+        names = (yaml.load(read_text(path), yaml.BaseLoader) or {})["names"]  # as text: a class may be called "no"
         if isinstance(names, dict):
             numbered = {int(number): name for number, name in names.items()}
             names = [numbered.get(n, f"class {n}") for n in range(min(max(numbered), MAX_CLASSES) + 1)]
         if not isinstance(names, list):
             raise ValueError("its names are not a list")
-        return _checked(path, names)
-
-
-def _checked(path: Path, names: Sequence[str]) -> list[str]:
-    try:
         return check_names(names)
-    except LikewiseError as error:
-        raise LikewiseError(f"{path}: {error}") from error
 
 
 def _read_names(path: Path) -> Table:
@@ -135,7 +129,8 @@ def read_colour_table(path: Path) -> Table:
     listed = read_classes(names) if (names := nearby(path.parent, ["classes.txt"], levels=1)) else []
     voids = [is_void(name) and name not in listed for name, _ in rows]
     kept = [(place, *row) for place, row in enumerate(rows) if not voids[place]]
-    names = _checked(path, [name for _, name, _ in kept])
+    with reading(path):
+        names = check_names(name for _, name, _ in kept)
     given = [colour for _, colour in rows if colour]
     if not kept:
         raise LikewiseError(f"{path}: no classes in it")
@@ -150,7 +145,7 @@ def read_colour_table(path: Path) -> Table:
 
 
 def _colour(values: Sequence[Any]) -> Colour:
-    red, green, blue = (int(value) for value in values)
+    red, green, blue = (int(float(value)) for value in values)
     if not 0 <= min(red, green, blue) <= max(red, green, blue) <= 255:
         raise ValueError(f"{red},{green},{blue} is not a colour")
     return red, green, blue
@@ -163,9 +158,9 @@ def _json_rows(path: Path) -> list[tuple[str, Colour | None]]:
 
 
 def _text_rows(path: Path) -> list[tuple[str, Colour | None]]:
-    lines = [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
     if path.suffix.lower() == ".csv":
-        return _csv_rows(path, lines)
+        return _csv_rows(path)
+    lines = [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
     pattern = max(_TABLE_LINES, key=lambda pattern: sum(bool(pattern.fullmatch(line)) for _, line in lines[:50]))
     rows: list[tuple[str, Colour | None]] = []
     for number, line in lines:
@@ -176,21 +171,25 @@ def _text_rows(path: Path) -> list[tuple[str, Colour | None]]:
     return rows
 
 
-def _csv_rows(path: Path, lines: list[tuple[int, str]]) -> list[tuple[str, Colour | None]]:
-    """Columns go by their headings. With none, they are the name, red, green and blue."""
-    delimiter = max(",;\t|", key=lambda mark: sum(line.count(mark) >= 3 for _, line in lines))
-    rows: list[tuple[str, Colour | None]] = []
-    columns = [0, 1, 2, 3]
-    for number, line in lines:
-        cells = [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))]
+def _csv_rows(path: Path) -> list[tuple[str, Colour | None]]:
+    """Columns go by their headings, and what is above those is left out. With none, they are name, red, green, blue."""
+    lines = read_text(path).splitlines(keepends=True)
+    delimiter = max(",;\t|", key=lambda mark: sum(line.count(mark) >= 3 for line in lines))
+    table = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
+    start, columns = 0, [0, 1, 2, 3]
+    for number, cells in enumerate(table[:20], 1):
         headings = [_HEADINGS.get(cell.lower()) for cell in cells]
         if {"r", "g", "b"} <= set(headings):
-            name = headings.index("name") if "name" in headings else 0
-            columns = [name, *map(headings.index, "rgb")]
-        elif len(cells) > max(columns) and all(cells[column].isdecimal() for column in columns[1:]):
-            rows.append((cells[columns[0]], _colour([cells[column] for column in columns[1:]])))
-        elif sum(map(bool, cells)) > (0 if rows else 1) and not line.startswith("#"):  # a title may come first
-            raise _bad_line(path, number, line)
+            if (name := "name" if "name" in headings else None) not in headings:
+                raise LikewiseError(f"{path}: it has no column of names")
+            start, columns = number, [headings.index(heading) for heading in (name, *"rgb")]
+            break
+    rows: list[tuple[str, Colour | None]] = []
+    for number, cells in enumerate(table[start:], start + 1):
+        if len(cells) > max(columns) and all(re.fullmatch(r"\d+(\.0*)?", cells[place]) for place in columns[1:]):
+            rows.append((cells[columns[0]], _colour([cells[place] for place in columns[1:]])))
+        elif any(cells) and not cells[0].startswith("#") and number > 1:  # the first may have other headings
+            raise _bad_line(path, number, delimiter.join(cells))
     return rows
 
 

@@ -81,8 +81,12 @@ def reading(path: Path | str) -> Iterator[None]:
     """Names the file in any error from reading it. Decoders raise many types on damaged input."""
     try:
         yield
-    except (LikewiseError, Cancelled):
+    except Cancelled:
         raise
+    except LikewiseError as error:
+        if str(path) in str(error):
+            raise
+        raise LikewiseError(f"{path}: {error}") from error
     except KeyError as error:
         raise LikewiseError(f"{path}: can't be read ({error} is missing)") from error
     except Exception as error:

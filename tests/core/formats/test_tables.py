@@ -36,6 +36,8 @@ def read(tmp_path, save, read_all):
         (COLOURS, "colours.txt", "0 200 7\told tree\n9 0 0  sky"),
         (COLOURS, "map.txt", "# label:color_rgb:parts:actions\nsky:9,0,0::\nold tree:0,200,7::"),
         (COLOURS, "map.json", '{"colors": {"sky": [9, 0, 0], "old tree": [0, 200, 7]}}'),
+        (COLOURS, "colours.txt", "sky 9 0 0\nold tree\t0,200,7"),
+        (COLOURS, "a.csv", "sky,9.0,0.0,0.0\nold tree,0.0,200.0,7.0"),
         (COLOURS, "a.csv", "name, r, g, b\nsky, 9, 0, 0\nold tree, 0, 200, 7"),
         (COLOURS, "a.csv", 'My classes;;;;\nID;Blue;Green;Red;Name\n1;"0";0;9;"sky"\n;;;;\n2;7;200;0;old tree'),
     ],
