@@ -1,5 +1,6 @@
 """`likewise label`."""
 
+import logging
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
@@ -64,6 +65,8 @@ def label(
         if scheduler:
             from ...core.batch.cluster import Cluster
 
+            logging.disable(logging.CRITICAL)  # dask's account of retries, with tracebacks
+            stack.callback(logging.disable, logging.NOTSET)
             cluster = stack.enter_context(Cluster(scheduler, weights))
         if examples and classes:
             chosen = {"settings": parsed(others, engine or "default"), "scale": scale, "unlabelled": unlabelled}

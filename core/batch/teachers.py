@@ -59,7 +59,9 @@ def from_examples(
     if not Path(images).is_dir():
         raise LikewiseError(f"{images}: no such folder.")
     folder = Path(images).resolve()
-    found = survey(labels, folder, classes=make_classes(names), unlabelled=unlabelled, progress=progress)
+    found = survey(
+        Path(labels).absolute(), folder, classes=make_classes(names), unlabelled=unlabelled, progress=progress
+    )
     labeler = Labeler([entry.name for entry in found.classes], engine, progress=progress, **options)
     given: dict[tuple[Path, int], Given] = {}
     failed: list[str] = []

@@ -83,6 +83,17 @@ def test_a_folder_that_vanishes_and_returns(project, folder, tmp_path):
         Project(folder)
 
 
+def test_an_image_first_painted_while_the_folder_was_away_is_known_after_a_rename(project, folder, tmp_path):
+    project.save_prediction(1, np.zeros((40, 60), np.int16), project.source())
+    folder.rename(tmp_path / "away")
+    project.paint(1, None, None, 1)
+    (tmp_path / "away").rename(folder)
+    project.refresh()
+    (folder / "a.png").rename(folder / "z.png")
+    project.refresh()
+    assert project.find("z.png") == 1 and not project.info(1).problem
+
+
 def test_earlier_days_work_can_be_saved_elsewhere_after_the_folder_has_vanished(project, folder, tmp_path):
     expected = paint_a_lot(project)
     project.close()
@@ -147,6 +158,7 @@ def test_where_locks_do_not_work_the_second_writer_still_cannot_overwrite(projec
 DAMAGE = {
     "empty": lambda data: b"",
     "text": lambda data: b"not a database" * 100,
+    "garbled": lambda data: data.replace(b'"verdict":', b'"verdict"!'),
     "truncated": lambda data: data[: len(data) // 2],
     "overwritten": lambda data: data[:8192] + b"\xff" * 16384 + data[24576:],
 }

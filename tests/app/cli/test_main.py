@@ -1,0 +1,91 @@
+import re
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from likewise.app import launch
+from likewise.app.cli import COMMANDS, console
+from likewise.core.project import Project
+
+
+@pytest.fixture
+def no_display(monkeypatch):
+    monkeypatch.setattr(launch, "has_display", lambda: False)
+
+
+def test_help_loads_no_heavy_library():
+    script = "import sys; from likewise.app.cli import main; main(['--help']); print(*sys.modules)"
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert set(COMMANDS) < set(printed) and not {"numpy", "PySide6", "onnxruntime"} & set(printed)
+
+
+def test_the_version_is_shown(desk):
+    assert re.fullmatch(r"likewise \d+\.\d+\S*\n", desk.ok("--version").out)
+
+
+@pytest.mark.parametrize("command", COMMANDS)
+def test_the_manual_has_every_command_and_option(desk, command):
+    manual = (Path(__file__).parents[3] / "docs" / "cli.md").read_text(encoding="utf-8")
+    named = [f"likewise {command}", *re.findall(r"^  (--[a-z-]+)", desk.ok(command, "--help").out, re.MULTILINE)]
+    assert [name for name in named if name not in manual] == []
+
+
+def test_a_folder_or_nothing_opens_the_window(desk, monkeypatch):
+    opened = []
+    monkeypatch.setattr(launch, "run", lambda folder: opened.append(folder) or 0)
+    desk.ok(), desk.ok("new")
+    assert opened == [None, Path("new")]
+    assert "Did you mean `likewise label`?" in desk.run("lable", "new").error
+
+
+def test_the_window_without_a_display_is_one_line(desk, no_display):
+    assert "no display" in desk.run("new").error
+
+
+def test_wrong_usage_an_interruption_and_a_fault_have_their_own_status(desk, monkeypatch):
+    def raising(error):
+        def fail(*_, **__):
+            raise error
+
+        monkeypatch.setattr("likewise.core.batch.from_examples", fail)
+        return desk.label()
+
+    assert desk.run("label", "new").status == 2
+    assert raising(KeyboardInterrupt()).status == 130
+    fault = raising(IndexError("two\nlines"))
+    assert fault.status == 1 and len(fault.err.splitlines()) == 1 and "LIKEWISE_DEBUG" in fault.err
+
+
+def test_progress_is_lines_in_a_log_and_a_bar_on_a_terminal(desk, monkeypatch):
+    monkeypatch.setattr(console, "LOG_SECONDS", -1)
+    assert "Labelling: 2 of 3\n" in desk.label().err
+    monkeypatch.setattr(sys.stderr, "isatty", lambda: True)
+    monkeypatch.setenv("TERM", "xterm")
+    assert "3/3" in desk.label(out="again").err
+
+
+def test_the_demo_without_a_display_writes_masks_and_overlays(desk, no_display):
+    ran = desk.ok("demo", "demo", "--engine", "classic")
+    assert all(str(Path("demo", name)) in ran.out for name in ("masks", "overlays"))
+    masks = sorted(Path("demo/masks").glob("*.png"))
+    assert len(masks) == len(desk.files("demo/overlays")) == 5
+    with Project("demo") as project:
+        assert [info.state for info in project.images()] == ["painted"] + ["predicted"] * 4
+        floor, count = project.class_names.index("floor"), len(project.classes)
+    for mask in map(desk.mask, masks):
+        assert len(np.unique(mask)) == count and (mask[-4:] == floor).mean() > 0.5
+
+
+def test_the_demo_opens_as_it_was_left_and_takes_no_one_elses_folder(desk, monkeypatch):
+    monkeypatch.setattr(launch, "run", lambda folder: 0)
+    desk.ok("demo", "demo")
+    with Project("demo") as project:
+        project.undo()
+        pixels = project.class_pixels()
+    desk.ok("demo", "demo")
+    with Project("demo") as project:
+        assert project.class_pixels() == pixels
+    assert "not empty" in desk.run("demo", "new").error

@@ -1,0 +1,102 @@
+import sqlite3
+import threading
+from contextlib import closing
+
+import numpy as np
+import pytest
+import tifffile
+from PIL import Image
+
+from likewise.core.arrays import Box
+from likewise.core.batch import export_project, from_project, label_all, label_folder
+from likewise.core.batch.overlap import ahead
+from likewise.core.errors import Cancelled
+from likewise.core.project import IGNORED, keep_up, labeler_for
+
+
+def at(what, count, action):
+    """A progress callback that does `action` once, when `count` of `what` are done."""
+    waiting = [action]
+    return lambda doing, done, _: waiting and (doing, done) == (what, count) and waiting.pop()()
+
+
+def cancel():
+    raise Cancelled
+
+
+def mask(path):
+    with Image.open(path) as picture:
+        return np.array(picture)
+
+
+def test_labelling_all_images_never_alters_painted_or_accepted_pixels(project):
+    wrong = np.random.default_rng(0).integers(0, 2, (6, 6))
+    project.paint(2, Box(0, 0, 6, 6), None, 1)
+    project.paint(2, Box(60, 0, 66, 6), None, IGNORED)
+    project.accept(3, Box(0, 0, 6, 6), wrong)
+    project.save_prediction(4, np.ones((70, 84), np.int16), project.source())
+    project.accept_unseen([4])
+    before, step = [project.held(image)[:, :] for image in range(1, 6)], project.undo_text
+    assert label_all(project).done == [1, 2, 3, 5] and project.undo_text == step
+    for image, held in enumerate(before, 1):
+        labels = project.labels(image)[:, :]
+        assert np.array_equal(project.held(image), held) and (labels[held == -1] >= 0).all()
+        assert np.array_equal(labels[held != -1], np.maximum(held, -1)[held != -1])
+
+
+def test_a_cancelled_run_keeps_what_it_did_and_the_next_does_the_rest(project):
+    with pytest.raises(Cancelled):
+        label_all(project, progress=at("Labelling", 2, cancel))
+    assert label_all(project).done == [3, 4, 5] and label_all(project).done == []
+
+
+def test_an_interrupted_folder_resumes_to_the_same_files_and_leaves_no_thread(project, tmp_path):
+    teacher, threads = from_project(project), set(threading.enumerate())
+    with pytest.raises(Cancelled):
+        label_folder(teacher, project.folder, tmp_path / "out", progress=at("Labelling", 3, cancel))
+    assert set(threading.enumerate()) <= threads
+    report = label_folder(teacher, project.folder, tmp_path / "out")
+    assert (report.kept, report.written) == (["1.png", "2.png"], ["classes.txt", "3.png", "4.png", "5.png"])
+    export_project(project, "masks", tmp_path / "whole")
+    assert all(
+        (tmp_path / "out" / path.name).read_bytes() == path.read_bytes() for path in tmp_path.glob("whole/*.png")
+    )
+
+
+def test_a_correction_during_an_export_reaches_images_that_were_done(project, tmp_path):
+    def swap():
+        project.paint(1, Box(4, 4, 22, 80), None, 1)
+        project.paint(1, Box(36, 4, 66, 80), None, 0)
+        project.add_class("another")
+
+    export_project(project, "masks", tmp_path / "out", progress=at("Labelling", 3, swap))
+    assert [mask(tmp_path / "out" / f"{image}.png")[10, 40] for image in range(1, 6)] == [1] * 5
+
+
+def test_a_lost_prediction_is_never_exported_as_a_hole_and_is_made_again(project, tmp_path):
+    label_all(project)
+    with closing(sqlite3.connect(project.file)) as connection, connection:
+        connection.execute("UPDATE predicted_tiles SET data = x'00' WHERE key LIKE '3/%'")
+    [line] = export_project(project, "masks", tmp_path / "out").failed
+    assert "3.png: its prediction can't be read" in line and not (tmp_path / "out" / "3.png").exists()
+    assert not export_project(project, "masks", tmp_path / "out").failed
+    assert mask(tmp_path / "out" / "3.png").max() == 1
+
+
+def test_a_tiled_image_gets_the_same_labels_by_either_road(project, tmp_path):
+    tifffile.imwrite(project.folder / "wide.tif", np.tile(mask(project.folder / "2.png"), (1, 24)), tile=(64, 64))
+    project.refresh()
+    project.paint(6, Box(0, 1000, 3, 1003), None, 1)
+    labeler, _ = keep_up(project, labeler_for(project))
+    assert len(labeler.regions(project.shape(6))) == 3
+    whole = labeler.label(project.open(6), fixed=project.fixed(6)).labels
+    label_all(project, labeler, images=[6])
+    label_folder(from_project(project), project.folder / "wide.tif", tmp_path / "out")
+    assert np.array_equal(project.labels(6), whole) and np.array_equal(mask(tmp_path / "out" / "wide.png"), whole)
+    assert not project.info(6).stale and whole[0, 1000] == 1
+
+
+def test_work_runs_only_just_ahead_of_its_reader():
+    begun = []
+    for done, number in enumerate(ahead(lambda number: begun.append(number) or number, range(50), threads=3)):
+        assert number == done and len(begun) <= done + 4

@@ -1,0 +1,68 @@
+"""A project that the first release stored must open in every later one. Never remake `format-1.sql`."""
+
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from likewise.core.classes import LabelClass
+from likewise.core.project import Project, Settings
+
+
+def write_image(path, number):
+    """A 4×520 grey BMP, written by hand so that its bytes, and so its checksum, depend on no library."""
+    header = np.array([1078 + 2080, 0, 1078, 40, 520, 4, 0x80001, 0, 2080, 0, 0, 256, 0], "<u4").tobytes()
+    path.parent.mkdir(exist_ok=True)
+    path.write_bytes(b"BM" + header + np.arange(256, dtype=np.uint8).repeat(4).tobytes() + bytes([number]) * 2080)
+
+
+@pytest.fixture
+def stored(tmp_path):
+    for number, name in enumerate(["painted.bmp", "día/imported.bmp", "accepted.bmp", "bulk.bmp", "predicted.bmp"]):
+        write_image(tmp_path / name, number)
+    with closing(sqlite3.connect(tmp_path / "likewise.db")) as connection:
+        connection.executescript(Path(__file__).with_name("format-1.sql").read_text(encoding="utf-8"))
+    with Project(tmp_path) as project:
+        project.refresh()
+        yield project
+
+
+def row(view):
+    """Columns 508 to 515 of the top row, which straddle two tiles."""
+    return view[0, 508:516].tolist()
+
+
+def test_format_1_gives_its_classes_settings_and_images(stored):
+    assert stored.classes == (
+        LabelClass("road", (0, 0, 2), locked=True, category=7),
+        LabelClass("道 <b>", (0, 0, 1), hidden=True, background=True),
+    )
+    assert stored.groups == {"all": (0, 1)} and stored.settings == Settings("paper", {"evolve": False}, 0.5)
+    assert [(info.path, info.state, info.problem) for info in stored.images()] == [
+        ("painted.bmp", "painted", None),
+        ("día/imported.bmp", "painted", None),
+        ("accepted.bmp", "accepted", None),
+        ("bulk.bmp", "unreviewed", None),
+        ("predicted.bmp", "rejected", None),
+    ]
+    assert stored.info(5).confidence == 0.75 and stored.excluded == {"mask.png"}
+
+
+def test_format_1_gives_every_layer(stored):
+    assert row(stored.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1]
+    assert row(stored.taught(1)) == [-1, -1, 1, 0, 0, -1, -1, -1]
+    assert row(stored.held(2)) == [-3, -3, -3, -3, 0, 0, 0, 0]
+    assert row(stored.accepted(3)) == row(stored.accepted(4)) == row(stored.predicted(5)) == [1, 0] * 4
+    assert stored.class_pixels() == [2 + 4 * 8 + 1040, 2 + 1040]
+
+
+def test_format_1_can_be_undone_redone_and_edited(stored):
+    assert stored.redo().text == "Clear labels" and row(stored.held(1)) == [-1] * 8
+    while stored.undo():
+        pass
+    assert not stored.classes and row(stored.held(2)) == [-1] * 8
+    while stored.redo_text != "Clear labels":
+        stored.redo()
+    assert stored.add_class("new") == 2 and row(stored.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1] and not stored.unsaved
