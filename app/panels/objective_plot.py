@@ -25,8 +25,9 @@ class ObjectivePlot(pg.PlotWidget):
         self.curve = pg.PlotDataItem(antialias=True, symbol="o", symbolSize=4, symbolPen=None)
         self.swaps = pg.ScatterPlotItem(symbol="t", size=11, pen=None)
         self.marker = pg.InfiniteLine()
-        for item in (self.marker, self.curve, self.swaps):
-            self.addItem(item, ignoreBounds=item is self.marker)
+        self.getViewBox().addItem(self.marker, ignoreBounds=True)
+        self.addItem(self.curve)
+        self.addItem(self.swaps)
         self.setMouseEnabled(False, False)
         self.hideButtons()
         self.setMinimumSize(160, 80)

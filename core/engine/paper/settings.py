@@ -2,13 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
+from math import inf
+from numbers import Integral, Real
+from typing import Any
 
 from ...errors import LikewiseError
 from ..hog import Hog
 
 SWITCHES = ("segments", "convex", "histograms", "evolve")
 _MAY_BE_ZERO = {"smoothness", "sparsity", "colour_threshold", "purity", "seed", "rounds"}
+
+
+def _fault(value: Any, default: Any, may_be_zero: bool) -> str | None:
+    """Why a value can't stand in for a setting's default, if it can't."""
+    if isinstance(default, bool):
+        return None if value in (True, False) else "it must be true or false"
+    if isinstance(default, tuple):
+        if not isinstance(value, tuple | list) or not value:
+            return "it must be a list of whole numbers"
+        return next(filter(None, (_fault(each, default[0], may_be_zero) for each in value)), None)
+    kind, words = (Integral, "a whole number") if isinstance(default, int) else (Real, "a number")
+    if isinstance(value, bool) or not isinstance(value, kind) or not float(value) < inf:
+        return f"it must be {words}"
+    return None if float(value) > 0 or (value == 0 and may_be_zero) else "it is too small"
 
 
 @dataclass(frozen=True)
@@ -53,10 +70,9 @@ class PaperSettings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        for name, value in vars(self).items():
-            least = min(value, default=0) if isinstance(value, tuple | list) else value
-            if not isinstance(least, bool) and not (least > 0 or (least == 0 and name in _MAY_BE_ZERO)):
-                raise LikewiseError(f"The engine setting {name} can't be {value}: it is too small.")
+        for field in fields(self):
+            if fault := _fault(getattr(self, field.name), field.default, field.name in _MAY_BE_ZERO):
+                raise LikewiseError(f"The engine setting {field.name} can't be {getattr(self, field.name)!r}: {fault}.")
         if self.pyramid_factor > 1:
             raise LikewiseError(f"The engine setting pyramid_factor can't be {self.pyramid_factor}: it is over 1.")
         if self.label_cells + self.cell - 1 > self.hog.patch:

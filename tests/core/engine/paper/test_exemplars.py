@@ -67,7 +67,20 @@ def test_mean_shift_smooths_faint_noise_into_one_segment():
 
 @pytest.mark.parametrize(
     "bad",
-    [{"trees": 0}, {"smoothness": -1}, {"strides": ()}, {"strides": (20,)}, {"label_cells": 30}, {"pyramid_factor": 2}],
+    [
+        {"trees": 0},
+        {"smoothness": -1},
+        {"strides": ()},
+        {"strides": (20,)},
+        {"label_cells": 30},
+        {"pyramid_factor": 2},
+        {"evolve": "no"},
+        {"trees": 2.5},
+        {"trees": "six"},
+        {"strides": 6},
+        {"strides": [6, 0]},
+        {"sparsity": np.inf},
+    ],
 )
 def test_impossible_settings_are_refused_by_name(bad):
     with pytest.raises(LikewiseError, match=next(iter(bad))):
