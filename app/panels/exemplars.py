@@ -49,7 +49,7 @@ class _Visit:
 
 
 class ExemplarsPanel(Panel):
-    title, icon = "Exemplars", "view-grid-outline"
+    title, icon = "Exemplars", "image-multiple-outline"
     place_changed = Signal()  # `spot` or `held`
 
     def __init__(self, bench: Workbench) -> None:

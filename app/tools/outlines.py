@@ -133,7 +133,7 @@ class PolygonTool(Lasso):
 
 
 class AcceptRegion(Lasso):
-    name, text, icon, key_name, group = "accept", "Accept a region", "check-decagram-outline", "R", "review"
+    name, text, icon, key_name, group = "accept", "Accept a region", "check-circle-outline", "R", "review"
     tip = "Click a predicted region, or drag around an area, to keep it as it is and teach it."
 
     def value(self) -> int:
