@@ -53,7 +53,6 @@ def label(
         raise BadParameter(f"{images}: no such folder")
 
     from ...core import batch
-    from ...core.classes import read_classes
     from ...core.formats import EXPORT_FORMATS, Options
 
     if format not in EXPORT_FORMATS:
@@ -70,7 +69,7 @@ def label(
             cluster = stack.enter_context(Cluster(scheduler, weights))
         if examples and classes:
             chosen = {"settings": parsed(others, engine or "default"), "scale": scale, "unlabelled": unlabelled}
-            teacher = batch.from_examples(*examples, read_classes(classes), engine or "default", **chosen, **shared)
+            teacher = batch.from_examples(*examples, classes, engine or "default", **chosen, **shared)
         elif project:
             opened = stack.enter_context(existing(project, read_only=True))
             configure(opened, engine, scale, others)

@@ -19,4 +19,4 @@ Grey = Annotated[bool, Option("--grey", help="Write masks as plain grey ids, wit
 Settings = Annotated[
     list[str] | None, Option("--set", metavar="NAME=VALUE", help="A setting of the engine. May be repeated.")
 ]
-CLASSES_HELP = "A text file with one class name a line."
+CLASSES_HELP = "A text file with one class name a line, or another tool's class table."

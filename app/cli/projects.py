@@ -30,7 +30,6 @@ def import_labels(
     Makes the project if there is none. Labels that the same images had are replaced.
     """
     from ...core import batch
-    from ...core.classes import make_classes, read_classes
     from ...core.formats import IMPORT_FORMATS
     from ...core.formats.found import counted
     from ...core.project import Project, seed_from
@@ -51,8 +50,7 @@ def import_labels(
     with progress_shown() as progress:
         with Project(folder, read_only=True) as preview:  # so that a refused source leaves no project behind
             preview.refresh()
-            listed = make_classes(read_classes(classes)) if classes else None
-            chosen: dict[str, Any] = {"format": format, "classes": listed, "unlabelled": unlabelled}
+            chosen: dict[str, Any] = {"format": format, "classes": classes, "unlabelled": unlabelled}
             found = batch.survey_for(preview, source, **chosen, progress=progress)
         for line in found.summary():
             show(line)

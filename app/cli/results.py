@@ -12,7 +12,7 @@ from .opening import existing, working_on
 
 
 def evaluate(
-    truth: Annotated[Path, Argument(metavar="TRUTH", help="A folder of true masks.")],
+    truth: Annotated[Path, Argument(metavar="TRUTH", help="True labels, in any format of `import`.")],
     predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="A folder of masks with the same names.")],
     classes: Annotated[Path, Option(metavar="FILE", help=options.CLASSES_HELP)],
     unlabelled: options.Unlabelled = None,
@@ -23,10 +23,9 @@ def evaluate(
     Pixels that are unlabelled in TRUTH don't count. --unlabelled applies to TRUTH alone.
     """
     from ...core import metrics
-    from ...core.classes import read_classes
 
     with progress_shown() as progress:
-        scores = metrics.evaluate(truth, predictions, read_classes(classes), unlabelled, progress)
+        scores = metrics.evaluate(truth, predictions, classes, unlabelled, progress)
     summary = scores.summary()
     if scores.missing:
         say(f"True masks with no prediction, so not scored: {len(scores.missing):,} ({scores.missing[0]}, …)")

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from ..arrays import Progress, Sliceable, no_progress
 from ..errors import LikewiseError
-from ..formats import EXPORT_FORMATS, Item, Options, Output, Report, Survey, export, survey
+from ..formats import EXPORT_FORMATS, Entry, Item, Options, Output, Report, Survey, export, survey
 from ..project import Project, keep_up, labeler_for
 from .on_demand import SharedLabeler, item_on_demand
 from .overlap import ahead
@@ -43,18 +43,20 @@ def import_into(
     changed = {info.id: info.trouble for info in project.images() if info.problem}
     outcome = Outcome()
 
+    def read(image: int, entry: Entry) -> tuple[int, Sliceable | str]:
+        try:
+            return image, changed.get(image) or entry.read()
+        except LikewiseError as error:
+            return image, str(error)
+
     def masks() -> Iterator[tuple[int, Sliceable]]:
-        for done, (image, entry) in enumerate(pairs):
+        for done, (image, labels) in enumerate(ahead(lambda pair: read(*pair), pairs)):
             progress("Importing", done, len(pairs))
-            try:
-                if image in changed:
-                    raise LikewiseError(changed[image])
-                labels = entry.read()
-            except LikewiseError as error:
-                outcome.failed[image] = str(error)
-                continue
-            outcome.done.append(image)
-            yield image, labels
+            if isinstance(labels, str):
+                outcome.failed[image] = labels
+            else:
+                outcome.done.append(image)
+                yield image, labels
         if not outcome.done:
             raise LikewiseError(next(iter(outcome.failed.values()), "No image of the project has labels there."))
 
@@ -86,10 +88,13 @@ def export_project(
             items = _with_probabilities(project, oracle, reviewed_only, failed)
         else:
             items, failed = fresh_items(project, labeler, progress, reviewed_only=reviewed_only)
+        infos = project.images()
+        names = {info.path for info in infos}
+        withheld = names - {info.path for info in infos if info.reviewed} if reviewed_only else ()
         # COCO calls `progress` as it writes, which only the caller's thread may do. Probabilities are big.
         threads = {} if format in ("coco", "probabilities") else {"run": partial(ahead, operator.call, threads=2)}
-        names = [info.path for info in project.images()]
-        report = export(format, project.classes, items, out, options, all_names=names, progress=progress, **threads)
+        chosen: dict[str, Any] = {"all_names": names, "withheld": withheld, "progress": progress, **threads}
+        report = export(format, project.classes, items, out, options, **chosen)
     report.failed = list(dict.fromkeys(failed + report.failed))
     return report
 

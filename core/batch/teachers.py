@@ -46,22 +46,24 @@ class Teacher:
 def from_examples(
     images: Path | str,
     labels: Path | str,
-    names: Sequence[str],
+    classes: Sequence[str] | Path,
     engine: str = "default",
     *,
     unlabelled: int | None = None,
     progress: Progress = no_progress,
     **options: Any,
 ) -> Teacher:
-    """`labels` may be in any format that can be imported. `options` go to `Labeler`."""
+    """`labels` may be in any format that can be imported. `classes` are names, or a file of them.
+
+    `options` go to `Labeler`.
+    """
     from ..labeling.labeler import Labeler
 
     if not Path(images).is_dir():
         raise LikewiseError(f"{images}: no such folder.")
     folder = Path(images).resolve()
-    found = survey(
-        Path(labels).absolute(), folder, classes=make_classes(names), unlabelled=unlabelled, progress=progress
-    )
+    listed = classes if isinstance(classes, Path) else make_classes(classes)
+    found = survey(Path(labels).absolute(), folder, classes=listed, unlabelled=unlabelled, progress=progress)
     labeler = Labeler([entry.name for entry in found.classes], engine, progress=progress, **options)
     given: dict[tuple[Path, int], Given] = {}
     failed: list[str] = []

@@ -11,6 +11,7 @@ from pathlib import Path
 from ..arrays import Box
 from ..errors import LikewiseError
 from ..images import ImageFile, find_images, open_image
+from ..images.find import TIFF_SUFFIXES
 from .layers import Layer, LayerView, place_name
 from .ledger import Ledger, meta_rows
 from .records import ImageRow
@@ -257,7 +258,7 @@ def checksum(path: Path) -> str:
 
 def _count_planes(folder: Path, path: str) -> int:
     """A file that can't be read is listed all the same, and named when it is labelled."""
-    if not path.lower().endswith((".tif", ".tiff", ".btf", ".tf8")):
+    if not path.lower().endswith(TIFF_SUFFIXES):
         return 1
     try:
         return open_image(folder / path).planes

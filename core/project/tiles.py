@@ -38,7 +38,9 @@ class Runs(NamedTuple):
         return cls(np.frombuffer(plain, "<i2", count), np.frombuffer(plain, "<u4", count, 2 * count))
 
     def encode(self) -> bytes:
-        return zlib.compress(self.values.astype("<i2").tobytes() + self.lengths.astype("<u4").tobytes(), 1)
+        from imagecodecs import deflate_encode  # zlib's format, in half of its time
+
+        return bytes(deflate_encode(self.values.astype("<i2").tobytes() + self.lengths.astype("<u4").tobytes(), 1))
 
     @property
     def empty(self) -> bool:

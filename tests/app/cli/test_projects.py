@@ -53,6 +53,8 @@ def test_only_reviewed_images_go_into_a_training_set_when_asked(desk):
     desk.ok("export", "ex", "--out", "out", "--reviewed", "--images", "--grey", "--validation", 0.5)
     pictures = {f"{folder}/{name}.png" for folder in ("images", "masks") for name in "ab"}
     assert desk.files("out").keys() == {*pictures, "classes.txt", "train.txt", "val.txt"}
+    desk.ok("export", "ex", "--out", "all")
+    assert "would be mixed" in desk.run("export", "ex", "--out", "all", "--reviewed").error
 
 
 def test_an_import_is_one_step_and_masks_in_the_folder_are_not_images(desk):
