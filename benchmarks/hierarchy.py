@@ -3,7 +3,8 @@
     python benchmarks/hierarchy.py DATA [--sets msrc21 camvid] [--features dinov2 classic] [--background] [--images N]
 
 DATA/SET holds classes.txt and train/, test/ and perhaps val/, each with images/ and labels/. Without val/, every fourth
-training image validates. The score is 1 − Hamming loss, averaged over the levels. Times are CPU time on one core.
+training image validates. The score is 1 − Hamming loss, averaged over the levels. Times are CPU time on one core,
+and leave out the features; learning includes the first-order classifiers and the choice of regularisation.
 """
 
 from __future__ import annotations
@@ -29,6 +30,7 @@ from likewise.core.engine.hierarchy.settings import FEATURE_SETS, VARIANTS, Hier
 from likewise.core.engine.hierarchy.truth import level_scores
 
 SPLITS = ("Training", "Validation", "Testing")
+NO_TREE = "no tree"  # not in the paper: equal weights on all the node features, and each region alone
 
 
 def split_paths(folder: Path, limit: int | None) -> list[list[Path]]:
@@ -47,10 +49,18 @@ def lessons_of(labeler: Labeler, tree: QuadTree, paths: Sequence[Path]) -> Itera
             yield lesson_from_labels(tree, tokens, labels, len(labeler.classes))
 
 
+def labels_of(model: Model, outputs: Outputs, variant: str) -> np.ndarray:
+    if variant == NO_TREE:
+        return (model.features(outputs).sum(2) + model.structure.barred).argmax(1)
+    return model.label(outputs, variant)
+
+
 def scores_of(model: Model, lessons: Sequence[Lesson], outputs: Sequence[Outputs], variant: str) -> np.ndarray:
     """images×levels, without the images in which no region's truth is certain."""
     pairs = zip(lessons, outputs, strict=True)
-    scores = np.array([level_scores(model.tree, model.truth(lesson), model.label(o, variant)) for lesson, o in pairs])
+    scores = np.array(
+        [level_scores(model.tree, model.truth(lesson), labels_of(model, o, variant)) for lesson, o in pairs]
+    )
     return scores[~np.isnan(scores).all(1)]
 
 
@@ -83,7 +93,10 @@ def print_tags(model: Model, lessons: Sequence[Lesson], outputs: Sequence[Output
     true = np.array([model.truth(lesson).present[0] for lesson in lessons])
     tagged = np.array([model.regions(image, "learning").contained() for image in outputs])
     hits = (true & tagged).sum()
-    print(f"Tags on the test set: precision {hits / max(tagged.sum(), 1):.3f}, recall {hits / true.sum():.3f}.")
+    print(
+        f"Tags on the test set: precision {hits / max(tagged.sum(), 1):.3f}, recall {hits / true.sum():.3f}. "
+        f"Tagging every class would have precision {true.mean():.3f}."
+    )
 
 
 def run(folder: Path, settings: HierarchySettings, limit: int | None) -> None:
@@ -104,7 +117,8 @@ def run(folder: Path, settings: HierarchySettings, limit: int | None) -> None:
 
     unseen = [[model.outputs(lesson["tokens"].astype(np.float32)) for lesson in split] for split in splits[1:]]
     outputs = [model.out_of_fold, *unseen]
-    scores = {v: [scores_of(model, *split, v) for split in zip(splits, outputs, strict=True)] for v in VARIANTS[::-1]}
+    variants = (*VARIANTS[::-1], NO_TREE)
+    scores = {v: [scores_of(model, *split, v) for split in zip(splits, outputs, strict=True)] for v in variants}
     print(f"## {folder.name}, {settings.features} ({' / '.join(str(len(split)) for split in splits)} images)\n")
     print_table(SPLITS, {name: [with_error(np.nanmean(s, 1)) for s in found] for name, found in scores.items()})
     levels = [f"Level {level}" for level in range(tree.depth)]
@@ -115,10 +129,10 @@ def run(folder: Path, settings: HierarchySettings, limit: int | None) -> None:
     print(f"Share of the baseline's test error that learning removes: {removed}.")
     print_tags(model, test, outputs[-1])
     print(
-        f"Learning: {learning:.1f} s, regularisation {solution.regularisation:g}, objective {solution.primal:.4f}, "
+        f"Learning: {learning:.1f} CPU s, regularisation {solution.regularisation:g}, objective {solution.primal:.4f}, "
         f"duality gap {solution.gap:.4f} after {solution.passes} passes."
     )
-    print(f"An image: {first_order:.2f} ms in the classifiers, {structured:.2f} ms in inference.\n", flush=True)
+    print(f"An image: {first_order:.2f} CPU ms in the classifiers, {structured:.2f} CPU ms in inference.\n", flush=True)
 
 
 def main() -> None:

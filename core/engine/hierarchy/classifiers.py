@@ -17,7 +17,8 @@ from .quadtree import QuadTree
 from .truth import KNOWN_SHARE, RegionTruth
 
 FOLDS = 4
-PATCH_PENALTY = 1e-3
+PATCH_PENALTY = 1e-2
+FEW_IMAGES = 10  # with fewer the penalty rises in proportion, or the classifier learns their layout
 BALANCE = 0.25  # a patch's weight falls with its class's frequency to this power
 REGION_PENALTY = 0.5
 REGION_SAMPLES = 6000  # at most, for each level
@@ -82,15 +83,16 @@ class PatchSamples:
             inputs.append(lesson["tokens"].reshape(len(chance), -1)[drawn])
             wanted.append(histograms[drawn] * frequency**-BALANCE / chance[drawn, None])
         self.images = np.repeat(np.arange(len(lessons)), [len(part) for part in inputs])
+        self._penalty = PATCH_PENALTY * max(FEW_IMAGES / len(lessons), 1)
         self.targets = np.concatenate(wanted)
-        tokens = np.concatenate(inputs, dtype=np.float32)
-        self.whiten = whitening(tokens)  # it sees no labels, so the folds can share it
-        self.inputs = self.whiten(tokens)
+        self.inputs = np.concatenate(inputs)
 
     def fit(self, iterations: int, images: np.ndarray | None = None) -> Linear:
         """The patch classifier, from the images marked in `images` or from all."""
         used = slice(None) if images is None else images[self.images]
-        return self.whiten.then(fit_softmax(self.inputs[used], self.targets[used], PATCH_PENALTY, iterations))
+        inputs, targets = self.inputs[used].astype(np.float32), self.targets[used]
+        whiten = whitening(inputs, targets)
+        return whiten.then(fit_softmax(whiten(inputs), targets, self._penalty, iterations))
 
 
 def presence_weights(present: np.ndarray, coverage: np.ndarray) -> np.ndarray:

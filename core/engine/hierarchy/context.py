@@ -14,7 +14,8 @@ from .quadtree import QuadTree
 from .settings import HierarchySettings
 from .structure import beliefs
 
-EFFORT = Effort(patches=4000, patches_per_image=25, iterations=12, regularisations=(1e-3,), passes=50)
+# Learnt weights add nothing measurable to this term, and would cost a fit and the compiling of its kernels.
+EFFORT = Effort(patches=4000, patches_per_image=25, iterations=12, regularisations=())
 LIMIT = 4.0  # the most that either part takes from a class, so that strong local evidence still wins
 
 

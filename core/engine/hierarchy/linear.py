@@ -33,11 +33,13 @@ def _spread(centred: np.ndarray) -> np.ndarray:
     return np.maximum(deviation, 0.01 * deviation.mean() + 1e-5)
 
 
-def whitening(inputs: np.ndarray) -> Linear:
-    """Standardises, then flattens the strong directions. Gradient steps need far fewer iterations after it."""
+def whitening(inputs: np.ndarray, targets: np.ndarray) -> Linear:
+    """Standardises, then flattens the directions that vary much within a class, so that few samples go further."""
     mean = inputs.mean(0)
     centred = inputs - mean
     spread = _spread(centred)
+    shares = (targets / np.maximum(targets.sum(1, keepdims=True), 1e-9)).astype(np.float32)
+    centred -= shares @ (shares.T @ centred / np.maximum(shares.sum(0), 1e-9)[:, None])
     variances, directions = np.linalg.eigh(centred.T @ centred / (len(inputs) * np.outer(spread, spread)))
     matrix = (directions / np.sqrt(np.maximum(variances, 0) + SHRINKAGE) / spread[:, None]).astype(np.float32)
     return Linear(matrix, -mean @ matrix)
@@ -49,7 +51,7 @@ def fit_softmax(inputs: np.ndarray, targets: np.ndarray, penalty: float, iterati
     An output with no weight at all gets the lowest score everywhere.
     """
     seen = targets.any(0)
-    matrix = np.zeros((inputs.shape[1], len(seen)), np.float32)
+    matrix = np.zeros((inputs.shape[1], targets.shape[1]), np.float32)
     offset = np.where(seen, 0, -1e4).astype(np.float32)
     if seen.sum() < 2:
         return Linear(matrix, offset)
@@ -101,6 +103,6 @@ def fit_logistic(inputs: np.ndarray, targets: np.ndarray, weights: np.ndarray, p
     def objective(coefficients: np.ndarray) -> tuple[float, np.ndarray]:
         scores, drift = design @ coefficients, coefficients - prior
         loss = weights @ (np.logaddexp(0, scores) - targets * scores) + drift @ drift / 2
-        return loss, (weights * (special.expit(scores) - targets)) @ design + drift
+        return float(loss), (weights * (special.expit(scores) - targets)) @ design + drift
 
     return optimize.minimize(objective, prior, jac=True, method="L-BFGS-B", options={"ftol": 1e-6}).x

@@ -33,6 +33,9 @@ from .truth import RegionTruth, region_truth
 FEWEST_TO_LEARN = 3  # images: two folds, and one image more to validate on
 VALIDATION_STRIDE = 3  # coprime with the number of folds, so that the validation split draws on all of them
 MAX_PATCHES = 60_000
+FULL_SHARE = 0.25  # an image labelled less than this has strokes, not a mask
+PRIOR_WEIGHT = 0.3  # on every node feature; regularisation pulls towards this
+LEAST_REGULARISATION = 0.015  # times the images; less than that overfits, by more than so few can validate
 PRESENCE_PRIOR = np.array([0.0, 1.0, 0.0, -1.0])  # until it is calibrated, presence is one confident patch
 
 
@@ -41,13 +44,14 @@ class Effort:
     patches: int = 8000  # that the patch classifier is fitted to, with more for each image
     patches_per_image: int = 200
     iterations: int = 25
-    regularisations: Sequence[float] = svm.REGULARISATIONS
-    passes: int = svm.MAX_PASSES
+    regularisations: Sequence[float] = svm.REGULARISATIONS  # to choose from; with none, no weights are learnt
 
 
 def _presence_inputs(outputs: Outputs) -> np.ndarray:
     """classes×3 log-odds of occurring in the image, by the image classifier and by the patches' peak and share."""
-    return logit(np.clip(np.column_stack([part[0] for part in outputs]), FLOOR**2, 1 - FLOOR))
+    return logit(
+        np.clip(np.column_stack([outputs.presence[0], outputs.peak[0], outputs.share[0]]), FLOOR**2, 1 - FLOOR)
+    )
 
 
 class Model:
@@ -122,15 +126,21 @@ class Model:
 
     @property
     def weights(self) -> np.ndarray:
-        """The learnt weights. With too few images to learn from, the patch classifier alone is trusted."""
+        """The learnt weights. With too few masks to learn from, the patch classifier alone is trusted."""
         return self.solution.weights if self.solution else equal_weights(self.structure, PATCH_FEATURES)
 
     @cached_property
     def solution(self) -> svm.Solution | None:
-        if len(self._lessons) < FEWEST_TO_LEARN:
+        """Strokes can show that a region holds several classes, never that it holds one. They teach no weights."""
+        full = [index for index, truth in enumerate(self._truths) if truth.coverage[0] >= FULL_SHARE]
+        if len(full) < FEWEST_TO_LEARN or not self._effort.regularisations:
             return None
-        train = partial(svm.train, self.structure, max_passes=self._effort.passes, progress=self._progress)
-        examples, choices = self._examples(self.out_of_fold, self._truths), self._effort.regularisations
+        prior = PRIOR_WEIGHT * equal_weights(self.structure)
+        train = partial(svm.train, self.structure, prior=prior, progress=self._progress)
+        examples = self._examples([self.out_of_fold[index] for index in full], [self._truths[index] for index in full])
+        choices = sorted({max(choice, LEAST_REGULARISATION / len(full)) for choice in self._effort.regularisations})[
+            ::-1
+        ]
 
         def best(training: svm.Examples, validation: svm.Examples) -> svm.Solution:
             solutions = [train(training, regularisation) for regularisation in choices]
@@ -142,7 +152,7 @@ class Model:
             return best(examples, self._examples(outputs, truths))
         if len(choices) == 1:
             return train(examples, choices[0])
-        held = np.arange(len(self._lessons)) % VALIDATION_STRIDE == 1
+        held = np.arange(len(full)) % VALIDATION_STRIDE == 1
         return train(examples, best(examples.take(~held), examples.take(held)).regularisation)
 
     def _examples(self, outputs: Sequence[Outputs], truths: Sequence[RegionTruth]) -> svm.Examples:

@@ -1,10 +1,10 @@
 """A structured SVM with margin rescaling, solved by cutting planes, one image at a time.
 
-It minimises  λ/2 ‖w‖² + mean over images of  max_y [loss(y) + w·ψ(y) − w·ψ(truth)].
+It minimises  λ/2 ‖w − prior‖² + mean over images of  max_y [loss(y) + w·ψ(y) − w·ψ(truth)].
 
 Each image keeps a working set of labellings that violated its margin, and the dual is a distribution over each set.
-A labelling is held as a plane, ψ(truth) − ψ(y) with its loss appended. The weights are the images' mean expected
-plane, divided by λ.
+A labelling is held as a plane, ψ(truth) − ψ(y) with its loss appended. The weights are the prior plus the images'
+mean expected plane, divided by λ.
 """
 
 from __future__ import annotations
@@ -16,9 +16,9 @@ import numpy as np
 from numba import njit
 
 from ...arrays import Progress, no_progress
-from .structure import Structure, infer, joint_features, most_violating, weight_count
+from .structure import Structure, infer, joint_features, most_violating
 
-REGULARISATIONS = (1e-2, 1e-3, 1e-4, 1e-5)
+REGULARISATIONS = (1e-1, 1e-2, 1e-3, 1e-4)
 TOLERANCE = 0.02  # of the duality gap, as a share of the objective
 MAX_PASSES = 300
 PASSES_PER_CHECK = 10
@@ -123,6 +123,7 @@ def train(
     structure: Structure,
     examples: Examples,
     regularisation: float,
+    prior: np.ndarray,
     *,
     tolerance: float = TOLERANCE,
     max_passes: int = MAX_PASSES,
@@ -130,7 +131,7 @@ def train(
 ) -> Solution:
     """Stops when the duality gap is within `tolerance` of the objective, or after `max_passes` over the images."""
     count = len(examples.truth)
-    weights = np.zeros(weight_count(structure))
+    weights = prior.copy()
     planes = np.zeros((count, WORKING_SET, len(weights) + 1))  # the truth's own plane is 0
     duals = np.tile(np.eye(1, WORKING_SET), (count, 1))
     random = np.random.default_rng(0)
@@ -140,8 +141,9 @@ def train(
         order = np.concatenate([random.permutation(count) for _ in range(PASSES_PER_CHECK)])
         mean = _sweep(structure, examples, order, planes, duals, weights, 1 / (regularisation * count))
         passes += PASSES_PER_CHECK
-        primal = regularisation / 2 * mean @ mean + _mean_hinge(structure, examples, mean)
-        dual = (duals * planes[:, :, -1]).sum() / count - regularisation / 2 * weights @ weights
+        primal = regularisation / 2 * np.square(mean - prior).sum() + _mean_hinge(structure, examples, mean)
+        moved = weights - prior
+        dual = (duals * planes[:, :, -1]).sum() / count - regularisation * moved @ (prior + moved / 2)
         solution = Solution(mean, regularisation, float(primal), float(dual), passes)
         if solution.gap <= tolerance * primal or passes >= max_passes:
             return solution

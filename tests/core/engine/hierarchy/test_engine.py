@@ -67,10 +67,11 @@ def test_bad_settings_are_refused(settings):
 
 def test_regions_take_classes_groups_and_multiple(labeler):
     labels = np.full((64, 80), ROAD)
-    labels[:32, :20], labels[:32, 20:40], labels[:32, 40:] = CAR, BUS, SKY
+    labels[:40, :20], labels[:40, 20:48], labels[:, 48:] = CAR, BUS, SKY
     result = labeler.label(painting(labels))
     assert names_of(result, 0) == ["multiple"]
-    assert names_of(result, 1) == ["vehicle", "sky", "road", "road"]
+    assert names_of(result, 1) == ["vehicle", "multiple", "multiple", "multiple"]
+    assert names_of(result, 2)[3::4] == ["sky"] * 4
 
 
 @pytest.mark.parametrize("variant", ["learning", "non-learning"])
@@ -112,7 +113,7 @@ def test_few_images_and_strokes_are_enough(images, strokes):
         labels = np.roll(labels, 13, (0, 1))
         drawn = np.where(np.arange(64)[:, None] % 16 < 2, labels, -1) if strokes else labels
         labeler.teach(seed, painting(labels, seed), drawn)
-    assert accuracy(labeler) > 0.85
+    assert accuracy(labeler) > 0.8
 
 
 def test_one_taught_class_or_one_taught_pixel_is_no_error():

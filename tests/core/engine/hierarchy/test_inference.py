@@ -29,7 +29,7 @@ def problem(request, random_hierarchy):
 
     labels = range(0 if background else 1, len(hierarchy))
     scores = {
-        labelling: weights @ graph.joint_features(structure, features, np.array(labelling))
+        labelling: weights @ graph.joint_features(structure, features, structure.shares, np.array(labelling))
         for labelling in itertools.product(labels, repeat=len(parents))
         if all(below(labelling[node], labelling[parents[node]]) for node in range(1, len(parents)))
     }
@@ -43,15 +43,18 @@ def test_max_sum_finds_the_best_labelling_that_keeps_the_hierarchy(problem):
 
 def test_loss_augmented_inference_equals_brute_force(problem):
     random, structure, weights, features, scores = problem
-    admissible = random.random(features.shape[:2]) < 0.3
+    truth, known = random.permutation(list(scores))[0], random.random(len(features)) < 0.8
+    known[random.integers(len(known))] = True
+    shares = graph.loss_shares(structure.levels, known)
 
     def augmented(labelling):
-        wrong = ~admissible[np.arange(len(labelling)), labelling]
-        loss = np.mean([wrong[structure.levels == level].mean() for level in set(structure.levels)])
-        assert graph.hamming_loss(structure, admissible, np.array(labelling)) == pytest.approx(loss)
-        return scores[labelling] + loss
+        wrong, levels = (labelling != truth)[known], structure.levels[known]
+        loss = np.mean([wrong[levels == level].mean() for level in set(levels)])
+        return weights @ graph.joint_features(structure, features, shares, np.array(labelling)) + loss
 
-    assert tuple(graph.most_violating(structure, weights, features, admissible)) == max(scores, key=augmented)
+    found = tuple(graph.most_violating(structure, weights, features, shares, truth))
+    assert found in scores
+    assert augmented(found) == pytest.approx(max(map(augmented, scores)))
 
 
 def test_constrained_inference_equals_brute_force(problem):
@@ -67,5 +70,5 @@ def test_beliefs_are_the_max_marginals(problem):
     expected = np.full(features.shape[:2], -np.inf)
     for labelling, score in scores.items():
         np.maximum.at(expected, (np.arange(len(labelling)), labelling), score - max(scores.values()))
-    found = graph.beliefs(structure, weights, features) * structure.shares[structure.levels, None]
+    found = graph.beliefs(structure, weights, features) * structure.shares[:, None]
     np.testing.assert_allclose(found, expected, atol=1e-9)

@@ -52,10 +52,10 @@ def test_an_images_own_labels_never_reach_its_node_features():
 
 def test_the_regularisation_is_the_one_that_validates_best():
     training, validation = lessons(range(12)), lessons(range(50, 60))
-    for choices in [(100.0, 1e-4), (1e-4, 100.0)]:
+    for choices in [(100.0, 1e-2), (1e-2, 100.0)]:
         for held in (validation, ()):
             model = model_of(training, validation=held, effort=Effort(regularisations=choices))
-            assert model.solution.regularisation == 1e-4
+            assert model.solution.regularisation == 1e-2
             assert 0 <= model.solution.gap <= svm.TOLERANCE * model.solution.primal
 
 
@@ -74,3 +74,27 @@ def test_context_suppresses_the_classes_that_do_not_belong():
 
 def test_too_few_images_give_no_context():
     assert not context_of(range(2)).log_weights(scene(100)[0]).any()
+
+
+def stroked(seed):
+    """A line across the ground and one across the thing, through several leaves."""
+    tokens, labels = scene(seed)
+    row = np.flatnonzero((labels % 2).any(1))[4]
+    return tokens, np.where(np.arange(16)[:, None] == row, labels, -1)
+
+
+def test_strokes_teach_no_weights_and_still_give_regions_of_one_class():
+    model = model_of([lesson_from_labels(QuadTree(4), *stroked(seed), 4) for seed in range(12)])
+    tokens, labels = scene(100)
+    truth = model.truth(lesson_from_labels(QuadTree(4), tokens, labels, 4))
+    leaves = model.label(model.outputs(tokens), "learning")[model.tree.leaves]
+    assert model.solution is None
+    assert (leaves[truth.labels[model.tree.leaves] == GRASS + 1] == GRASS + 1).mean() > 0.7
+
+
+def test_context_from_strokes_spares_the_classes_that_are_there():
+    examples = [(tokens, np.eye(5, 4)[labels]) for tokens, labels in map(stroked, range(12))]
+    tokens, labels = scene(100)
+    weights = Context(examples, 4).log_weights(tokens)
+    assert np.take_along_axis(weights, labels[..., None], 2).mean() > -0.3
+    assert weights[:, :, WATER].max() < -1

@@ -20,14 +20,14 @@ def planted(depth, hierarchy, images):
     graph.parts(structure, weights)[0][:] = [2, 0, -1]
     features = random.normal(size=(images, len(tree), len(hierarchy), FEATURES)).astype(np.float32)
     labels = np.array([graph.infer(structure, weights, image) for image in features])
-    return structure, weights, svm.Examples(features, labels[..., None] == np.arange(len(hierarchy)))
+    return structure, weights, svm.Examples(features, np.tile(structure.shares, (images, 1)), labels)
 
 
 def test_learning_recovers_a_planted_model():
     structure, weights, examples = planted(3, LabelHierarchy(3, {"pair": [0, 1]}), 700)
     training, unseen = examples.take(np.arange(500)), examples.take(np.arange(500, 700))
     equal = graph.equal_weights(structure)
-    solution = svm.train(structure, training, 1e-4, equal)
+    solution = svm.train(structure, training, 1e-4, 0.3 * equal)
 
     assert solution.weights @ weights / np.linalg.norm(solution.weights) / np.linalg.norm(weights) > 0.95
     assert svm.mean_loss(structure, solution.weights, unseen) < 0.06
@@ -39,33 +39,37 @@ def test_the_duality_gap_brackets_the_optimum_of_the_whole_quadratic_programme()
     hierarchy, regularisation = LabelHierarchy(1), 0.05
     structure, _, examples = planted(2, hierarchy, 3)
     count, size = len(examples.features), graph.weight_count(structure)
+    prior = 0.3 * graph.equal_weights(structure)
     rows, losses = [], []
-    for image, (features, admissible) in enumerate(zip(*examples, strict=True)):
-        truth = graph.joint_features(structure, features, admissible.argmax(1))
+    for image, (features, shares, wanted) in enumerate(zip(*examples, strict=True)):
+        truth = graph.joint_features(structure, features, shares, wanted)
         for labels in map(np.array, itertools.product(range(len(hierarchy)), repeat=5)):
             if hierarchy.allowed[labels[0], labels].all():
-                rows.append(np.r_[truth - graph.joint_features(structure, features, labels), np.eye(count)[image]])
-                losses.append(graph.hamming_loss(structure, admissible, labels))
+                other = graph.joint_features(structure, features, shares, labels)
+                rows.append(np.r_[truth - other, np.eye(count)[image]])
+                losses.append(shares @ (labels != wanted))
     optimum = optimize.minimize(
-        lambda x: regularisation / 2 * x[:size] @ x[:size] + x[size:].mean(),
+        lambda x: regularisation / 2 * np.square(x[:size] - prior).sum() + x[size:].mean(),
         np.r_[np.zeros(size), np.ones(count)],
-        jac=lambda x: np.r_[regularisation * x[:size], np.full(count, 1 / count)],
+        jac=lambda x: np.r_[regularisation * (x[:size] - prior), np.full(count, 1 / count)],
         constraints=optimize.LinearConstraint(np.array(rows), lb=np.array(losses)),
         method="SLSQP",
         options={"ftol": 1e-10, "maxiter": 500},
     ).fun
 
-    guide = graph.equal_weights(structure)
-    early = svm.train(structure, examples, regularisation, guide, max_passes=10, tolerance=0)
-    late = svm.train(structure, examples, regularisation, guide, max_passes=10_000, tolerance=0.002)
+    early = svm.train(structure, examples, regularisation, prior, max_passes=10, tolerance=0)
+    late = svm.train(structure, examples, regularisation, prior, max_passes=10_000, tolerance=0.002)
     assert early.dual < optimum < early.primal
     assert late.dual - 1e-7 <= optimum <= late.primal + 1e-7
     assert late.primal == pytest.approx(optimum, rel=0.003)
 
 
 def test_regions_of_unknown_truth_do_not_stop_learning():
-    structure, _, examples = planted(2, LabelHierarchy(3), 400)
+    structure, weights, examples = planted(2, LabelHierarchy(3), 400)
     training, unseen = examples.take(np.arange(300)), examples.take(np.arange(300, 400))
-    training.admissible[np.random.default_rng(1).random(training.admissible.shape[:2]) < 0.1] = True
-    solution = svm.train(structure, training, 1e-3, graph.equal_weights(structure))
+    unknown = np.random.default_rng(1).random(training.truth.shape) < 0.1
+    unknown[:, 0] = False
+    training.shares[:] = [graph.loss_shares(structure.levels, ~row) for row in unknown]
+    training.truth[unknown] = 0
+    solution = svm.train(structure, training, 1e-3, 0 * weights)
     assert svm.mean_loss(structure, solution.weights, unseen) < 0.2

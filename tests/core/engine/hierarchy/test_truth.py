@@ -74,7 +74,6 @@ def test_a_region_takes_the_lowest_label_that_fits():
     truth = truth_of(labels, QuadTree(2))
     assert NAMES[truth.labels].tolist() == ["multiple", "car", "vehicle", "bus", "road"]
     assert truth.certain.all()
-    assert (truth.admissible.sum(1) == 1).all()
 
 
 def test_a_stroke_only_bounds_its_regions_label_from_below():
@@ -82,12 +81,8 @@ def test_a_stroke_only_bounds_its_regions_label_from_below():
     labels[5, 2:18] = CAR
     tree = QuadTree(2)
     truth = truth_of(labels, tree)
-    assert [set(NAMES[row]) for row in truth.admissible[[0, 1, 2, 4]]] == [
-        {"multiple"},
-        {"car", "vehicle", "multiple"},
-        set(NAMES) - {"background"},
-        {"road"},
-    ]
+    assert NAMES[truth.labels[[0, 1, 4]]].tolist() == ["multiple", "car", "road"]
+    assert truth.certain.tolist() == [True, False, False, False, True]
     everywhere = np.full(5, STREET.multiple)
     assert level_scores(tree, truth, everywhere).tolist() == [1, 0]
     assert np.isnan(level_scores(tree, truth_of(quarters(-1, -1, -1, -1), tree), everywhere)).all()
@@ -114,3 +109,27 @@ def test_a_background_leaf_allows_the_classes_of_its_nearest_other_ancestor():
     allowed = Regions(QuadTree(2), STREET, np.array(labels), np.zeros(3)).allowed_in_leaves()
     assert allowed.astype(int).tolist() == [[1, 1, 0], [1, 0, 0], [0, 1, 0], [1, 1, 0]]
     assert Regions(QuadTree(2), STREET, np.zeros(5, int), np.zeros(3)).allowed_in_leaves().all()
+
+
+def regions_of(labels, presence):
+    return Regions(QuadTree(2), STREET, np.array([NAMES.tolist().index(name) for name in labels]), np.array(presence))
+
+
+@pytest.mark.parametrize(
+    ("labels", "presence", "tags"),
+    [
+        (["multiple", "car", "road", "road", "road"], [0, 0.9, 0], ["car", "road", "vehicle"]),
+        (["multiple", "multiple", "road", "road", "road"], [0.1, 0.9, 0], ["bus", "road", "vehicle"]),
+        (["multiple", "vehicle", "road", "road", "road"], [0.4, 0.4, 1], ["road", "vehicle"]),
+        (["multiple", "multiple", "road", "road", "road"], [0.4, 0.4, 1], ["road"]),
+        (["background"] * 5, [0.9, 0.9, 0.9], []),
+    ],
+)
+def test_tags_are_what_the_top_levels_name_or_allow(labels, presence, tags):
+    assert NAMES[regions_of(labels, presence).tags()].tolist() == tags
+
+
+def test_a_path_runs_from_the_root_to_the_leaf_at_a_place():
+    regions = regions_of(["multiple", "car", "bus", "road", "road"], [1, 1, 1])
+    assert NAMES[regions.path((10, 20), 4.9, 10)].tolist() == ["multiple", "bus"]
+    assert regions.path((10, 20), 10, 3) == regions.path((10, 20), 3, -0.5) == []
