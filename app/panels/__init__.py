@@ -3,5 +3,9 @@
 PLUGINS = [
     "panels.exemplars:ExemplarsPanel",
     "panels.view:ViewPanel",
+    "panels.regions:RegionsPanel",
     "panels.solver:SolverPanel",
+    "panels.results:ResultsPanel",
+    "panels.scores:ScoresPanel",
+    "exchange:install",
 ]
