@@ -1,3 +1,4 @@
+import os
 import re
 import subprocess
 import sys
@@ -16,10 +17,11 @@ def no_display(monkeypatch):
     monkeypatch.setattr(launch, "has_display", lambda: False)
 
 
-def test_help_loads_no_heavy_library():
+def test_help_lists_the_commands_and_loads_no_heavy_library():
     script = "import sys; from likewise.app.cli import main; main(['--help']); print(*sys.modules)"
-    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
-    assert set(COMMANDS) < set(printed) and not {"numpy", "PySide6", "onnxruntime"} & set(printed)
+    printed = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout
+    assert tuple(re.findall(r"^  ([a-z]+)  ", printed, re.MULTILINE)) == COMMANDS
+    assert not {"numpy", "PySide6", "onnxruntime"} & set(printed.split())
 
 
 def test_the_version_is_shown(desk):
@@ -36,8 +38,9 @@ def test_the_manual_has_every_command_and_option(desk, command):
 def test_a_folder_or_nothing_opens_the_window(desk, monkeypatch):
     opened = []
     monkeypatch.setattr(launch, "run", lambda folder: opened.append(folder) or 0)
-    desk.ok(), desk.ok("new")
-    assert opened == [None, Path("new")]
+    monkeypatch.setenv("LIKEWISE_WEIGHTS", "")
+    desk.ok(), desk.ok("new"), desk.ok("ex", "--weights", "masks")
+    assert opened == [None, Path("new"), Path("ex")] and Path(os.environ["LIKEWISE_WEIGHTS"]).samefile("masks")
     assert "Did you mean `likewise label`?" in desk.run("lable", "new").error
 
 
