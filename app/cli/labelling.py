@@ -57,6 +57,7 @@ def label(
 
     if format not in EXPORT_FORMATS:
         raise BadParameter(f"--format takes one of {', '.join(EXPORT_FORMATS)}, not {format!r}")
+    batch.require_images(images)
     with ExitStack() as stack:
         progress = stack.enter_context(progress_shown())
         shared: dict[str, Any] = {"weights": weights, "progress": progress}

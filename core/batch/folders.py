@@ -69,6 +69,22 @@ def label_folder(
     return report
 
 
+def require_images(images: Path) -> None:
+    """Raises unless at least one of the images opens, so that a hopeless run stops before anything is learnt."""
+    refusal = None
+    for path in [images] if images.is_file() else (images / name for name in find_images(images)):
+        try:
+            open_image(path)
+            return
+        except LikewiseError as error:
+            refusal = refusal or error
+    raise refusal or _none_in(images)
+
+
+def _none_in(images: Path) -> LikewiseError:
+    return LikewiseError(f"{images}: no PNG, JPEG, TIFF, WebP or BMP images in it.")
+
+
 def _listed(images: Path, teacher: Teacher) -> tuple[Path, list[str]]:
     if images.is_file():
         return images.parent.resolve(), [images.name]
@@ -77,7 +93,7 @@ def _listed(images: Path, teacher: Teacher) -> tuple[Path, list[str]]:
     folder = images.resolve()
     names = [name for name in find_images(folder) if not teacher.not_images(folder / name)]
     if not names:
-        raise LikewiseError(f"{images}: no PNG, JPEG, TIFF, WebP or BMP images in it.")
+        raise _none_in(images)
     return folder, names
 
 

@@ -272,9 +272,11 @@ class Project(LabelEdits):
         """Say that the parts saved from `source` now cover the image."""
         self._store.commit({"predictions": {image: (image, source.fingerprint, float(confidence))}})
 
-    def accept_above(self, confidence: float, progress: Progress = no_progress) -> Change | None:
-        """`accept_unseen` for every image whose prediction is up to date and at least this confident."""
-        fresh = (info for info in self.images() if not info.stale and not info.problem)
+    def accept_above(
+        self, confidence: float, progress: Progress = no_progress, *, engine: str | None = None
+    ) -> Change | None:
+        """`accept_unseen` for every image whose prediction is up to date for `engine` and at least this confident."""
+        fresh = (info for info in self.images(engine=engine) if not info.stale and not info.problem)
         chosen = [info.id for info in fresh if info.confidence is not None and info.confidence >= confidence]
         return self.accept_unseen(chosen, progress)
 

@@ -187,6 +187,15 @@ def test_a_mistake_gets_one_line_that_names_it(desk, more, cause):
     assert cause in desk.label(*more).error and not Path("out").exists()
 
 
+def test_a_small_file_that_declares_a_huge_image_is_refused_before_the_engine_loads(desk, monkeypatch):
+    monkeypatch.setattr(Labeler, "__init__", None)
+    desk.save("huge/a.bmp", desk.scene(0)[0])
+    with Path("huge/a.bmp").open("r+b") as file:
+        file.seek(18)
+        file.write(np.array([90_000, 90_000], "<i4").tobytes())
+    assert "a.bmp: 90000×90000 is past" in desk.label(images="huge").error
+
+
 def test_a_file_that_is_no_model_and_a_folder_with_no_images_are_named(desk):
     assert "not a Likewise model" in desk.run("label", "new", "--model", "classes.txt", "--out", "out").error
     Path("empty").mkdir()
