@@ -39,9 +39,10 @@ def make_demo(folder: Path) -> None:
             return
         project.add_images(names)
         first = project.image_ids()[0]
+        height, width = project.shape(first)
         project.add_classes([LabelClass(entry["name"], tuple(entry["colour"])) for entry in recipe["classes"]])
         for stroke in recipe["strokes"]:
-            mask = Image.new("1", project.shape(first)[::-1])
+            mask = Image.new("1", (width, height))
             points = [tuple(point) for point in stroke["points"]]
             ImageDraw.Draw(mask).line(points, fill=1, width=recipe["brush"], joint="curve")
             project.paint(first, None, np.asarray(mask), project.class_names.index(stroke["class"]))

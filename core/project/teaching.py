@@ -13,7 +13,7 @@ from ..arrays import Progress, no_progress
 from ..classes import LabelClass
 from ..errors import LikewiseError
 from .project import Project
-from .records import Source
+from .records import Settings, Source
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -45,7 +45,7 @@ def labeler_for(
     """
     from ..labeling.labeler import Labeler
 
-    recipe = names, groups, settings, _ = _recipe(project)
+    names, groups, settings, _ = recipe = _recipe(project)
     engine = engine or settings.engine
     if current is not None and current.engine == engine and _pupils.get(current, _Pupil()).recipe == recipe:
         return current
@@ -116,6 +116,6 @@ class LabelerOutdated(LikewiseError):
     """The classes or settings changed after `labeler_for`. Call it again."""
 
 
-def _recipe(project: Project) -> tuple[Any, ...]:
+def _recipe(project: Project) -> tuple[list[str], dict[str, tuple[int, ...]], Settings, str | None]:
     with project.steady():
         return project.class_names, project.groups, project.settings, project.model_checksum
