@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from PySide6.QtCore import Qt, QUrl
-from PySide6.QtGui import QDesktopServices
+from PySide6.QtGui import QDesktopServices, QImage
 from PySide6.QtWidgets import (
     QCheckBox,
     QComboBox,
@@ -21,14 +21,16 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ..core.classes import make_classes, read_classes
 from ..core.errors import LikewiseError
+from ..core.project import seed_from
 from .actions import Command
+from .findings import Findings, preview
 from .widgets import button, icon_button, label, row
 from .worker import Job
 
 if TYPE_CHECKING:
     from ..core.batch import Outcome
+    from ..core.classes import LabelClass
     from ..core.formats import Report, Survey
     from .labelling import Context
     from .workbench import Workbench
@@ -78,6 +80,20 @@ def _list(bench: Workbench, lines: Sequence[str]) -> None:
     dialog.open()
 
 
+class UnlabelledBox(QSpinBox):
+    """The mask value that means no class."""
+
+    def __init__(self, prefix: str = "") -> None:
+        super().__init__(minimum=-1, maximum=65535, value=-1, prefix=prefix)
+        self.setSpecialValueText(f"{prefix}255, as usual")
+        self.setToolTip("With 0, as napari, ilastik and Labkit save masks, 1 is the first class.")
+        self.setKeyboardTracking(False)
+
+    @property
+    def chosen(self) -> int | None:
+        return self.value() if self.value() >= 0 else None
+
+
 class _Dialog(QDialog):
     def __init__(self, bench: Workbench, title: str) -> None:
         super().__init__(bench)
@@ -85,7 +101,7 @@ class _Dialog(QDialog):
         self.bench, self.project = bench, bench.session.project
         self.setWindowTitle(title)
         self.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        self.setMinimumWidth(560)
+        self.setMinimumWidth(620)
         self.form = QFormLayout(self)
         self.form.setContentsMargins(20, 18, 20, 16)
         self.form.setSpacing(10)
@@ -117,7 +133,7 @@ class _Dialog(QDialog):
 
     def path_in(self, field: QLineEdit) -> Path | None:
         """A relative path counts from the project's folder."""
-        text = field.text().strip()
+        text = field.text().strip().strip('"')  # Windows quotes a path that is copied
         return self.project.folder / Path(text).expanduser() if text else None
 
     def add_buttons(self, text: str, run: Callable[[], object]) -> None:
@@ -136,12 +152,14 @@ class ExportDialog(_Dialog):
             self.format.addItem(title, name)
         self.format.setCurrentIndex(max(self.format.findData(last.value("export/format")), 0))
         self.scope = QComboBox()
-        self.scope.addItems([f"All {len(infos):,}", f"Reviewed only ({sum(info.reviewed for info in infos):,})"])
+        self._reviewed = sum(info.reviewed for info in infos)
+        self.scope.addItems([f"All {len(infos):,}, with fresh predictions", f"Reviewed only ({self._reviewed:,})"])
         self.coco = QComboBox()
         for title, name in (("Compressed RLE", "rle"), ("Uncompressed RLE", "counts"), ("Polygons", "polygons")):
             self.coco.addItem(title, name)
         self.grey, self.images = QCheckBox("Plain grey masks"), QCheckBox("Upright copies of the images")
-        self.split = QSpinBox(maximum=90, singleStep=5, suffix=" % of the images", specialValueText="No split")
+        self.split = QSpinBox(maximum=90, singleStep=5, suffix=" % of the images")
+        self.split.setSpecialValueText("No split")
         for title, widget in (("Format", self.format), ("", self.about), ("Images", self.scope)):
             self.form.addRow(title, widget)
         self.out = self.add_path("To folder", "", folder=True)
@@ -150,7 +168,8 @@ class ExportDialog(_Dialog):
         self.add_buttons("Export", self._export)
         self._suggested = ""
         self.format.currentIndexChanged.connect(self._format_chosen)
-        self.out.textChanged.connect(lambda text: self.go.setEnabled(bool(text.strip())))
+        self.scope.currentIndexChanged.connect(self._suggest_folder)
+        self.out.textChanged.connect(self._allow)
         self._format_chosen()
 
     def _format_chosen(self) -> None:
@@ -160,10 +179,24 @@ class ExportDialog(_Dialog):
         for option in ("grey", "images", "split", "coco"):
             self.form.setRowVisible(getattr(self, option), option in options.split())
         self.scope.setEnabled(name != "model")
+        if name == "yolo":  # its data.yaml names the copies
+            self.images.setChecked(True)
+        self._suggest_folder()
+        self.adjustSize()
+
+    @property
+    def _reviewed_only(self) -> bool:
+        return self.scope.isEnabled() and self.scope.currentIndex() == 1
+
+    def _suggest_folder(self) -> None:
         if self.out.text() == self._suggested:
+            name = self.format.currentData() + ("-reviewed" if self._reviewed_only else "")
             self._suggested = str(self.project.folder / "exports" / name)
             self.out.setText(self._suggested)
-        self.adjustSize()
+        self._allow()
+
+    def _allow(self) -> None:
+        self.go.setEnabled(bool(self.out.text().strip()) and not (self._reviewed_only and not self._reviewed))
 
     def _export(self) -> None:
         bench, name, out = self.bench, self.format.currentData(), self.path_in(self.out)
@@ -175,7 +208,7 @@ class ExportDialog(_Dialog):
             "validation": self.split.value() / 100 if "split" in offered else 0.0,
             "coco": self.coco.currentData(),
         }
-        reviewed = self.scope.currentIndex() == 1
+        reviewed = self._reviewed_only
         needs_engine = not reviewed or name in ("model", "probabilities")
 
         def work(context: Context) -> Report:
@@ -210,82 +243,103 @@ class ImportDialog(_Dialog):
         from ..core.formats import IMPORT_FORMATS
 
         super().__init__(bench, "Import labels")
-        self.found: Survey | None = None
+        self._accepted: Callable[[], None] | None = None
         self._asked: tuple[object, ...] = ()
-        self.source = self.add_path("Labels", "A folder of labels, or one file", folder=True, file=True)
+        self.source = self.add_path("Labels", "A folder or file of labels, or a model file", folder=True, file=True)
         self.format = QComboBox()
         self.format.addItem("Recognise it", None)
         for name in IMPORT_FORMATS:
             self.format.addItem(FORMATS[name][0], name)
         self.form.addRow("Format", self.format)
-        self.classes = self.add_path("Classes file", "Only if the labels come without names", file=True)
-        self.unlabelled = QSpinBox(minimum=-1, maximum=65535, value=-1, specialValueText="The usual (255)")
-        self.unlabelled.setToolTip("With 0, as napari, ilastik and Labkit save masks, 1 is the first class.")
+        self.classes = self.add_path("Classes file", "Names or a colour table, if the labels come without", file=True)
+        self.unlabelled = UnlabelledBox()
         self.form.addRow("Unlabelled value", self.unlabelled)
         self.complete = QCheckBox("Let predictions fill what the labels leave out")
         self.form.addRow("", self.complete)
-        self.report = QPlainTextEdit(readOnly=True, placeholderText="What is found will be listed here.")
-        self.form.addRow(self.report)
+        self.findings = Findings()
+        self.form.addRow(self.findings)
         self.add_buttons("Import", self._import)
         self.go.setEnabled(False)
         for field in (self.source, self.classes):
-            field.textEdited.connect(lambda: self._forget(""))
+            field.textEdited.connect(lambda: self._forget())
             field.editingFinished.connect(self._look)
         self.format.currentIndexChanged.connect(self._look)
         self.unlabelled.valueChanged.connect(self._look)
         self.finished.connect(lambda: bench.session.chores.cancel("survey"))
 
-    def _forget(self, text: str) -> None:
+    def _forget(self, *lines: str) -> None:
         self.bench.session.chores.cancel("survey")
-        self.found, self._asked = None, ()
+        self._accepted, self._asked = None, ()
         self.go.setEnabled(False)
-        self.report.setPlainText(text)
+        self.findings.tell(lines)
 
     def _look(self) -> None:
         project, chores = self.project, self.bench.session.chores
-        value = self.unlabelled.value() if self.unlabelled.value() >= 0 else None
-        asked = source, names, format, _ = (
-            self.path_in(self.source),
-            self.path_in(self.classes),
-            self.format.currentData(),
-            value,
-        )
-        if source is None or asked == self._asked or not self.isVisible():
+        source, classes = self.path_in(self.source), self.path_in(self.classes)
+        options = {"format": self.format.currentData(), "classes": classes, "unlabelled": self.unlabelled.chosen}
+        if source is None or (source, options) == self._asked or not self.isVisible():
             return
 
-        def work() -> Survey:
-            from ..core.batch import survey_for
+        def work() -> Callable[[], None]:
+            from ..core.batch import from_model, model_file, survey_for
 
-            classes = make_classes(read_classes(names)) if names else None
-            return survey_for(
-                project, source, format=format, classes=classes, unlabelled=value, progress=chores.progress
-            )
+            if (model := model_file(source)).suffix == ".likewise" and model.is_file():
+                teacher = from_model(model)
+                return partial(self._show_model, model, teacher.classes, teacher.labeler.engine)
+            found = survey_for(project, source, **options, progress=chores.progress)
+            try:
+                return partial(self._show, found, preview(found.entries[0], found.classes), "")
+            except LikewiseError as error:
+                return partial(self._show, found, None, str(error))
 
         self._forget("Looking…")
-        self._asked = asked
-        chores.submit(Job(work, self._show, self._refuse, title="Looking at the labels", key="survey"))
+        self._asked = source, options
+        chores.submit(Job(work, lambda show: show(), self._refuse, title="Looking at the labels", key="survey"))
 
-    def _show(self, found: Survey) -> None:
-        session = self.bench.session
-        known = {entry.name for entry in session.status.classes}
-        labelled = {(info.path, info.plane) for info in session.infos.values() if info.state in ("painted", "accepted")}
-        lines = found.summary()
-        if new := [entry.name for entry in found.classes if entry.name not in known]:
-            lines.append(f"New classes: {', '.join(new)}")
-        if replaced := sum((entry.name, entry.plane) in labelled for entry in found.entries):
-            lines.append(f"Images that have labels already: {replaced:,}. Undo takes the whole import back.")
-        self.found = found
-        self.report.setPlainText("\n".join(lines))
+    def _offer(
+        self, accepted: Callable[[], None], lines: list[str], classes: Sequence[LabelClass], trouble: str
+    ) -> None:
+        known = {entry.name for entry in self.bench.session.status.classes}
+        self.findings.tell(lines, [entry for entry in classes if entry.name not in known], trouble)
+        self._accepted = accepted
         self.go.setEnabled(True)
 
+    def _show(self, found: Survey, picture: QImage | None, trouble: str) -> None:
+        infos = self.bench.session.infos.values()
+        labelled = {(info.path, info.plane) for info in infos if info.state not in ("untouched", "predicted")}
+        lines = found.summary()
+        if replaced := sum((entry.name, entry.plane) in labelled for entry in found.entries):
+            lines.insert(1, f"Images whose labels would be replaced: {replaced:,}. Undo takes the whole import back.")
+        self._offer(partial(self._import_labels, found), lines, found.classes, trouble)
+        if picture:
+            self.findings.illustrate(picture, found.entries[0].name)
+
+    def _show_model(self, model: Path, classes: Sequence[LabelClass], engine: str) -> None:
+        bench = self.bench
+
+        def seed() -> None:
+            text = f"{model.name} now labels this folder. Paint to teach it more."
+            bench.session.edit(lambda project: seed_from(project, model), lambda _: announce(bench, text, []))
+
+        lines = [
+            f"Found a model for the {engine} engine.",
+            "It will label this folder, and what you paint adds to what it knows. The project keeps a copy.",
+        ]
+        self._offer(seed, lines, classes, "")
+
     def _refuse(self, error: Exception) -> None:
-        self._forget(str(error))
+        self._forget()
+        self.findings.tell([], trouble=str(error))
         if not isinstance(error, LikewiseError):
             self.bench.session.failed.emit(error)
 
     def _import(self) -> None:
-        bench, project, found, complete = self.bench, self.project, self.found, self.complete.isChecked()
-        assert found
+        assert self._accepted
+        self._accepted()
+        self.accept()
+
+    def _import_labels(self, found: Survey) -> None:
+        bench, project, complete = self.bench, self.project, self.complete.isChecked()
 
         def work() -> Outcome:
             from ..core.batch import import_into
@@ -293,7 +347,9 @@ class ImportDialog(_Dialog):
             return import_into(project, found, bench.session.chores.progress, complete=complete)
 
         def done(outcome: Outcome) -> None:
-            announce(bench, f"Images imported: {len(outcome.done):,}.", list(outcome.failed.values()))
+            from ..core.formats.found import counted
+
+            text = f"Imported the labels of {counted(len(outcome.done), 'image')}."
+            announce(bench, text, list(outcome.failed.values()))
 
         bench.session.chores.submit(Job(work, done, title="Importing", ended=bench.session.refresh))
-        self.accept()

@@ -77,7 +77,7 @@ def masks_once(data: Path, folder: Path, count: int, grey: bool) -> dict[str, tu
     with Project(images) as project:
         project.refresh()
         times["export"] = timed(lambda: export_project(project, "masks", folder / "out", Options(grey)))
-    assert all(np.array_equal(Image.open(folder / f"out/{n}.png"), labels) for n, labels in enumerate(maps))
+    assert all((np.array(Image.open(folder / f"out/{n}.png")) == labels).all() for n, labels in enumerate(maps))
     return times
 
 

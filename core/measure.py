@@ -34,7 +34,7 @@ class AreaRow(NamedTuple):
     pixels: int
     percent: float  # of the image's labelled pixels
     area: float
-    area_unit: str
+    unit: str  # of the area
     objects: int | None  # None for an image too big to count them in
 
 
@@ -152,16 +152,16 @@ def write_csv(path: Path | str, header: Sequence[str], rows: Iterable[Sequence[C
     def write(partial: Path) -> None:
         with partial.open("w", encoding="utf-8-sig", errors="backslashreplace", newline="") as file:
             writer = csv.writer(file)
-            writer.writerow(map(_cell, header))
-            writer.writerows(map(_cell, row) for row in rows)
+            writer.writerow(map(csv_cell, header))
+            writer.writerows(map(csv_cell, row) for row in rows)
 
     write_file(path, write)
 
 
-def _cell(value: Cell) -> Cell:
+def csv_cell(value: Cell) -> str:
     if isinstance(value, float):
         return f"{value:.10g}"
     if value is None or isinstance(value, Number):
-        return value
+        return "" if value is None else str(value)
     text = str(value)
     return f"'{text}" if text.startswith(_FORMULA_STARTS) or text.lstrip().startswith(_FORMULA_STARTS) else text

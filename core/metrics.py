@@ -57,9 +57,13 @@ class Scores:
     def __post_init__(self) -> None:
         self.confusion = np.zeros((len(self.names), len(self.names) + 1), np.int64)
 
-    def add(self, truth: Sliceable, predicted: Sliceable) -> None:
-        self.confusion += confusion_matrix(truth, predicted, len(self.names))
+    def add(self, truth: Sliceable, predicted: Sliceable) -> Scores:
+        """Counts one more image, and returns the scores of that one alone."""
+        own = Scores(self.names, images=1)
+        own.confusion = confusion_matrix(truth, predicted, len(self.names))
+        self.confusion += own.confusion
         self.images += 1
+        return own
 
     def per_class(self) -> list[ClassScore]:
         def percent(part: int, whole: int) -> float | None:

@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, Qt
-from PySide6.QtGui import QColor
+from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSize, Qt
+from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFileDialog, QTableView
 
 from ..worker import Job
@@ -25,6 +25,8 @@ class Rows(QAbstractTableModel):
         self.header: Sequence[str] = ()
         self.rows: list[Row] = []
         self.tint: Callable[[Row, int], QColor | None] = lambda row, column: None
+        self.swatches: Mapping[str, QColor] = {}  # by class name, for the column of those
+        self.class_column = -1
 
     def rowCount(self, parent: Index | None = None) -> int:
         return len(self.rows)
@@ -33,13 +35,19 @@ class Rows(QAbstractTableModel):
         return len(self.header)
 
     def headerData(self, section: int, orientation: Qt.Orientation, role: int = _Role.DisplayRole) -> Any:
-        return self.header[section] if role == _Role.DisplayRole and orientation == Qt.Orientation.Horizontal else None
+        if orientation != Qt.Orientation.Horizontal or section >= len(self.header):
+            return None
+        if role == _Role.TextAlignmentRole and self.rows:
+            return _alignment(self.rows[0][section])
+        return self.header[section] if role == _Role.DisplayRole else None
 
     def data(self, index: Index, role: int = _Role.DisplayRole) -> Any:
         row = self.rows[index.row()]
         value = row[index.column()]
-        if role == _Role.TextAlignmentRole and not isinstance(value, str):
-            return Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter
+        if role == _Role.TextAlignmentRole:
+            return _alignment(value)
+        if role == _Role.DecorationRole and index.column() == self.class_column:
+            return self.swatches.get(value)
         if role == _Role.BackgroundRole:
             return self.tint(row, index.column())
         return _text(value) if role == _Role.DisplayRole else None
@@ -52,25 +60,37 @@ class Rows(QAbstractTableModel):
             self.endResetModel()
 
 
+def _alignment(value: Any) -> Qt.AlignmentFlag:
+    flags = Qt.AlignmentFlag
+    return (flags.AlignLeft if isinstance(value, str) else flags.AlignRight) | flags.AlignVCenter
+
+
 def _text(value: Any) -> str:
     if value is None or isinstance(value, bool):
         return {None: "–", True: "yes", False: "no"}[value]
     if isinstance(value, str):
         return value
-    return f"{value:,.0f}" if isinstance(value, int) or abs(value) >= 1000 else f"{value:.4g}"
+    if isinstance(value, int) or abs(value) >= 1000:
+        return f"{value:,.0f}"
+    return f"{value:.1f}" if abs(value) >= 1 or not value else f"{value:.2g}"
 
 
 class Grid(QTableView):
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, class_column: int = -1) -> None:
         super().__init__()
         self.name, self.contents = name, Rows()
+        self.contents.class_column = class_column
+        self.setIconSize(QSize(10, 10))
+        self.setCornerButtonEnabled(False)
+        self.setWordWrap(False)
         self.setModel(self.contents)
         self.setSortingEnabled(True)
         self.setShowGrid(False)
         self.setSelectionBehavior(QTableView.SelectionBehavior.SelectRows)
         self.verticalHeader().hide()
-        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 8)
+        self.verticalHeader().setDefaultSectionSize(self.fontMetrics().height() + 5)
         self.horizontalHeader().setResizeContentsPrecision(20)
+        self.horizontalHeader().setHighlightSections(False)
 
     def fill(self, header: Sequence[str], rows: Sequence[Row]) -> None:
         self.contents.beginResetModel()
@@ -78,6 +98,16 @@ class Grid(QTableView):
         self.contents.endResetModel()
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.resizeColumnsToContents()
+
+    def keyPressEvent(self, event: QKeyEvent) -> None:
+        """Copy takes the chosen rows with their headings, as a spreadsheet pastes them."""
+        from ...core.measure import csv_cell
+
+        if not event.matches(QKeySequence.StandardKey.Copy):
+            return super().keyPressEvent(event)
+        chosen = sorted(index.row() for index in self.selectionModel().selectedRows())
+        rows = [self.contents.header, *(self.contents.rows[number] for number in chosen)]
+        return QGuiApplication.clipboard().setText("".join("\t".join(map(csv_cell, row)) + "\n" for row in rows))
 
     def save(self, bench: Workbench) -> None:
         from ...core.measure import write_csv

@@ -26,9 +26,14 @@ class ResultsPanel(TabulatedPanel):
         self.least.setToolTip("Smaller ones are not counted, but are part of the area.")
         self.split = QCheckBox("Split touching objects")
         self.go = button("Measure", self._measure, "primary")
-        self.areas, self.objects = Grid("Areas"), Grid("Objects")
-        self.objects.clicked.connect(self._go_to)
-        self.lay_out([self.least, self.split, self.go, None], [self.areas, self.objects], "Nothing is measured yet.")
+        self.areas, self.objects = Grid("Areas", class_column=2), Grid("Objects", class_column=2)
+        self.areas.clicked.connect(lambda index: self.go_to(self.areas.contents.rows[index.row()][0]))
+        self.objects.clicked.connect(self._go_to_object)
+        self.lay_out(
+            [self.least, self.split, self.go, None],
+            [self.areas, self.objects],
+            "Measure gives each class's area, and a row for each object.",
+        )
 
     def _measure(self) -> None:
         least, split = self.least.value(), self.split.isChecked()
@@ -52,15 +57,18 @@ class ResultsPanel(TabulatedPanel):
             self.bench.say("There are no labels to measure yet.")
 
     def _show(self, measured: list[Measurements]) -> None:
+        from ...core.formats.found import counted
         from ...core.measure import AreaRow, ObjectRow
 
         self.areas.fill(AreaRow._fields, [row for image in measured for row in image.areas])
         self.objects.fill(ObjectRow._fields, [row for image in measured for row in image.objects])
-        self.note.setText(f"Objects: {len(self.objects.contents.rows):,}. Click one's row to go to it.")
+        for grid in (self.areas, self.objects):
+            grid.setColumnHidden(1, not self.session.status.groups)
+        objects, images = counted(len(self.objects.contents.rows), "object"), counted(len(measured), "image")
+        self.note.setText(f"{objects} in {images}. Click a row to go there.")
 
-    def _go_to(self, index: QModelIndex) -> None:
+    def _go_to_object(self, index: QModelIndex) -> None:
         from ...core.measure import ObjectRow
 
         row = ObjectRow(*self.objects.contents.rows[index.row()])
-        if image := next((info for info in self.session.infos.values() if info.name == row.image), None):
-            self.session.open_image(image.id, Box(row.top, row.left, row.top + row.height, row.left + row.width))
+        self.go_to(row.image, Box(row.top, row.left, row.top + row.height, row.left + row.width))

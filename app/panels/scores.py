@@ -7,9 +7,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtGui import QColor, QImage, QPainter
-from PySide6.QtWidgets import QCheckBox, QFileDialog, QSpinBox
+from PySide6.QtWidgets import QCheckBox, QFileDialog
 
 from ...core.arrays import Box
+from ..exchange import UnlabelledBox
 from ..theme import colours
 from ..widgets import button, to_qimage
 from ..worker import Job
@@ -23,6 +24,7 @@ if TYPE_CHECKING:
     from ..canvas.frames import Frame
 
 WRONG = (255, 0, 200, 215)  # RGBA; no default class colour is near it
+_TAUGHT = ("painted", "accepted")
 
 
 class ScoresPanel(TabulatedPanel):
@@ -34,17 +36,18 @@ class ScoresPanel(TabulatedPanel):
         self._truth: Truth | None = None
         self._errors: tuple[int, Box, QImage] | None = None
         self.choose = button("True labels…", self._choose)
-        self.unlabelled = QSpinBox(minimum=-1, maximum=65535, value=-1, prefix="Unlabelled: ")
-        self.unlabelled.setSpecialValueText("Unlabelled: usual")
-        self.unlabelled.setKeyboardTracking(False)
+        self.unlabelled = UnlabelledBox("Unlabelled: ")
         self.unlabelled.valueChanged.connect(self._survey)
         self.go = button("Score", self._score, "primary")
         self.errors = QCheckBox("Show errors")
         self.errors.toggled.connect(self._find_errors)
-        self.classes, self.confusion = Grid("Classes"), Grid("Confusion")
+        self.classes, self.confusion = Grid("Classes", class_column=0), Grid("Confusion", class_column=0)
+        self.images = Grid("Images")
+        self.images.clicked.connect(lambda index: self.go_to(self.images.contents.rows[index.row()][0]))
         self.confusion.contents.tint = self._tint
         controls = [self.choose, self.unlabelled, self.go, self.errors, None]
-        self.lay_out(controls, [self.classes, self.confusion], "Choose a folder of true labels to compare with.")
+        self.lay_out(controls, [self.classes, self.confusion, self.images], "Choose a folder of true labels.")
+        self.scope.addItem("Unpainted images")
         self.scope.setCurrentIndex(1)
         self.bench.canvas.overlays.append(self._draw)
         self.bench.canvas.frame_changed.connect(self._find_errors)
@@ -63,7 +66,7 @@ class ScoresPanel(TabulatedPanel):
 
     def _survey(self) -> None:
         project, folder, chores = self.session.project, self._folder, self.session.chores
-        value = self.unlabelled.value() if self.unlabelled.value() >= 0 else None
+        value = self.unlabelled.chosen
         if project is None or folder is None:
             return
 
@@ -92,26 +95,34 @@ class ScoresPanel(TabulatedPanel):
         assert truth
         scores = Scores(truth.names_with([entry.name for entry in self.session.status.classes]))
 
-        def add(project: Project, info: ImageInfo) -> None:
+        def add(project: Project, info: ImageInfo) -> Row:
             with project.steady():
                 names, labels = project.class_names, project.labels(info.id)
-            scores.add(truth.labels(info.path, info.plane, scores.names), relabelled(labels, names, scores.names))
+            true = truth.labels(info.path, info.plane, scores.names)
+            own = scores.add(true, relabelled(labels, names, scores.names))
+            means = own.summary() if own.confusion.any() else {}
+            return info.name, means.get("miou"), means.get("global"), info.state in _TAUGHT
 
         images = [info for info in self.chosen() if (info.path, info.plane) in truth]
-        self.tabulate("Scoring", images, add, lambda _: self._show(scores))
+        if self.scope.currentIndex() == 2:
+            images = [info for info in images if info.state not in _TAUGHT]
+        self.tabulate("Scoring", images, add, lambda rows: self._show(scores, rows))
 
-    def _show(self, scores: Scores) -> None:
+    def _show(self, scores: Scores, images: list[Row]) -> None:
+        from ...core.formats.found import counted
+
+        worst_first = sorted(images, key=lambda row: (row[1] is None, row[1]))
+        self.images.fill(("image", "mean IoU %", "pixels right %", "painted or accepted"), worst_first)
         self.classes.fill(("class", "true pixels", "IoU %", "recall %", "precision %", "Dice %"), scores.per_class())
         cells = [(name, *counts) for name, counts in zip(scores.names, scores.confusion.tolist(), strict=True)]
         self.confusion.fill(("true ↓  labelled →", *scores.names, "(no class)"), cells)
         if not scores.confusion.any():
-            self.note.setText("There are no true labels for that.")
+            self.note.setText("None of those images has true labels.")
             return
         means = scores.summary()
-        self.note.setText(
-            f"Mean IoU {means['miou']} %, pixels right {means['global']} %, mean recall {means['class']} %. "
-            f"Images: {scores.images:,}."
-        )
+        painted = f", {count:,} of them painted" if (count := sum(row[-1] for row in images)) else ""
+        scored = counted(len(images), "image") + painted
+        self.note.setText(f"Mean IoU {means['miou']} %, pixels right {means['global']} %, in {scored}.")
 
     def _tint(self, row: Row, column: int) -> QColor | None:
         """Each cell by its share of the true class."""

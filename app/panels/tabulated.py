@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
+from ...core.arrays import Box
 from ...core.errors import LikewiseError
 from ..exchange import announce
 from ..widgets import button, label, row
@@ -40,7 +42,8 @@ class TabulatedPanel(Panel):
         for widget, stretch in ((self.tabs, 0), (self.note, 1), (self.stale, 0), (self.save, 0)):
             heading.addWidget(widget, stretch)
         layout = QVBoxLayout(self)
-        layout.setContentsMargins(10, 6, 10, 6)
+        layout.setContentsMargins(10, 2, 10, 2)
+        layout.setSpacing(3)
         layout.addLayout(row(self.scope, *controls))
         layout.addLayout(heading)
         layout.addWidget(self._pages, 1)
@@ -63,6 +66,10 @@ class TabulatedPanel(Panel):
     def chosen(self) -> list[ImageInfo]:
         infos, image = self.session.infos, self.session.image_id
         return list(infos.values()) if self.scope.currentIndex() else [infos[image]] if image in infos else []
+
+    def go_to(self, name: str, box: Box | None = None) -> None:
+        if image := next((info for info in self.session.infos.values() if info.name == name), None):
+            self.session.open_image(image.id, box)
 
     def tabulate(
         self,
@@ -93,6 +100,8 @@ class TabulatedPanel(Panel):
             answers, failed = outcome
             self.stale.clear()
             self.save.setEnabled(bool(answers))
+            for grid in self._grids:
+                grid.contents.swatches = {entry.name: QColor(*entry.colour) for entry in self.session.status.classes}
             show(answers)
             if self.session.status.fingerprint != started.fingerprint:
                 self._outdate()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import posixpath
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
@@ -19,6 +20,7 @@ from ..images.header import reading
 from ..objects import Blob, find_blobs
 from .found import Found, Labels, Source, check_declared, check_drawable, check_shape, counted
 from .mask_files import open_mask
+from .names import SPLIT_FOLDER
 from .outlines import outline
 from .plan import Job, Plan, Unit, copy_suffix, whole_labels
 from .snapping import packed
@@ -154,10 +156,10 @@ def find_coco(source: Source) -> Found:
                 if "segments_info" in annotation:
                     png = path.with_suffix("") / annotation["file_name"]
                     found.rasters.append(png.relative_to(source.folder).as_posix())
-            for image in document["images"]:
+            for image, reference in zip(document["images"], _references(source, path, document), strict=True):
                 fill = UNLABELLED if background is None else background
                 layer = _Layer(path, image, annotations[image["id"]], ids, fill)
-                layers[_split_folder(path) + image["file_name"]].append(layer)
+                layers[reference].append(layer)
     for reference, stack in layers.items():
         stack.sort(key=lambda layer: layer.fill != UNLABELLED)  # things lie over stuff
         found.labels.append(Labels(reference, stack[0].path, [partial(_read, stack)]))
@@ -168,12 +170,18 @@ def find_coco(source: Source) -> Found:
     return found
 
 
-def _split_folder(path: Path) -> str:
-    """Where a file's images lie, by the convention that `instances_val2017.json` goes with `val2017/`."""
-    for word in (path.stem.rpartition("_")[2], path.parent.name):
-        if word.startswith(("train", "val", "test")):
-            return f"{word}/"
-    return ""
+def _references(source: Source, path: Path, document: Json) -> list[str]:
+    """Each image's name: that of one beside the file, or else in the split that the file is named after."""
+    names, folder = [image["file_name"] for image in document["images"]], path.parent.relative_to(source.folder)
+    places = [posixpath.normpath(f"{folder.as_posix()}/{inner}") for inner in (".", "images", "../images")]
+    options = [[posixpath.normpath(f"{place}/{name}") for place in places] for name in names]
+    beside = source.image_names(option for each in options for option in each)
+    words = (path.stem.rpartition("_")[2], path.parent.name)
+    split = next((f"{word}/" for word in words if SPLIT_FOLDER.fullmatch(word)), "")
+    return [
+        next((beside[option] for option in each if beside.get(option) in source.images), split + name)
+        for name, each in zip(names, options, strict=True)
+    ]
 
 
 def _classes(documents: Sequence[tuple[Path, Json]]) -> tuple[list[LabelClass], list[dict[Any, str]]]:

@@ -15,6 +15,7 @@ from ..errors import LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageFile
 from ..images.find import find_files
 from ..images.header import check_size
+from ..images.manifest import read_manifest
 from .plan import MAX_OUTLINED_PIXELS
 from .tables import Table
 
@@ -59,7 +60,13 @@ class Source:
     def _files(self) -> list[str]:
         if not self.path.is_dir():
             return [self.path.name]
-        return list(find_files(self.path, (*IMAGE_SUFFIXES, ".npy", ".json", ".txt", ".yaml", ".yml")))
+        files = find_files(self.path, (*IMAGE_SUFFIXES, ".npy", ".json", ".txt", ".yaml", ".yml"))
+        return [name for name in files if not self.exported.get(name)]
+
+    @cached_property
+    def exported(self) -> dict[str, bool]:
+        """The files that Likewise wrote in the folder, and whether each is only a copy of an image."""
+        return {record.name: record.is_image for record in read_manifest(self.folder)}
 
     def files(self, *suffixes: str) -> list[str]:
         """Paths from `folder`."""

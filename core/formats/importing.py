@@ -51,7 +51,7 @@ class Survey:
         lines = [f"Found {self.format} labels for {found}.", *self.notes]
         if self.unmatched:
             examples = ", ".join(self.unmatched[:3]) + (", …" if len(self.unmatched) > 3 else "")
-            lines.append(f"Left out, because no one image has their name: {len(self.unmatched):,} ({examples})")
+            lines.append(f"Left out, as their name fits no image or several: {len(self.unmatched):,} ({examples})")
         return lines
 
 

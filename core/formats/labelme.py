@@ -142,7 +142,7 @@ def _read(ids: dict[str, int], background: int | None, path: Path, shape: tuple[
 def _draw(path: Path, shapes: list[Any], labels: list[int], fill: int, size: tuple[int, int], mode: str) -> Image.Image:
     """Later shapes cover earlier ones. Pillow draws them, so that the pixels are those of labelme's own masks."""
     check_drawable(path, size)
-    canvas = Image.new(mode, size[::-1], fill)
+    canvas = Image.new(mode, (size[1], size[0]), fill)
     pen = ImageDraw.Draw(canvas)
     for shape, label in zip(shapes, labels, strict=True):
         kind, points = _kind(shape), [(float(x), float(y)) for x, y in shape["points"]]
@@ -160,7 +160,7 @@ def _draw(path: Path, shapes: list[Any], labels: list[int], fill: int, size: tup
             with Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"]) as patch:
                 if patch.height > 2 * size[0] or patch.width > 2 * size[1]:
                     raise ValueError("a shape's mask is far bigger than the image")
-                pen.bitmap((int(x), int(y)), patch.convert("L").point(lambda value: 255 * (value > 0)), fill=label)
+                pen.bitmap((int(x), int(y)), patch.convert("L").point([0] + [255] * 255), fill=label)
         elif kind in _STROKES:
             pen.line(points, fill=label, width=_LINE_WIDTH)
         elif kind in _AREAS and len(points) > 1:

@@ -99,7 +99,7 @@ def _open_tiff(path: Path, number: int) -> Stored:
         return values[..., 0] if channels == 1 else values
 
     shape = (*plane.header.shape[:2], channels) if channels > 1 else plane.header.shape[:2]
-    values = Lazy(shape, tags.dtype, read)
+    values = Lazy(shape, plane.levels[0][0].dtype, read)
     return Stored(
         values, plane.palette, tags.compression in JPEG_COMPRESSIONS, tags.software == SOFTWARE, nodata_of(tags)
     )

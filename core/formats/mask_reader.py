@@ -53,8 +53,8 @@ class MaskReader:
         count = len(table.classes)
         self._ids = np.full(2**16, _UNKNOWN, np.int16)
         self._ids[[255, 65535, *table.void_ids]] = UNLABELLED
-        ids = np.array(table.ids, int) if table.ids else np.arange(count) + (unlabelled == 0)
-        self._ids[ids] = np.arange(count)
+        self._class_values = np.array(table.ids, int) if table.ids else np.arange(count) + (unlabelled == 0)
+        self._ids[self._class_values] = np.arange(count)
         if unlabelled is not None and 0 <= unlabelled < 2**16:
             self._ids[unlabelled] = UNLABELLED
         self._values_are_ids = count < 256 and np.array_equal(self._ids[[*range(count), 255]], [*range(count), -1])
@@ -66,8 +66,8 @@ class MaskReader:
         """With the colours of the first mask's palette, if the table has none and those tell the classes apart."""
         classes = self.table.classes
         palette = None if self.table.coloured else next((stored.palette for stored in self._scan()), None)
-        ids = list(self.table.ids or np.arange(len(classes)) + (self._unlabelled == 0))
-        if palette is None or not ids or max(ids) >= len(palette):
+        ids = self._class_values
+        if palette is None or not len(ids) or ids.max() >= len(palette):
             return classes
         colours: list[Colour] = [(red, green, blue) for red, green, blue in palette[ids].tolist()]
         if len(set(colours)) < len(colours) or all(len(set(colour)) == 1 for colour in colours):
@@ -167,7 +167,11 @@ class MaskReader:
         labels = self._ids.take(values)
         if labels.min() == _UNKNOWN:
             value = values[labels == _UNKNOWN].max()
-            hint = " If 0 is unlabelled and 1 the first class, say --unlabelled 0." if value == count else ""
+            hint = (
+                " If 0 is unlabelled and 1 the first class, give 0 as the unlabelled value (--unlabelled 0)."
+                if value == count
+                else ""
+            )
             hint = hint if self._unlabelled is None else ""
             raise LikewiseError(f"{path}: it holds the value {value}, which is none of the {count} classes.{hint}")
         return labels

@@ -19,7 +19,7 @@ _MASK_FOLDER = re.compile(
     r"|()(gt|gtfine|gtcoarse)"
 )
 _IMAGE_FOLDER = re.compile(r"(.*?)[_\- ]?(jpegimages|images?|imgs?|img_dir|leftimg8bit)|(.*[_\- ]|)(raw|sources?)")
-_SPLIT_FOLDER = re.compile(r"(train|val|valid|validation|test|default)\d*")
+SPLIT_FOLDER = re.compile(r"(train|val|valid|validation|test|default)\d*")
 
 Folders = tuple[str, ...]
 
@@ -78,7 +78,7 @@ def _plain_folders(folder: str) -> tuple[Folders, Folders, Folders]:
         role = _MASK_FOLDER.fullmatch(part) or _IMAGE_FOLDER.fullmatch(part)
         if kept := ((role[1] or role[3] or "").rstrip("_- ") if role else part):
             plain.append(kept)
-    return given, tuple(plain), tuple(part for part in plain if not _SPLIT_FOLDER.fullmatch(part))
+    return given, tuple(plain), tuple(part for part in plain if not SPLIT_FOLDER.fullmatch(part))
 
 
 class ImageIndex:
@@ -143,7 +143,7 @@ class ImageIndex:
 def _other_split(folder: str, image: str) -> bool:
     """Whether a label's folder and an image each name a split, and not the same one."""
     ours, theirs = (
-        {part for part in _plain_folders(path)[1] if _SPLIT_FOLDER.fullmatch(part)}
+        {part for part in _plain_folders(path)[1] if SPLIT_FOLDER.fullmatch(part)}
         for path in (folder, fold(image).rpartition("/")[0])
     )
     return bool(ours and theirs and not ours & theirs)

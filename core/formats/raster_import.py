@@ -7,12 +7,14 @@ from dataclasses import replace
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from ..arrays import Sliceable
 from ..errors import LikewiseError
 from ..images import IMAGE_SUFFIXES
 from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
 from . import names
-from .found import Found, Labels, Source
+from .found import Found, Labels, Source, counted
 from .mask_files import count_planes, open_mask
 from .mask_reader import MaskReader
 from .snapping import packed
@@ -101,11 +103,16 @@ def _read(reader: MaskReader, path: Path, plane: int, _shape: tuple[int, int]) -
 
 def find_masks(source: Source, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Found:
     pictures = source.files(*suffixes)
-    files = choose_masks(pictures, list(source.image_names(pictures)))
+    listed = source.image_names(pictures)
+    chosen = {*choose_masks(pictures, list(listed)), *source.exported}
+    files = [name for name in pictures if name in chosen]
     table = mask_table(source)
     if not (table and table.coloured) and (standard := _camvid_if_it_fits(source, files)):
         table = standard if source.table is None else lend_colours(standard, source.table)
-    return read_masks(source, files, table, [names.stem(name) for name in files])
+    found = read_masks(source, files, table, [names.stem(name) for name in files])
+    if passed := [name for name in pictures if name not in chosen and name not in listed]:
+        found.notes.append(f"{counted(len(passed), 'picture')}, such as {passed[0]}: taken for images, not masks.")
+    return found
 
 
 def find_voc(source: Source) -> Found:
@@ -134,7 +141,7 @@ def _camvid_if_it_fits(source: Source, files: Sequence[str]) -> Table | None:
     if values is None or values.shape[2:] != (3,) or values.dtype != "uint8":
         return None
     table = camvid_table()
-    known = set(packed([*(entry.colour for entry in table.classes), *table.void]).tolist())
+    known = set(packed(np.array([*(entry.colour for entry in table.classes), *table.void])).tolist())
     step = max(1, max(values.shape) // 1000)
     found = set(packed(values[::step, ::step]).ravel().tolist())
     return table if len(found - {0}) > 1 and found <= known else None

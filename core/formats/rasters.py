@@ -46,7 +46,7 @@ def write_png(path: Path, pixels: Sliceable, palette: np.ndarray | None = None) 
             lines[0, 1:] = rows[0] - above
             np.subtract(rows[1:], rows[:-1], out=lines[1:, 1:])
             above = rows[-1].copy()
-            if data := packer.compress(lines):
+            if data := packer.compress(lines.data):
                 chunk(b"IDAT", data)
         chunk(b"IDAT", packer.flush())
         chunk(b"IEND", b"")

@@ -20,7 +20,7 @@ from .outlines import fill_polygon, outline
 from .plan import Item, Job, Plan, text_job, whole_labels, write_text
 from .tables import background_of, find_names, nearby, read_text, read_yaml_names, with_background
 
-_NOT_LABELS = ("classes", "class_names", "labels", "train", "val", "valid", "test", "readme", "labelmap", "license")
+_NOT_LABELS = {"classes", "class_names", "labels", "train", "val", "valid", "test", "readme", "labelmap", "license"}
 _CONFIGS = ("data.yaml", "dataset.yaml", "data.yml")
 
 
@@ -62,7 +62,12 @@ def label_files(source: Source) -> list[str]:
     files = source.files(".txt")
     if in_folders := [name for name in files if in_mask_folder(name) and not name.endswith("classes.txt")]:
         return in_folders
-    return [name for name in files if stem(name).rpartition("/")[2].lower().partition(".")[0] not in _NOT_LABELS]
+    others = _NOT_LABELS - {_bare(name) for name in source.images} if files else _NOT_LABELS
+    return [name for name in files if _bare(name) not in others]
+
+
+def _bare(name: str) -> str:
+    return name.rpartition("/")[2].lower().partition(".")[0]
 
 
 def looks_like_yolo(source: Source) -> bool:

@@ -19,7 +19,7 @@ def absent(pixels: np.ndarray) -> np.ndarray | None:
         mask = invalid if mask is None else mask | invalid
     if mask is None or not mask.any():
         return None
-    return mask.any(axis=2) if mask.ndim == 3 else mask
+    return np.asarray(mask.any(axis=2)) if mask.ndim == 3 else mask
 
 
 def _thinned(image: Sliceable, side: int) -> np.ndarray:

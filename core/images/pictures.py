@@ -16,6 +16,7 @@ Image.MAX_IMAGE_PIXELS = None  # `check_size` has our own limit, with a message 
 logging.getLogger("imagecodecs").addHandler(logging.NullHandler())  # it warns of every interlaced PNG
 
 _FORMATS = ("PNG", "JPEG", "BMP", "WEBP")
+_JPEG_PIXELS_A_BYTE = 512  # at most: an 8×8 block takes a bit or more. The decoder would fill the rest with grey.
 _GREY_MODES = ("1", "L", "LA", "I;16")
 
 
@@ -27,6 +28,11 @@ def open_picture(path: Path) -> ImageFile.ImageFile:
         raise LikewiseError(f"{path}: not a PNG, JPEG, TIFF, WebP or BMP image, or its start is damaged") from None
     try:
         check_size(path, picture.height, picture.width, 1 if picture.mode == "P" else _channels(picture), whole=True)
+        if (
+            picture.format == "JPEG"
+            and picture.height * picture.width > 2**20 + _JPEG_PIXELS_A_BYTE * path.stat().st_size
+        ):
+            raise LikewiseError(f"{path}: it is truncated: too little data for {picture.width}×{picture.height} pixels")
     except LikewiseError:
         picture.close()
         raise

@@ -189,7 +189,7 @@ def _interpret(samples: np.ndarray, pages: list[Page], main: tifffile.TiffPage) 
     tags, absent = pages[0].tags, None
     if (nodata := nodata_of(main)) is not None:
         with np.errstate(over="ignore"):
-            absent = np.isnan(samples).any(axis=2) if math.isnan(nodata) else (samples == nodata).all(axis=2)
+            absent = np.asarray(np.isnan(samples).any(2) if math.isnan(nodata) else (samples == nodata).all(2))
     first_extra = tags.samplesperpixel - len(tags.extrasamples)
     alphas = [first_extra + index for index, kind in enumerate(tags.extrasamples) if kind in (1, 2)]
     if alphas and len(pages) == 1:

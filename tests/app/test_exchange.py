@@ -1,3 +1,5 @@
+import shutil
+
 import numpy as np
 from PIL import Image
 from PySide6.QtCore import Qt
@@ -15,9 +17,12 @@ def dialog_for(user, key, kind):
 
 
 def type_into(user, field, text):
+    field.window().activateWindow()
+    field.setFocus()
+    user.wait(field.hasFocus)
     field.selectAll()
     QTest.keyClicks(field, str(text))
-    field.editingFinished.emit()
+    QTest.keyClick(field, Qt.Key.Key_Tab)
     user.settle()
 
 
@@ -39,7 +44,7 @@ def test_reviewed_images_go_out_as_a_training_set(taught, tmp_path):
     dialog = dialog_for(taught, "Ctrl+E", ExportDialog)
     QTest.keyClicks(dialog.format, "YOLO")
     QTest.keyClick(dialog.scope, Qt.Key.Key_Down)
-    QTest.keyClick(dialog.images, Qt.Key.Key_Space)
+    assert dialog.out.text().endswith("yolo-reviewed")
     type_into(taught, dialog.out, tmp_path / "set")
     assert not dialog.grey.isVisible()
     taught.press(dialog.go)
@@ -61,12 +66,39 @@ def test_an_import_shows_what_it_found_and_is_one_undoable_step(user, tmp_path):
     (tmp_path / "masks/classes.txt").write_text("<b>left</b>\nright\n")
     dialog = dialog_for(user, "Ctrl+I", ImportDialog)
     type_into(user, dialog.source, tmp_path / "nowhere")
-    assert "no such" in dialog.report.toPlainText() and not dialog.go.isEnabled()
+    assert "no such" in dialog.findings.text.toPlainText() and not dialog.go.isEnabled()
     type_into(user, dialog.source, tmp_path / "masks")
+    assert "holds the value 2" in dialog.findings.text.toPlainText() and not dialog.findings.picture.isVisible()
     QTest.keyClick(dialog.unlabelled, Qt.Key.Key_Up)
     user.settle()
-    assert all(part in dialog.report.toPlainText() for part in ("3 images", "other", "<b>left</b>"))
+    assert "holds the value" not in dialog.findings.text.toPlainText() and dialog.findings.picture.isVisible()
+    assert all(part in dialog.findings.text.toPlainText() for part in ("3 images", "other", "<b>left</b>"))
     user.press(dialog.go)
     assert np.array_equal(user.frame.shown, mask - 1) and "2.png" in user.window.banners.texts["files"]
     user.command("undo")
     assert not user.session.status.classes and (user.frame.shown < 0).all()
+
+
+def test_with_nothing_reviewed_there_is_no_reviewed_export(taught):
+    dialog = dialog_for(taught, "Ctrl+E", ExportDialog)
+    QTest.keyClick(dialog.scope, Qt.Key.Key_Down)
+    assert not dialog.go.isEnabled()
+    QTest.keyClicks(dialog.format, "Model")
+    assert dialog.go.isEnabled()
+
+
+def test_an_exported_model_labels_another_folder_without_the_images_that_taught_it(taught, images, tmp_path):
+    dialog = dialog_for(taught, "Ctrl+E", ExportDialog)
+    QTest.keyClicks(dialog.format, "Model")
+    type_into(taught, dialog.out, tmp_path / "model")
+    taught.press(dialog.go)
+    (tmp_path / "next").mkdir()
+    shutil.copy(images / "2.png", tmp_path / "next")
+    taught.open(tmp_path / "next")
+    shutil.rmtree(images)
+    dialog = dialog_for(taught, "Ctrl+I", ImportDialog)
+    type_into(taught, dialog.source, tmp_path / "model")
+    assert all(part in dialog.findings.text.toPlainText() for part in ("model", "classic", "grass"))
+    taught.press(dialog.go)
+    assert [entry.name for entry in taught.session.status.classes] == ["sky", "grass", "box"]
+    assert taught.frame.shown[[10, 90], 20].tolist() == [0, 1]

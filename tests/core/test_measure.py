@@ -17,7 +17,7 @@ def test_areas_and_objects_of_classes_and_groups():
         ("c", 2, 0),
         ("bc", 8, 1),
     ]
-    assert found.areas[1].percent == pytest.approx(100 / 3) and found.areas[1].area_unit == "µm²"
+    assert found.areas[1].percent == pytest.approx(100 / 3) and found.areas[1].unit == "µm²"
     assert next((row.name, row.pixels, row.x, row.y, row.width) for row in found.objects) == ("b", 2, 1, 0.5, 2)
 
 

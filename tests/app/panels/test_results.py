@@ -4,13 +4,14 @@ import numpy as np
 from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
-from PySide6.QtWidgets import QFileDialog
+from PySide6.QtWidgets import QApplication, QFileDialog
 
 
 def test_all_images_are_measured_afresh_and_saved(taught, tmp_path, monkeypatch):
     taught.key("3")
     taught.drag((66, 76), (78, 88))
     panel = taught.panel("Results")
+    panel.scope.setFocus()
     QTest.keyClick(panel.scope, Qt.Key.Key_Down)
     panel.least.setValue(50)
     taught.press(panel.go)
@@ -24,6 +25,11 @@ def test_all_images_are_measured_afresh_and_saved(taught, tmp_path, monkeypatch)
     with (tmp_path / "objects.csv").open(encoding="utf-8-sig") as file:
         places = [float(row["x"]) for row in csv.DictReader(file) if row["name"] == "box"]
     assert np.allclose(places, [82, 88, 94, 100], atol=3)
+
+    QTest.keyClick(panel.objects, Qt.Key.Key_A, Qt.KeyboardModifier.ControlModifier)
+    QTest.keyClick(panel.objects, Qt.Key.Key_C, Qt.KeyboardModifier.ControlModifier)
+    copied = csv.DictReader(QApplication.clipboard().text().splitlines(), delimiter="\t")
+    assert [float(row["x"]) for row in copied if row["name"] == "box"] == places
 
     panel.objects.sortByColumn(0, Qt.SortOrder.DescendingOrder)
     taught.press(panel.objects.viewport(), panel.objects.visualRect(panel.objects.contents.index(0, 0)).center())
@@ -42,10 +48,29 @@ def test_scores_match_classes_by_name_and_errors_show_on_the_image(taught, tmp_p
     panel = taught.panel("Scores")
     taught.press(panel.choose)
     scores = {row.name: row for row in panel.classes.contents.rows}
-    assert scores["sky"].recall > 95 and scores["cloud"].iou == 0 and scores["box"].pixels == 0
+    assert scores["sky"].recall == 100 * (taught.frame.shown[truth == 1] == 0).sum() / (truth == 1).sum() > 50
+    assert scores["cloud"].iou == 0 and scores["box"].pixels == 0
     assert panel.confusion.contents.rows[3] == ("cloud", 360, 0, 0, 0, 0)
 
     before = [taught.colour_at(place) for place in ((5, 10), (35, 60))]
     QTest.keyClick(panel.errors, Qt.Key.Key_Space)
     taught.settle()
     assert taught.colour_at((5, 10))[0] > 200 > before[0][0] and np.array_equal(taught.colour_at((35, 60)), before[1])
+
+
+def test_painted_images_can_be_left_out_of_the_scores_and_the_worst_comes_first(taught, tmp_path, monkeypatch):
+    (tmp_path / "truth").mkdir()
+    for number, horizon in ((0, 48), (1, 48), (2, 20)):
+        truth = np.repeat(np.arange(96)[:, None] >= horizon, 128, axis=1).astype(np.uint8)
+        Image.fromarray(truth).save(tmp_path / f"truth/{number}.png")
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "truth"))
+    panel = taught.panel("Scores")
+    taught.press(panel.choose)
+    assert "3 images, 1 of them painted" in panel.note.text()
+    panel.scope.setFocus()
+    QTest.keyClick(panel.scope, Qt.Key.Key_Down)
+    taught.press(panel.go)
+    assert [row[0] for row in panel.images.contents.rows] == ["2.png", "1.png"]
+    taught.press(panel.tabs, panel.tabs.tabRect(2).center())
+    taught.press(panel.images.viewport(), panel.images.visualRect(panel.images.contents.index(0, 0)).center())
+    assert taught.session.infos[taught.session.image_id].path == "2.png"

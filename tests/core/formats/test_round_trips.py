@@ -24,6 +24,7 @@ def named(classes, labels, format=None):
 @pytest.mark.parametrize("format", IMPORT_FORMATS)
 def test_every_pixel_returns_and_the_layout_is_recognised(format, options, tmp_path, items_for, ragged, read_all):
     names = ["a/1.png", "b/1.png", "1.jpg", "1.png", "1.jpg.png", "é 猫.JPG", "x_mask.png", "train/2.png", "val/2.png"]
+    names += ["raw/3.png", "labelled/4.png", "unlabelled/4.png"]
     truth = {name: ragged(seed) for seed, name in enumerate(names)}
     report = export(format, CLASSES, items_for(truth), tmp_path / "out", options)
     found, back = read_all(tmp_path / "out", tmp_path / "images")
@@ -202,3 +203,16 @@ def test_a_stack_keeps_its_axes_and_pixel_size(tmp_path):
 def test_an_overlay_tints_only_labelled_pixels(tmp_path, items_for):
     export("overlay", CLASSES, items_for({"a.png": np.array([[1, -1]])}), tmp_path / "o")
     assert read_image(tmp_path / "o/a.png").tolist() == [[[(90 + c) // 2 for c in CLASSES[1].colour], [90] * 3]]
+
+
+def test_coco_files_of_several_batches_go_to_the_images_beside_them(tmp_path, items_for, ragged, read_all):
+    for seed, batch in enumerate(("may", "june")):
+        items = items_for({"1.png": ragged(seed)})
+        export("coco", CLASSES, items, tmp_path / "all" / batch, Options(images=True))
+    _, back = read_all(tmp_path / "all", tmp_path / "all", names=["may/images/1.png", "june/images/1.png"])
+    assert np.array_equal(back["june/images/1.png"], named(CLASSES, ragged(1))) and len(back) == 2
+
+
+def test_yolo_labels_of_an_image_named_like_a_list_are_read(tmp_path, items_for, read_all):
+    export("yolo", CLASSES, items_for({"test.jpg": np.array([[0, 2]])}), tmp_path / "out")
+    assert read_all(tmp_path / "out/labels/train", tmp_path / "images")[1]["test.jpg"].tolist() == [["sky", "car"]]

@@ -172,3 +172,12 @@ def test_an_array_saved_with_its_channels_last_is_one_image(shape, options, plan
     tifffile.imwrite(tmp_path / "a.tif", array, **options)
     image = open_image(tmp_path / "a.tif")
     assert image.planes == planes and np.array_equal(image.read(), array if planes == 1 else array[0])
+
+
+def test_a_jpeg_too_small_for_the_size_it_declares_is_refused_but_a_blank_one_is_not(tmp_path):
+    Image.new("L", (4000, 4000)).save(tmp_path / "a.jpg", progressive=True, optimize=True)
+    assert open_image(tmp_path / "a.jpg").shape == (4000, 4000)
+    declared = (tmp_path / "a.jpg").read_bytes().replace(b"\x0f\xa0\x0f\xa0", b"\x4f\xa0\x4f\xa0", 1)
+    (tmp_path / "b.jpg").write_bytes(declared)
+    with pytest.raises(LikewiseError, match="too little data"):
+        open_image(tmp_path / "b.jpg")
