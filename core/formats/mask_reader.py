@@ -143,7 +143,8 @@ class MaskReader:
             return "lossy compression has blurred its colours past telling the classes apart; masks should be PNG"
         codes, counts = np.unique(packed(rgb[unknown]), return_counts=True)
         colour = ",".join(map(str, unpacked(codes[counts.argmax()])))
-        return f"{counts.max():,} pixels have the colour {colour}, which is not in the colour table"
+        blended = ". Its edges look blended: masks must be resized without smoothing" if len(codes) > 50 else ""
+        return f"{counts.max():,} pixels have the colour {colour}, which is not in the colour table{blended}"
 
     def _from_grey(self, path: Path, stored: Stored, values: np.ndarray) -> np.ndarray:
         if self._white_is_a_class and not stored.ours and values.dtype in (np.uint8, np.uint16):

@@ -76,6 +76,7 @@ def test_white_is_unlabelled_when_another_mask_has_ids(read, save, tmp_path):
         (HALVES, {"name": "x.jpg"}, "lossy"),
         (HALVES[:12], {}, "40×12, but the image is 40×24"),
         (COLOURS // 3, {"table": TABLE}, "not in the colour table"),
+        (COLOURS | np.random.default_rng(0).integers(0, 64, COLOURS.shape, np.uint8), {"table": TABLE}, "blended"),
         (COLOURS, {}, "needs a colour table"),
         (HALVES * np.float32(0.5), {"name": "x.tif"}, "0.5, which is not a class id"),
     ],
