@@ -81,7 +81,7 @@ def _loads(library: str) -> bool:
 def start(preferences: Path | None = None) -> tuple[QApplication, Window]:
     """The application and its window, not yet shown. `preferences` is a file to use in place of the user's own."""
     check_system()
-    from PySide6.QtCore import QSettings, QTimer, QtMsgType, qInstallMessageHandler
+    from PySide6.QtCore import QSettings, Qt, QTimer, QtMsgType, qInstallMessageHandler
     from PySide6.QtWidgets import QApplication
 
     def leave_if_fatal(kind: QtMsgType, _: object, text: str) -> None:
@@ -98,6 +98,8 @@ def start(preferences: Path | None = None) -> tuple[QApplication, Window]:
     application = QApplication(["likewise"])
     qInstallMessageHandler(None)
     application.setApplicationName("Likewise")
+    # Or Qt would drop the mouse moves that wait during a busy moment, and a curved stroke would cut its corner.
+    application.setAttribute(Qt.ApplicationAttribute.AA_CompressHighFrequencyEvents, False)
 
     from .window import Window
 

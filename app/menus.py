@@ -110,8 +110,6 @@ def _view(window: Window) -> Iterator[Command]:
 
 def _others(window: Window) -> Iterator[Command]:
     bench = window.bench
-    yield Command("smaller", "Tools", "Smaller brush", partial(bench.canvas.grow_brush, -1), ("[",), section="size")
-    yield Command("larger", "Tools", "Larger brush", partial(bench.canvas.grow_brush, 1), ("]",), section="size")
     yield Command("weights", "Engine", "Folder of DINOv2 weights…", partial(choose_weights, bench))
     yield Command("keys", "Help", "Keys", window.show_keys, ("F1",), "keyboard-outline", needs_project=False)
     yield Command("log", "Help", "Show the log", bench.banners.show_log, needs_project=False)
@@ -178,6 +176,7 @@ def _show_state(bench: Workbench) -> None:
     for name, text in (("undo", status.undo_text), ("redo", status.redo_text)):
         commands[name].setText(menu_text(f"{name.capitalize()}: {text}" if text else name.capitalize()))
         commands[name].setEnabled(text is not None)
+    commands["accept"].setEnabled(bool(status.classes))
     commands["no_model"].setEnabled(bool(status.settings.model))
     commands["outline"].setChecked(look.outline)
     commands["segments"].setChecked(look.segments)

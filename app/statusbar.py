@@ -43,8 +43,10 @@ class StatusBar(QStatusBar):
         bench.said.connect(self._say)
         for worker in session.workers:
             worker.changed.connect(self._show_work)
+        self._reading = QTimer(self, singleShot=True, interval=0)  # once for a burst of moves
+        self._reading.timeout.connect(self._read_pointer)
         for signal in (session.pointer_moved, bench.canvas.frame_changed):
-            signal.connect(self._read_pointer)
+            signal.connect(self._reading.start)
         for signal in (
             session.status_changed,
             session.project_changed,

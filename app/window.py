@@ -51,10 +51,9 @@ class Window(QMainWindow):
         self._pages.addWidget(self.welcome)
         self._pages.addWidget(bench)
         centre = QWidget()
-        column = QVBoxLayout(centre)
+        column = self._banner_place = QVBoxLayout(centre)
         column.setContentsMargins(0, 0, 0, 0)
         column.setSpacing(0)
-        column.addWidget(self.banners)
         column.addWidget(self._pages, 1)
         self.setCentralWidget(centre)
         menus.add_commands(self)
@@ -156,6 +155,7 @@ class Window(QMainWindow):
     def _show_project(self) -> None:
         have = self.session.project is not None
         self._pages.setCurrentWidget(self.bench if have else self.welcome)
+        (self.bench.banner_place if have else self._banner_place).insertWidget(0, self.banners)
         self._bar.setVisible(have)
         self.bench.commands.set_have_project(have)
         self.bench.canvas.setFocus()

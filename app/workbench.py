@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
 from importlib import import_module
 
 from PySide6.QtCore import QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QHBoxLayout, QSplitter, QToolBar, QVBoxLayout, QWidget
 
+from ..core.project import Project
 from .actions import Command, Commands
 from .banners import Banners
 from .canvas.widget import Canvas
@@ -41,8 +43,8 @@ class Workbench(QWidget):
         self.canvas.camera_changed.connect(self.labelling.view_moved)
         self.session.failed.connect(banners.report)
         self.labelling.refused.connect(self._show_refusal)
-        self._brush_suits: object = None
-        self.session.image_changed.connect(self._suit_brush)
+        self._greeted: Project | None = None
+        self.session.image_changed.connect(self._greet)
         self._tool_group = QActionGroup(self)
         self._tool_bar = QToolBar()
         self._tool_bar.setOrientation(Qt.Orientation.Vertical)
@@ -50,11 +52,15 @@ class Workbench(QWidget):
         self._side, self._drawer = Shelf(drawer=False), Shelf(drawer=True)
         self.images, self.classes = ImagesPanel(self), ClassesPanel(self)
         self._lay_out()
+        self.session.classes_changed.connect(self._make_room_for_classes)
 
     def plug_in(self) -> None:
         for tool in TOOLS:
             self.add_tool(tool(self))
         self.choose_tool("brush")
+        for name, key, notches in (("smaller", "[", -1), ("larger", "]", 1)):
+            resize = partial(self.canvas.grow_brush, notches)
+            self.commands.add(Command(name, "Tools", f"{name.capitalize()} brush", resize, (key,), section="size"))
         for entry in PLUGINS:
             module, _, name = entry.partition(":")
             made = getattr(import_module(f".{module}", __package__), name)(self)
@@ -111,16 +117,24 @@ class Workbench(QWidget):
             self.show_panel(panel)
 
     def reset_layout(self) -> None:
-        for name, sizes in (("across", (220, 840, 304)), ("middle", (420, 260)), ("right", (270, 410))):
+        for name, sizes in (("across", (232, 828, 304)), ("middle", (420, 260)), ("right", (250, 430))):
             self._splitters[name].setSizes(list(sizes))
 
-    def _suit_brush(self) -> None:
-        """The brush from another project may be a speck on this one's first image, or cover it."""
-        image, canvas = self.session.image, self.canvas
-        if image and image.file and self._brush_suits != (folder := self.session.project and self.session.project.file):
-            self._brush_suits = folder
+    def _greet(self) -> None:
+        """Get ready for a project's first image. The brush from another may be a speck on it, or cover it."""
+        session, canvas = self.session, self.canvas
+        if session.project is not self._greeted and session.image and session.image.file:
+            self._greeted = session.project
             if not 3 <= canvas.brush * canvas.camera.zoom <= 100:
                 canvas.set_brush(14 / canvas.camera.zoom)
+            if session.project and not session.project.classes:
+                self.classes.field.setFocus()
+
+    def _make_room_for_classes(self) -> None:
+        splitter = self._splitters["right"]
+        wanted = min(self.classes.wanted_height, round(0.55 * splitter.height()))
+        if wanted > self.classes.height():
+            splitter.setSizes([wanted, splitter.height() - wanted])
 
     def _show_refusal(self, cause: str) -> None:
         if cause and not self.canvas.message:
@@ -151,7 +165,10 @@ class Workbench(QWidget):
         line.setContentsMargins(0, 0, 0, 0)
         line.setSpacing(0)
         line.addLayout(rail)
-        line.addWidget(middle, 1)
+        self.banner_place = QVBoxLayout()
+        """Notices go above the canvas alone, so that the lists and panels stay where they are."""
+        self.banner_place.addWidget(middle, 1)
+        line.addLayout(self.banner_place, 1)
         right = split(Qt.Orientation.Vertical, (self.classes, 1), (self._side, 1))
         across = split(Qt.Orientation.Horizontal, (self.images, 0), (easel, 1), (right, 0))
         self._splitters = {"across": across, "middle": middle, "right": right}

@@ -75,12 +75,18 @@ class Camera:
         return closer.panned(x - new_x, y - new_y)
 
     def showing(self, box: Box) -> Camera:
-        """Centred on a box, with room around it to see what it is part of."""
+        """On a box, with room around it to see what it is part of, and no further past the image than need be."""
         snug = min(room / max(side, 1) for room, side in zip(self.size, box.shape, strict=True))
         if snug / 3 <= self.fitting_zoom:
             return self.fitted()
-        centre = ((box.top + box.bottom) / 2, (box.left + box.right) / 2)
-        return replace(self, centre=centre, zoom=min(snug / 3, max(4.0, self.fitting_zoom)))
+        zoom = min(snug / 3, max(4.0, self.fitting_zoom))
+
+        def middle(start: int, end: int, side: int, room: int) -> float:
+            reach = min(room / zoom, side) / 2
+            return min(max((start + end) / 2, reach), side - reach)
+
+        row, column = map(middle, box[:2], box[2:], self.shape, self.size)
+        return replace(self, centre=(row, column), zoom=zoom)
 
     def visible(self) -> Box:
         top, left = self.to_image(0, 0)

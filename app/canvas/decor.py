@@ -23,6 +23,14 @@ def draw_mark(painter: QPainter, rect: QRectF, colour: QColor | None = None) -> 
     draw_outline(painter, path, colour, 2 if colour else 1.3)
 
 
+def draw_spotlight(painter: QPainter, canvas: QRect, rect: QRectF) -> None:
+    """Dim all but the surroundings of a mark, so that the eye finds it on a busy picture."""
+    shade, reach = QPainterPath(), 2.5 * max(rect.width(), rect.height(), 24)
+    shade.addRect(canvas)
+    shade.addEllipse(rect.center(), reach, reach)
+    painter.fillPath(shade, QColor(0, 0, 0, 90))
+
+
 def draw_brush(painter: QPainter, centre: QPointF, radius: float) -> None:
     path = QPainterPath()
     path.addEllipse(centre, radius, radius)

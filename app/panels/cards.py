@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath
-from PySide6.QtWidgets import QAbstractButton
+from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
 from ...core.arrays import Box
 from ...core.images import intensity_range, overlay, to_rgb8
@@ -52,7 +52,7 @@ def describe(project: Project, candidate: Candidate) -> Exemplar:
     index = np.s_[top : top + side : step, left : left + side : step]
     pixels = file[index]
     limits = intensity_range(file if file.shape[0] * file.shape[1] <= WHOLE_PIXELS else pixels)
-    picture = overlay(to_rgb8(pixels, limits), project.taught(image)[index], palette, 0.4)
+    picture = overlay(to_rgb8(pixels, limits), project.taught(image)[index], palette, 0.25)
     patch = QRectF((box.left - left) / side, (box.top - top) / side, box.shape[1] / side, box.shape[0] / side)
     return Exemplar(image, box, candidate.weight, commonest, cells, to_qimage(picture), patch)
 
@@ -62,13 +62,15 @@ class Card(QAbstractButton):
         super().__init__()
         self.exemplar: Exemplar | None = None
         self._session = session
+        self.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.MinimumExpanding)
+        self.setMaximumHeight(116)
         self.setFocusPolicy(Qt.FocusPolicy.TabFocus)
         self.setCursor(Qt.CursorShape.PointingHandCursor)
         self.setAttribute(Qt.WidgetAttribute.WA_Hover)
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
 
     def sizeHint(self) -> QSize:
-        return QSize(80, 78 + self.fontMetrics().height())
+        return QSize(76, 48 + self.fontMetrics().height())
 
     def take(self, exemplar: Exemplar | None) -> None:
         self.exemplar = exemplar

@@ -31,6 +31,7 @@ if TYPE_CHECKING:
     from ..workbench import Workbench
 
 Index = QModelIndex | QPersistentModelIndex
+ROW = 25
 
 
 def _parts(rect: QRect) -> dict[str, QRect]:
@@ -128,7 +129,7 @@ class _List(RowList):
     """A click chooses a class, or works the part that it falls on. A drag moves the class."""
 
     def __init__(self, panel: ClassesPanel) -> None:
-        super().__init__(panel.model, _Row(panel), 28)
+        super().__init__(panel.model, _Row(panel), ROW)
         self._panel = panel
         self.drag_row = self.drop_row = -1
         self.setEditTriggers(RowList.EditTrigger.NoEditTriggers)
@@ -211,6 +212,11 @@ class ClassesPanel(QWidget):
         self.session.class_chosen.connect(self._show_chosen)
         self._add_commands()
         self._show()
+
+    @property
+    def wanted_height(self) -> int:
+        """At which every class is in sight."""
+        return self.field.geometry().bottom() + 14 + ROW * len(self.session.status.classes)
 
     def change(self, method: Callable[..., object], *values: object) -> None:
         self.session.edit(lambda project: method(project, *values))

@@ -14,7 +14,7 @@ from ...core.errors import LikewiseError
 from ...core.project import Change, Project
 from ..actions import Command
 from ..canvas.camera import Camera
-from ..canvas.decor import draw_mark
+from ..canvas.decor import draw_mark, draw_spotlight
 from ..canvas.shapes import Place
 from ..widgets import button, label, menu_text, row
 from ..worker import Job
@@ -86,8 +86,8 @@ class ExemplarsPanel(Panel):
         column = QVBoxLayout(self)
         column.setContentsMargins(12, 2, 12, 6)
         column.addLayout(head)
-        column.addLayout(grid)
-        column.addStretch()
+        column.addLayout(grid, 100)
+        column.addStretch(1)
         self._show(None, 0, [])
 
     def refresh(self) -> None:
@@ -216,6 +216,8 @@ class ExemplarsPanel(Panel):
     def _draw(self, painter: QPainter) -> None:
         canvas, image = self.bench.canvas, self.session.image
         if self._visit and image and image.id == self._visit.exemplar.image:
-            draw_mark(painter, canvas.rect_of(self._visit.exemplar.box), MARK)
+            rect = canvas.rect_of(self._visit.exemplar.box)
+            draw_spotlight(painter, canvas.rect(), rect)
+            draw_mark(painter, rect, MARK)
         elif self._patch and self.exemplars and self.isVisible() and (self.held or not canvas.underMouse()):
             draw_mark(painter, canvas.rect_of(self._patch))

@@ -6,6 +6,7 @@ from collections import OrderedDict
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath
 from PySide6.QtWidgets import (
@@ -21,6 +22,7 @@ from PySide6.QtWidgets import (
 from ...core.errors import LikewiseError
 from ...core.images import overlay, thumbnail
 from ...core.project import ImageInfo, Project, State
+from ...core.recent import Recent
 from ..listing import is_done
 from ..session import Session
 from ..theme import colours, icon
@@ -43,6 +45,7 @@ _SIGNS = {
     State.UNREVIEWED: ("check-circle-outline", "warning"),
     State.REJECTED: ("close-circle-outline", "danger"),
 }
+_bare = Recent[np.ndarray](KEPT, lambda _: 1)  # pictures without labels, so that a stroke doesn't read the file again
 
 
 class Thumbnails:
@@ -96,7 +99,7 @@ def _thumbnail(project: Project, image: int, predicted: bool) -> QImage:
     import cv2
 
     file = project.open(image)
-    rgb = thumbnail(file, SIDE)
+    rgb = _bare.get((file.path, file.plane, file.path.stat().st_mtime_ns), lambda: thumbnail(file, SIDE))
     with suppress(LikewiseError):
         if project.classes and file.shape[0] * file.shape[1] <= LABELLED_PIXELS:
             step = max(max(file.shape[:2]) // SIDE, 1)
@@ -191,11 +194,13 @@ class ImagesPanel(QWidget):
             box.setFocusPolicy(Qt.FocusPolicy.TabFocus)
             box.setSizeAdjustPolicy(QComboBox.SizeAdjustPolicy.AdjustToMinimumContentsLengthWithIcon)
             box.setToolTip(name)
+            box.setProperty("role", "quiet")
         head, foot = QVBoxLayout(), QVBoxLayout()
         head.setContentsMargins(10, 10, 10, 4)
         head.addLayout(row(label("Images", "heading"), None, self.count))
         head.addWidget(self.search)
-        head.addLayout(row(self.filter, self.sort, spacing=4))
+        self._boxes = row(self.filter, self.sort, spacing=2)
+        head.addLayout(self._boxes)
         foot.setContentsMargins(12, 2, 12, 10)
         foot.addWidget(self.done)
         foot.addWidget(self.progress)
@@ -233,6 +238,7 @@ class ImagesPanel(QWidget):
                 box.addItems(list(names))
                 box.view().setMinimumWidth(box.view().sizeHintForColumn(0) + 24)
             box.setCurrentText(chosen)
+            self._boxes.setStretchFactor(box, box.fontMetrics().horizontalAdvance(chosen) + 26)
         if self.search.text() != listing.search:
             self.search.setText(listing.search)
 

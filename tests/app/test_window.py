@@ -70,6 +70,8 @@ def test_enter_accepts_what_is_shown_teaches_it_and_goes_on(taught):
 
 
 def test_there_is_nothing_to_accept_before_a_prediction(user):
+    assert user.bench.classes.field.hasFocus() and not user.bench.commands["accept"].isEnabled()
+    user.add_classes("sky")
     user.key("Return")
     assert "no prediction" in user.remark and user.session.image_id == user.session.order[0]
 

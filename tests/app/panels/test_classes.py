@@ -90,6 +90,11 @@ def test_the_field_searches_and_never_adds_a_name_twice(user):
     assert user.session.current_class == 1 and user.canvas.hasFocus() and panel.model.ids == [0, 1, 2]
 
 
+def test_the_panel_grows_until_eleven_classes_are_in_sight(user):
+    user.add_classes(*"abcdefghijk")
+    assert user.bench.classes.view.verticalScrollBar().maximum() == 0
+
+
 def test_shares_are_of_the_labelled_pixels(taught):
     assert list(taught.session.status.class_pixels) == [(taught.frame.painted == each).sum() for each in range(3)]
     assert [share_text(pixels, 1000) for pixels in (0, 3, 250)] == ["–", "<1%", "25%"]
