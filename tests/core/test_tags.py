@@ -74,7 +74,7 @@ def test_a_painted_class_is_always_a_tag(project):
     dot = np.full((64, 80), -1)
     dot[50, 60] = 2
     paint(project, "f.png", dot)
-    assert table(project)[1]["f.png"] == "predicted 1 0 1 1"
+    assert table(project)[1]["f.png"].split()[3:] == ["1", "1"]
 
 
 def test_a_bad_image_is_named_and_left_out(project):

@@ -11,14 +11,15 @@ from scipy.special import expit
 
 from ...arrays import Progress
 from ..base import Lesson
-from .linear import Linear, fit_logistic, fit_ridge, fit_softmax, softmax, whitening
+from .linear import Linear, fit_logistic, fit_ridge, softmax, whitening
 from .pooling import pool
 from .quadtree import QuadTree
 from .truth import KNOWN_SHARE, RegionTruth
 
 FOLDS = 4
-PATCH_PENALTY = 1e-2
-FEW_IMAGES = 10  # with fewer the penalty rises in proportion, or the classifier learns their layout
+HIDDEN = 96
+WHITENING_SAMPLES = 12_000  # at most
+NEVER = np.float32(-1e4)  # the score of a class that a classifier has not seen
 BALANCE = 0.25  # a patch's weight falls with its class's frequency to this power
 REGION_PENALTY = 0.5
 REGION_SAMPLES = 6000  # at most, for each level
@@ -34,15 +35,20 @@ class Outputs(NamedTuple):
     peak: np.ndarray  # and their maximum
 
 
-def patch_chances(classifier: Linear, tokens: np.ndarray) -> np.ndarray:
-    """rows×columns×classes. What they lack of 1 is the chance of none of them."""
-    return softmax(classifier(tokens.reshape(-1, tokens.shape[2])))[:, :-1].reshape(*tokens.shape[:2], -1)
+class PatchClassifier(NamedTuple):
+    hidden: Linear
+    output: Linear
+
+    def __call__(self, tokens: np.ndarray) -> np.ndarray:
+        """rows×columns×classes chances. What they lack of 1 is the chance of none of them."""
+        scores = self.output(np.maximum(self.hidden(tokens.reshape(-1, tokens.shape[2])), 0))
+        return softmax(scores)[:, :-1].reshape(*tokens.shape[:2], -1)
 
 
 @dataclass(frozen=True)
 class Classifiers:
     tree: QuadTree
-    patch: Linear
+    patch: PatchClassifier
     regions: Sequence[Linear]  # log-odds of presence, for each level
 
     def outputs(self, descriptors: np.ndarray, chances: np.ndarray) -> Outputs:
@@ -79,20 +85,30 @@ class PatchSamples:
             # A thin stroke says less of a patch than a full label does, but far more than its area.
             histograms /= np.sqrt(np.maximum(histograms.sum(1, keepdims=True), 1e-9))
             chance = np.minimum(rate * histograms @ rarity, 1)
+            chance[chance.argmax()] = 1  # so that no fold is empty
             drawn = random.random(len(chance)) < chance
             inputs.append(lesson["tokens"].reshape(len(chance), -1)[drawn])
             wanted.append(histograms[drawn] * frequency**-BALANCE / chance[drawn, None])
         self.images = np.repeat(np.arange(len(lessons)), [len(part) for part in inputs])
-        self._penalty = PATCH_PENALTY * max(FEW_IMAGES / len(lessons), 1)
         self.targets = np.concatenate(wanted)
         self.inputs = np.concatenate(inputs)
 
-    def fit(self, iterations: int, images: np.ndarray | None = None) -> Linear:
-        """The patch classifier, from the images marked in `images` or from all."""
+    def fit(self, steps: int, images: np.ndarray | None = None) -> PatchClassifier:
+        """A network with one hidden layer, from the images marked in `images` or from all."""
+        from ..default.network import train  # not above, since the default engine imports this package
+
         used = slice(None) if images is None else images[self.images]
         inputs, targets = self.inputs[used].astype(np.float32), self.targets[used]
-        whiten = whitening(inputs, targets)
-        return whiten.then(fit_softmax(whiten(inputs), targets, self._penalty, iterations))
+        every = 1 + len(inputs) // WHITENING_SAMPLES
+        whiten = whitening(inputs[::every], targets[::every])
+        rows, outputs = np.nonzero(targets)
+        chances = targets[rows, outputs].astype(float)
+        net = train(
+            whiten(inputs)[rows], outputs, chances, targets.shape[1],
+            hidden=HIDDEN, steps=steps, batch=256, rate=0.008, decay=1.0, smoothing=0.0,
+        )  # fmt: skip
+        offset = np.where(targets.any(0), net.second_bias, NEVER)
+        return PatchClassifier(whiten.then(Linear(net.first, net.first_bias)), Linear(net.second, offset))
 
 
 def presence_weights(present: np.ndarray, coverage: np.ndarray) -> np.ndarray:
@@ -121,7 +137,7 @@ def _fit_level(regions: slice, lessons: Sequence[Lesson], truths: Sequence[Regio
         weights = presence_weights(present, coverage)
         scores, targets, weights = (part[:, seen].ravel() for part in (held_out, present, weights))
         slope, intercept = fit_logistic(scores, targets, weights, RIDGE_LINK).tolist()
-    link = np.where(seen, intercept, -1e4).astype(np.float32)
+    link = np.where(seen, intercept, NEVER).astype(np.float32)
     return [Linear(np.float32(slope) * ridge.matrix, np.float32(slope) * ridge.offset + link) for ridge in ridges]
 
 
@@ -130,8 +146,8 @@ def fit_classifiers(
     lessons: Sequence[Lesson],
     truths: Sequence[RegionTruth],
     patches: PatchSamples,
-    patch: Linear,
-    iterations: int,
+    patch: PatchClassifier,
+    steps: int,
     progress: Progress,
 ) -> tuple[Classifiers, list[Outputs]]:
     """The classifiers around `patch`, and each lesson's outputs from classifiers that were fitted without it.
@@ -149,8 +165,8 @@ def fit_classifiers(
     outputs: dict[int, Outputs] = {}
     for fold, regions in enumerate(partial):
         progress("Fitting the region classifiers", tree.depth + fold, total)
-        classifiers = Classifiers(tree, patches.fit(iterations, folds != fold), regions)
+        classifiers = Classifiers(tree, patches.fit(steps, folds != fold), regions)
         for image in np.flatnonzero(folds == fold).tolist():
             tokens, descriptors = (lessons[image][name].astype(np.float32) for name in ("tokens", "descriptors"))
-            outputs[image] = classifiers.outputs(descriptors, patch_chances(classifiers.patch, tokens))
+            outputs[image] = classifiers.outputs(descriptors, classifiers.patch(tokens))
     return Classifiers(tree, patch, whole), [outputs[image] for image in sorted(outputs)]

@@ -15,7 +15,7 @@ from .settings import HierarchySettings
 from .structure import beliefs
 
 # Learnt weights add nothing measurable to this term, and would cost a fit and the compiling of its kernels.
-EFFORT = Effort(patches=4000, patches_per_image=25, iterations=12, regularisations=())
+EFFORT = Effort(patches=4000, patches_per_image=25, steps=50, steps_per_image=1, regularisations=())
 LIMIT = 4.0  # the most that either part takes from a class, so that strong local evidence still wins
 
 

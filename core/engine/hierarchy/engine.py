@@ -9,7 +9,6 @@ import numpy as np
 
 from ..base import Estimate, Lesson, Setup
 from ..view import View
-from .classifiers import patch_chances
 from .labels import LabelHierarchy
 from .lessons import lesson_from_labels
 from .model import Model
@@ -47,7 +46,7 @@ class HierarchyEngine:
             lessons = [self._lessons[key] for key in sorted(self._lessons, key=repr)]
             self._model = Model(self._hierarchy, self._settings, lessons, progress=self._setup.progress)
         model, tokens = self._model, self._tokens(view)
-        chances = patch_chances(model.patch, tokens)
+        chances = model.patch(tokens)
         if live and refitting:
             yield self._estimate(view, chances, model.taught, None)
 

@@ -45,37 +45,6 @@ def whitening(inputs: np.ndarray, targets: np.ndarray) -> Linear:
     return Linear(matrix, -mean @ matrix)
 
 
-def fit_softmax(inputs: np.ndarray, targets: np.ndarray, penalty: float, iterations: int) -> Linear:
-    """Multinomial logistic regression by L-BFGS. A row of `targets` is a distribution times that sample's weight.
-
-    An output with no weight at all gets the lowest score everywhere.
-    """
-    seen = targets.any(0)
-    matrix = np.zeros((inputs.shape[1], targets.shape[1]), np.float32)
-    offset = np.where(seen, 0, -1e4).astype(np.float32)
-    if seen.sum() < 2:
-        return Linear(matrix, offset)
-    wanted = np.ascontiguousarray(targets[:, seen].T / targets.sum(), np.float32)
-    weights = wanted.sum(0)
-
-    def objective(flat: np.ndarray) -> tuple[float, np.ndarray]:
-        model = flat.reshape(len(wanted), -1).astype(np.float32)
-        slopes = model[:, :-1]
-        scores = slopes @ inputs.T + model[:, -1:]
-        scores -= scores.max(0)
-        chances = np.exp(np.maximum(scores, -30))
-        totals = chances.sum(0)
-        loss = weights @ np.log(totals) - np.vdot(wanted, scores) + penalty / 2 * np.vdot(slopes, slopes)
-        errors = chances * (weights / totals) - wanted
-        return float(loss), np.column_stack([errors @ inputs + penalty * slopes, errors.sum(1)]).ravel().astype(float)
-
-    start = np.zeros(len(wanted) * (inputs.shape[1] + 1))
-    options = {"maxiter": iterations, "maxcor": 5}
-    model = optimize.minimize(objective, start, jac=True, method="L-BFGS-B", options=options).x.reshape(len(wanted), -1)
-    matrix[:, seen], offset[seen] = model[:, :-1].T, model[:, -1]
-    return Linear(matrix, offset)
-
-
 def fit_ridge(inputs: np.ndarray, targets: np.ndarray, penalty: float) -> Linear:
     """Least squares on standardised inputs, in whichever of the primal and the dual is smaller."""
     count, width = inputs.shape

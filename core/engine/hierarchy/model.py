@@ -15,13 +15,13 @@ from . import svm
 from .classifiers import (
     Classifiers,
     Outputs,
+    PatchClassifier,
     PatchSamples,
     fit_classifiers,
-    patch_chances,
     presence_weights,
 )
 from .labels import LabelHierarchy
-from .linear import Linear, fit_logistic
+from .linear import fit_logistic
 from .nodes import FEATURES, FLOOR, PATCH_FEATURES, label_chances, node_features
 from .pooling import describe
 from .quadtree import QuadTree
@@ -32,7 +32,7 @@ from .truth import RegionTruth, region_truth
 
 FEWEST_TO_LEARN = 3  # images: two folds, and one image more to validate on
 VALIDATION_STRIDE = 3  # coprime with the number of folds, so that the validation split draws on all of them
-MAX_PATCHES = 60_000
+MAX_PATCHES, MAX_STEPS = 60_000, 1000
 FULL_SHARE = 0.25  # an image labelled less than this has strokes, not a mask
 PRIOR_WEIGHT = 0.3  # on every node feature; regularisation pulls towards this
 LEAST_REGULARISATION = 0.015  # times the images; less than that overfits, by more than so few can validate
@@ -43,7 +43,8 @@ PRESENCE_PRIOR = np.array([0.0, 1.0, 0.0, -1.0])  # until it is calibrated, pres
 class Effort:
     patches: int = 8000  # that the patch classifier is fitted to, with more for each image
     patches_per_image: int = 200
-    iterations: int = 25
+    steps: int = 100  # of its training, again with more for each image
+    steps_per_image: int = 3
     regularisations: Sequence[float] = svm.REGULARISATIONS  # to choose from; with none, no weights are learnt
 
 
@@ -78,6 +79,7 @@ class Model:
         self._background = settings.background
         self._lessons, self._validation = lessons, validation
         self._effort, self._progress = effort or Effort(), progress
+        self._steps = min(self._effort.steps + self._effort.steps_per_image * len(lessons), MAX_STEPS)
 
     def truth(self, lesson: Lesson) -> RegionTruth:
         return region_truth(
@@ -86,7 +88,7 @@ class Model:
 
     def outputs(self, tokens: np.ndarray) -> Outputs:
         """The first-order outputs for a float32 rows×columns×D grid."""
-        return self._first_order[0].outputs(describe(self.tree, tokens), patch_chances(self.patch, tokens))
+        return self._first_order[0].outputs(describe(self.tree, tokens), self.patch(tokens))
 
     def features(self, outputs: Outputs) -> np.ndarray:
         return node_features(self.hierarchy, outputs, background=self._background)
@@ -117,8 +119,8 @@ class Model:
         return np.any([lesson["counts_leaves"].any(0) for lesson in self._lessons], axis=0)
 
     @cached_property
-    def patch(self) -> Linear:
-        return self._patches.fit(self._effort.iterations)
+    def patch(self) -> PatchClassifier:
+        return self._patches.fit(self._steps)
 
     @property
     def out_of_fold(self) -> list[Outputs]:
@@ -172,7 +174,7 @@ class Model:
     @cached_property
     def _first_order(self) -> tuple[Classifiers, list[Outputs]]:
         return fit_classifiers(
-            self.tree, self._lessons, self._truths, self._patches, self.patch, self._effort.iterations, self._progress
+            self.tree, self._lessons, self._truths, self._patches, self.patch, self._steps, self._progress
         )
 
     @cached_property

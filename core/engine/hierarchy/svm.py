@@ -18,7 +18,7 @@ from numba import njit
 from ...arrays import Progress, no_progress
 from .structure import Structure, infer, joint_features, most_violating
 
-REGULARISATIONS = (1e-1, 1e-2, 1e-3, 1e-4)
+REGULARISATIONS = (10, 1, 1e-1, 1e-2, 1e-3, 1e-4)
 TOLERANCE = 0.02  # of the duality gap, as a share of the objective
 MAX_PASSES = 300
 PASSES_PER_CHECK = 10

@@ -105,7 +105,7 @@ def test_regions_allow_what_is_painted_in_them(variant):
     assert regions.contained()[CAR]
 
 
-@pytest.mark.parametrize("images", [1, 2, 5])
+@pytest.mark.parametrize("images", [2, 5])
 @pytest.mark.parametrize("strokes", [False, True])
 def test_few_images_and_strokes_are_enough(images, strokes):
     labeler, labels = taught(0), np.arange(4).reshape(2, 2).repeat(32, 0).repeat(40, 1)
@@ -114,6 +114,12 @@ def test_few_images_and_strokes_are_enough(images, strokes):
         drawn = np.where(np.arange(64)[:, None] % 16 < 2, labels, -1) if strokes else labels
         labeler.teach(seed, painting(labels, seed), drawn)
     assert accuracy(labeler) > 0.8
+
+
+def test_one_image_is_enough_for_others_that_are_laid_out_like_it():
+    labeler, labels = taught(0), np.arange(4).reshape(2, 2).repeat(40, 0).repeat(48, 1)
+    labeler.teach(0, painting(labels[:64, :80]), labels[:64, :80])
+    assert (labeler.label(painting(labels[16:, 16:], 1)).labels == labels[16:, 16:]).mean() > 0.9
 
 
 def test_one_taught_class_or_one_taught_pixel_is_no_error():

@@ -1,6 +1,7 @@
 """The model and the context term, on made-up tokens."""
 
 import numpy as np
+import pytest
 
 from likewise.core.engine.hierarchy import HierarchySettings, svm
 from likewise.core.engine.hierarchy.context import Context
@@ -50,13 +51,35 @@ def test_an_images_own_labels_never_reach_its_node_features():
     assert model.out_of_fold[-1].presence[0, WATER] < 0.5 < model.outputs(tokens).presence[0, WATER]
 
 
-def test_the_regularisation_is_the_one_that_validates_best():
-    training, validation = lessons(range(12)), lessons(range(50, 60))
-    for choices in [(100.0, 1e-2), (1e-2, 100.0)]:
-        for held in (validation, ()):
-            model = model_of(training, validation=held, effort=Effort(regularisations=choices))
-            assert model.solution.regularisation == 1e-2
-            assert 0 <= model.solution.gap <= svm.TOLERANCE * model.solution.primal
+@pytest.mark.parametrize("validation", [(), range(50, 60)])
+@pytest.mark.parametrize("best", [1.0, 0.1, 0.01])
+def test_the_regularisation_is_the_one_that_validates_best(validation, best, monkeypatch):
+    trained, scored, train = {}, [], svm.train
+
+    def record(structure, examples, regularisation, **options):
+        solution = train(structure, examples, regularisation, **options)
+        trained[id(solution.weights)] = solution, {features.tobytes() for features in examples.features}
+        return solution
+
+    def loss(structure, weights, examples):
+        solution, seen = trained[id(weights)]
+        scored.extend(features.tobytes() in seen for features in examples.features)
+        return solution.regularisation != best
+
+    monkeypatch.setattr(svm, "train", record)
+    monkeypatch.setattr(svm, "mean_loss", loss)
+    model = model_of(lessons(range(6)), validation=lessons(validation), effort=Effort(regularisations=(1.0, 0.1, 0.01)))
+    assert model.solution.regularisation == best
+    assert len(trained[id(model.weights)][1]) == 6
+    assert scored and not any(scored)
+
+
+def test_a_lesson_of_one_pixel_leaves_no_fold_empty():
+    tokens, labels = scene(0)
+    dot = np.full((160, 160), -1)
+    dot[0, 0] = GRASS
+    model = model_of([lesson_from_labels(QuadTree(4), tokens, each, 4) for each in (labels, dot)], effort=Effort(20, 0))
+    assert model.out_of_fold[0].peak[0, GRASS] > 0.9
 
 
 def context_of(seeds):
