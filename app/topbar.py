@@ -13,12 +13,8 @@ from .workbench import Workbench
 
 
 def top_bar(bench: Workbench) -> QToolBar:
-    bar, commands, canvas, session = (
-        QToolBar("Commands", objectName="top", movable=False),
-        bench.commands,
-        bench.canvas,
-        bench.session,
-    )
+    bar, commands, canvas, session = QToolBar("Commands", movable=False), bench.commands, bench.canvas, bench.session
+    bar.setObjectName("top")
     bar.setIconSize(QSize(19, 19))
     bar.setContextMenuPolicy(Qt.ContextMenuPolicy.PreventContextMenu)
     place, width = label(role="muted"), label(role="muted")

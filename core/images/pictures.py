@@ -66,9 +66,23 @@ def picture_header(path: Path) -> Header:
         return Header(shape, dtype, orientation, may_lack_pixels=picture.has_transparency_data)
 
 
-def decode_picture(path: Path) -> np.ndarray:
-    """Upright pixels at full depth, masked where they are wholly transparent."""
+def _samples(picture: Image.Image, mode: str) -> np.ndarray:
+    """Copied in bands, because Pillow holds the GIL for the whole of a copy, which would stall the window."""
+    samples, rows = np.empty((picture.height, picture.width, len(mode)), np.uint8), max(2**20 // picture.width, 1)
+    for top in range(0, picture.height, rows):
+        band = picture.crop((0, top, picture.width, min(top + rows, picture.height)))
+        samples[top : top + rows] = np.atleast_3d(np.asarray(band if band.mode == mode else band.convert(mode)))
+    return samples
+
+
+def decode_picture(path: Path, least: int | None = None) -> np.ndarray:
+    """Upright pixels at full depth, masked where they are wholly transparent.
+
+    With `least`, a JPEG may come smaller, and sooner, with no side under that many pixels.
+    """
     with open_picture(path) as picture:
+        if least:
+            picture.draft(None, (least, least))
         channels, orientation = _channels(picture), orientation_of(picture)
         if ";16" in png_layout(picture) or (channels == 1 and "transparency" in picture.info):
             import imagecodecs  # Pillow cuts 16-bit colour to 8 bits, and misreads transparency in 4-bit grey
@@ -76,7 +90,7 @@ def decode_picture(path: Path) -> np.ndarray:
             samples = imagecodecs.png_decode(path.read_bytes())
         else:
             mode = ("L" if channels == 1 else "RGB") + ("A" if picture.has_transparency_data else "")
-            samples = np.asarray(picture if picture.mode == mode else picture.convert(mode))
+            samples = _samples(picture, mode)
     samples = upright(np.atleast_3d(samples), orientation)
     absent = samples[..., channels] == 0 if samples.shape[2] > channels else None
     return with_absent(np.ascontiguousarray(samples[..., :channels]), absent)

@@ -8,7 +8,17 @@ import tifffile
 from PIL import Image, ImageOps
 
 from likewise.core.errors import LikewiseError
-from likewise.core.images import absent, file, find_images, open_image, read_image, tiff_page, tiff_streams, to_rgb8
+from likewise.core.images import (
+    absent,
+    file,
+    find_images,
+    open_image,
+    read_image,
+    thumbnail,
+    tiff_page,
+    tiff_streams,
+    to_rgb8,
+)
 
 PIXELS = np.random.default_rng(0).integers(0, 40, (150, 170, 3)).cumsum(1).astype(np.uint16)
 LAYOUTS = [
@@ -181,3 +191,11 @@ def test_a_jpeg_too_small_for_the_size_it_declares_is_refused_but_a_blank_one_is
     (tmp_path / "b.jpg").write_bytes(declared)
     with pytest.raises(LikewiseError, match="too little data"):
         open_image(tmp_path / "b.jpg")
+
+
+def test_the_thumbnail_of_a_big_jpeg_is_upright(tmp_path):
+    pixels, exif = np.zeros((1200, 2000, 3), np.uint8), Image.Exif()
+    pixels[:600], exif[0x0112] = 255, 6
+    Image.fromarray(pixels).save(tmp_path / "turned.jpg", exif=exif)
+    small, whole = thumbnail(open_image(tmp_path / "turned.jpg"), 100), read_image(tmp_path / "turned.jpg")
+    assert small.shape == (100, 60, 3) and np.abs(small.astype(int) - whole[10::20, 10::20]).mean() < 3
