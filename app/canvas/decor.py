@@ -31,10 +31,10 @@ def draw_spotlight(painter: QPainter, canvas: QRect, rect: QRectF) -> None:
     painter.fillPath(shade, QColor(0, 0, 0, 90))
 
 
-def draw_brush(painter: QPainter, centre: QPointF, radius: float) -> None:
+def draw_brush(painter: QPainter, centre: QPointF, radius: float, colour: QColor | None) -> None:
     path = QPainterPath()
     path.addEllipse(centre, radius, radius)
-    draw_outline(painter, path)
+    draw_outline(painter, path, colour, 2 if colour else 1.3)
 
 
 def draw_message(painter: QPainter, rect: QRect, text: str) -> None:

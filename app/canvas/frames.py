@@ -137,7 +137,13 @@ class Composer:
         if channels and max(channels) >= (*file.shape, 1)[2]:
             channels = None
         limits = self._stage("limits", (scene.image,), lambda: intensity_range(file))
-        return to_rgb8(file[scene.area.slices], limits, channels)
+        area = scene.area
+        if area.step == 1:
+            return to_rgb8(file[area.slices], limits, channels)
+        import cv2
+
+        finer = to_rgb8(file[Area(area.box, area.step // 2).slices], limits, channels)  # averaged, against moiré
+        return cv2.resize(finer, area.shape[::-1], interpolation=cv2.INTER_AREA)
 
     def _predicted(self, scene: Scene) -> np.ndarray:
         """The result where it reaches; elsewhere what was on screen before, and failing that the stored one."""

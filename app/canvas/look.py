@@ -95,22 +95,27 @@ def lines(
     classes: Sequence[LabelClass],
     look: Look,
 ) -> np.ndarray:
-    """ARGB words: segments, class outlines, a white rim on paint, and hatching on what is ignored.
+    """ARGB words: segments, class outlines, a white rim on paint, a dotted one on what is accepted, and hatching on
+    what is ignored. All are H×W at about the screen's resolution.
 
-    All are H×W at about the screen's resolution. Accepted regions, `held` but not `painted`, are outlined even when
-    labels are filled.
+    Filled labels are outlined too, as a tint alone looks like another colour on dark ground than on light.
     """
     words = np.zeros(shown.shape, np.uint32)
     if segments is not None:
         words[edges(segments)] = word((255, 255, 160), 0.45)
-    solid = class_table(classes, 1.0)
-    if look.outline or (look.mark_painted and (held & ~painted).any()):
-        rim = borders(shown) if look.outline else borders(np.where(held, shown, -1)) & held & ~painted
-        words[rim] = solid.take(shown[rim], mode="wrap")
+    solid, white = class_table(classes, 1.0), word((255, 255, 255), 0.85)
+    if look.outline or not look.heat:
+        rim = borders(shown)
+        words[rim] = class_table(classes, 1.0 if look.outline else min(2 * look.opacity, 1)).take(
+            shown[rim], mode="wrap"
+        )
+    for layer, marked, dotted in ((held, held & ~painted, True), (painted, painted, False)):
+        if look.mark_painted and marked.any():
+            rows, columns = np.nonzero(borders(np.where(layer, shown, -1)) & marked)
+            gaps = dotted & ((rows // 3 + columns // 3) % 2 == 1)
+            lit = (solid.take(shown[rows, columns], mode="wrap") > 0) & ~gaps
+            words[rows[lit], columns[lit]] = white
     if painted.any():
-        if look.mark_painted:
-            rim = borders(np.where(painted, shown, -1)) & painted
-            words[rim] = np.where(solid.take(shown[rim], mode="wrap"), word((255, 255, 255), 0.8), 0)
         rows, columns = np.nonzero(shown == IGNORED)
         stripe = (rows + columns) % 8 == 0
         words[rows[stripe], columns[stripe]] = word((255, 255, 255), 0.7)

@@ -190,7 +190,9 @@ class Canvas(QWidget):
         if frame.scene.image is self.session.image:
             if frame.area.box == Box.whole(frame.scene.image.shape):
                 self._backdrop = frame
-            self.frame, self._before = frame, None
+            first, self.frame, self._before = self.current is None, frame, None
+            if first and self._cursor is not None:
+                self._move_cursor(self._cursor)
             self._drop_dry_inks()
             self.frame_changed.emit()
 
@@ -263,7 +265,7 @@ class Canvas(QWidget):
                 title += f" of {scene.status.classes[scene.current_class].name}"
             draw_colour_bar(painter, self.rect(), scene.look.heat, title)
         if self._cursor is not None and self.tool and self.tool.sized and not self._space:
-            draw_brush(painter, self._cursor, self.brush * self.camera.zoom / 2)
+            draw_brush(painter, self._cursor, self.brush * self.camera.zoom / 2, self.tool.brush_colour())
 
     def _place(self, point: QPointF) -> Place:
         return self.camera.to_image(point.x(), point.y())

@@ -106,13 +106,11 @@ class Card(QAbstractButton):
             painter.drawText(badge, Qt.AlignmentFlag.AlignCenter, weight)
 
     def _draw_source(self, painter: QPainter, area: QRectF, exemplar: Exemplar) -> None:
-        """One with next to no weight is drawn faintly."""
         side, rounded, near = max(area.width(), area.height()), QPainterPath(), self.underMouse() or self.hasFocus()
         square = QRectF((area.width() - side) / 2, (area.height() - side) / 2, side, side)
         rounded.addRoundedRect(area, 5, 5)
         painter.save()
         painter.setClipPath(rounded)
-        painter.setOpacity(1 if near or exemplar.weight >= 0.005 else 0.55)
         painter.setRenderHint(QPainter.RenderHint.SmoothPixmapTransform, exemplar.picture is not None)
         painter.drawImage(square, exemplar.cells if exemplar.picture is None else exemplar.picture)
         if exemplar.patch is not None:

@@ -16,7 +16,7 @@ class Shelf(QWidget):
         super().__init__()
         self.buttons: dict[Panel, QToolButton] = {}
         self.tabs = QVBoxLayout() if drawer else QHBoxLayout()
-        self.tabs.setSpacing(2)
+        self.tabs.setSpacing(1)
         self._drawer = drawer
         self._title, self._pages = label(role="heading"), QStackedWidget()
         head = row(self._title, None)
@@ -45,7 +45,7 @@ class Shelf(QWidget):
         tab = self.buttons[panel] = icon_button(panel.icon, panel.title, lambda: self._toggle(panel))
         tab.setCheckable(True)
         if self._drawer:
-            tab.setIconSize(QSize(21, 21))
+            tab.setIconSize(QSize(19, 19))
         self.tabs.addWidget(tab)
         self._pages.addWidget(page)
         self._show_current()

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import Qt
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QColor, QPainter
 
 from ..canvas.frames import Frame
 from ..canvas.look import painted_opacity, word
@@ -70,6 +70,10 @@ class Tool:
             self.bench.say(f"{classes[index].name} is hidden. Show it to paint with it.")
         else:
             return index
+        return None
+
+    def brush_colour(self) -> QColor | None:
+        """Of the brush's ring, when it has a class."""
         return None
 
     def ink_colour(self, value: int) -> np.uint32:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor
 
 from ...core.arrays import UNLABELLED
 from ...core.project import IGNORED
@@ -27,11 +28,15 @@ class _Gesture:
 class Brush(Tool):
     name, text, icon, key_name = "brush", "Brush", "brush", "B"
     tip = "Paint the chosen class. [ and ], or Shift+wheel, change the size."
-    sized = True
+    sized = paints_class = True
     _gesture: _Gesture | None = None
 
     def value(self) -> int | None:
         return self.class_to_paint()
+
+    def brush_colour(self) -> QColor | None:
+        classes = self.session.status.classes
+        return QColor(*classes[self.session.current_class].colour) if self.paints_class and classes else None
 
     def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         if (value := self.value()) is not None:
@@ -66,6 +71,7 @@ class Brush(Tool):
 class Eraser(Brush):
     name, text, icon, key_name = "eraser", "Eraser", "eraser", "E"
     tip = "Remove paint and ignore marks, so that the prediction shows there again."
+    paints_class = False
 
     def value(self) -> int:
         return UNLABELLED
@@ -74,6 +80,7 @@ class Eraser(Brush):
 class Ignore(Brush):
     name, text, icon, key_name, group = "ignore", "Mark as ignored", "texture-box", "N", "review"
     tip = "Paint what should be neither taught nor exported as a class."
+    paints_class = False
 
     def value(self) -> int:
         return IGNORED

@@ -107,6 +107,8 @@ def test_the_class_and_probabilities_under_the_pointer_are_named(taught):
     assert taught.window.status.pointer.text().startswith(f"x 40, y 6     sky {chance:.0%}")
     taught.point(ON_STROKE)
     assert taught.window.status.pointer.text().endswith("sky, painted")
+    taught.key("D")
+    assert taught.window.status.pointer.text().startswith("x 60, y 22     sky "), "though the pointer has not moved"
 
 
 def test_brightness_contrast_and_channels_change_the_screen_alone(user):
