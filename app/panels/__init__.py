@@ -3,6 +3,9 @@
 PLUGINS = [
     "panels.exemplars:ExemplarsPanel",
     "panels.view:ViewPanel",
+    "assist.panel:AssistPanel",
+    "assist.mistakes:MistakesPanel",
+    "assist.stopping:StoppingPanel",
     "panels.regions:RegionsPanel",
     "panels.solver:SolverPanel",
     "panels.results:ResultsPanel",

@@ -1,0 +1,115 @@
+"""Review mode: a verdict on each image by key, the least confident first, or on the most confident all at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING
+
+from ...core.project import Change, ImageInfo
+from ..actions import Command
+from ..listing import by_name
+from ..worker import Job
+
+if TYPE_CHECKING:
+    from ..labelling import Context
+    from ..workbench import Workbench
+
+FILTER, SORT = "To review", "Least confident"
+KEYS = "Reviewing, the least confident first. Enter accepts an image, and Delete rejects it."
+
+
+def awaits_review(info: ImageInfo) -> bool:
+    from ...core import assist
+
+    return assist.awaits_review(info)
+
+
+class Review:
+    """The image list is the queue, so accepting works as it does outside this mode."""
+
+    def __init__(self, bench: Workbench) -> None:
+        self._bench, self._session = bench, bench.session
+        self._before: tuple[str, str] | None = None  # the list's filter and order, while the mode is on
+        tip = "Label all images, and go through them from the least confident."
+        self.action = bench.commands.add(
+            Command("review", "Images", "Review", self._switch, ("Shift+R",), "eye-check-outline", tip, False, "assist")
+        )
+        tip = "Mark this image as needing work, and open the next. Accepting in bulk passes it by."
+        reject = Command("reject", "Edit", "Reject and go on", self.reject, ("Del",), "close", tip, section="image")
+        bench.commands.add(reject).setAutoRepeat(False)
+        self._session.project_changed.connect(lambda: self._before and self._switch(False))
+
+    def reject(self) -> None:
+        session = self._session
+        if not session.image or (image := session.image.id) != session.image_id:
+            return
+
+        def go_on(_: Change | None) -> None:
+            if session.image_id == image:
+                last = session.neighbour(1) is None
+                self._bench.say("Rejected. That was the last image in the list." if last else "Rejected.")
+                session.step(1)
+
+        session.edit(lambda project: project.reject(image), go_on)
+
+    def accept_above(self, confidence: float) -> None:
+        """The predictions are brought up to date first, so that it is their present confidence that counts."""
+
+        def accept(engine: str) -> None:
+            self._session.edit(lambda project: project.accept_above(confidence, engine=engine), tell)
+
+        def tell(change: Change | None) -> None:
+            count = len(change.images) if change else 0
+            self._bench.listing.refresh()
+            self._bench.say(
+                f"Accepted {count:,} unseen. They are marked unreviewed and teach nothing. Undo takes all of them back."
+                if count
+                else f"No image is {confidence:.0%} confident now."
+            )
+
+        self._label_all(accept)
+
+    def _switch(self, on: bool) -> None:
+        bench, listing = self._bench, self._bench.listing
+        if on and (job := self._label_all(lambda _: None)):
+            self._before = listing.filter, listing.sort
+            job.ended = lambda: self._session.refresh(then=self._begin)  # if cancelled, with what it has labelled
+        elif self._before:
+            (shown, order), self._before = self._before, None
+            bench.labelling.worker.cancel("Labelling all images")
+            bench.banners.remove("review")
+            listing.choose(filter=shown, sort=order if order in listing.sorts else "By name")
+            listing.remove_filter(FILTER)
+        self.action.setChecked(self._before is not None)
+
+    def _begin(self) -> None:
+        bench, infos = self._bench, list(self._session.infos.values())
+
+        def first() -> ImageInfo | None:
+            return min(filter(awaits_review, infos), key=lambda info: (info.confidence, by_name(info)), default=None)
+
+        def show(info: ImageInfo | None) -> None:
+            if self._before and info:
+                bench.listing.filters[FILTER] = awaits_review
+                bench.listing.choose(filter=FILTER, sort=SORT)
+                bench.banners.post("review", KEYS, "hint", {"Finish": lambda: self._switch(False)}, closable=False)
+                self._session.open_image(info.id)
+            elif self._before:
+                self._switch(False)
+                bench.say("No image awaits review.")
+
+        self._session.reader.submit(Job(first, show))
+
+    def _label_all(self, then: Callable[[str], object]) -> Job | None:
+        """`then` is given the name of the engine that did it."""
+        if not self._session.status.can_label:
+            self._bench.say("Paint strokes of two classes first.")
+            return None
+
+        def work(context: Context) -> str:
+            from ...core.batch import label_all
+
+            label_all(context.project, context.labeler, context.progress)
+            return context.labeler.engine
+
+        return self._bench.labelling.batch("Labelling all images", work, then)

@@ -1,0 +1,59 @@
+"""What the helpers that read a whole project share."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
+
+import numpy as np
+
+from ..arrays import Box, Progress, Sliceable
+from ..engine.view import View
+from ..labeling.examples import labelled_pieces
+from ..labeling.sheet import working_labels
+from ..project import LayerView, Project, Source, keep_up, labeler_for
+
+if TYPE_CHECKING:
+    from ..labeling.labeler import Labeler
+
+T = TypeVar("T")
+
+
+def evenly(items: Sequence[T], count: int) -> list[T]:
+    """At most `count` of them, evenly spread."""
+    count = min(count, len(items))
+    return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
+
+
+def taught_labeler(project: Project, labeler: Labeler | None, progress: Progress) -> tuple[Labeler, Source]:
+    return keep_up(project, labeler or labeler_for(project, progress=progress))
+
+
+def feature_key(labeler: Labeler) -> object:
+    return labeler.settings.get("features"), labeler.scale
+
+
+def labelled_regions(labeler: Labeler, labels: LayerView) -> list[Box]:
+    """The engine's regions of an image in which a person's labels may lie."""
+    boxes = np.array(labels.boxes()).reshape(-1, 4)
+    regions = labeler.regions(labels.shape)
+    return [box for box in regions if ((boxes[:, :2] < box[2:]) & (boxes[:, 2:] > box[:2])).all(1).any()]
+
+
+class LabelledView(NamedTuple):
+    """One of the engine's regions at the working scale, with the labels of its core."""
+
+    extent: Box  # in the image
+    shrink: int
+    view: View
+    tokens: np.ndarray
+    labels: np.ndarray
+
+
+def labelled_view(labeler: Labeler, image: Sliceable, labels: LayerView, region: Box) -> LabelledView | None:
+    """None if the region has no labels."""
+    if not (pieces := labelled_pieces(labels, region, len(labeler.classes), "The labels")):
+        return None
+    [(tile, view, tokens)] = labeler.features(image, region)
+    shrink = tile.extent.shape[0] // view.shape[0]
+    return LabelledView(tile.extent, shrink, view, tokens, working_labels(pieces, tile.extent, shrink))

@@ -1,0 +1,158 @@
+"""Find my mistakes: painted or accepted regions that the other images' exemplars contradict."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import partial
+from typing import TYPE_CHECKING
+
+import cv2
+import numpy as np
+
+from ..arrays import Box, Progress, no_progress
+from ..cache import Arrays, DiskCache, digest
+from ..errors import BackboneUnavailable, LikewiseError
+from ..project import Change, LayerView, Project
+from .common import feature_key, labelled_regions, labelled_view, taught_labeler
+from .descriptors import TRAITS, describe, packed_mask, unpacked
+from .patchwork import unit
+
+if TYPE_CHECKING:
+    from ..labeling.labeler import Labeler
+
+EXEMPLARS = 8000
+STRANGER = 0.1  # the cosine at which an exemplar weighs as much as the benefit of the doubt
+_NOTE = "dismissed suspects"
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    """A connected region of one class."""
+
+    image: int
+    box: Box
+    given: int  # the class id that it has
+    likely: int  # the one that the other images favour; `given` if they agree
+    probability: float  # of `likely`
+    _codes: tuple[int, ...] = field(repr=False)  # what the class ids meant
+    _shrink: int = field(repr=False)
+    _packed: bytes = field(repr=False)
+
+    @property
+    def mask(self) -> np.ndarray:
+        """bool, of the box's shape. It is as coarse as the working scale."""
+        (height, width), n = self.box.shape, self._shrink
+        coarse = unpacked(self._packed, (-(-height // n), -(-width // n)))
+        return coarse.repeat(n, 0).repeat(n, 1)[:height, :width]
+
+    @property
+    def _name(self) -> str:
+        return digest(self.image, self.box, self._codes[self.given])[:12]
+
+
+def find_mistakes(project: Project, labeler: Labeler | None = None, progress: Progress = no_progress) -> list[Suspect]:
+    """Every region that teaches, the most suspect first.
+
+    What is read of each image is cached, so after a fix or a cancellation only the rest is read.
+    """
+    labeler, source = taught_labeler(project, labeler, progress)
+    stamps, cache, features = project.syllabus().stamps, DiskCache(), feature_key(labeler)
+    found: list[tuple[int, Arrays]] = []
+    for done, (image, stamp) in enumerate(stamps.items()):
+        labels = project.taught(image)
+        try:
+            for region in labelled_regions(labeler, labels):
+                progress("Reading labelled regions", done, len(stamps))
+                read = partial(_read, project, labeler, labels, region)
+                if described := cache.fetch(digest("regions", features, stamp, region), read):
+                    found.append((image, described))
+        except BackboneUnavailable:
+            raise
+        except LikewiseError as error:
+            raise LikewiseError(f"{project.info(image).name} can't be checked: {error}") from error
+    if project.source(labeler.engine).codes != source.codes:
+        return find_mistakes(project, labeler, progress)
+    if len({image for image, _ in found}) < 2:
+        raise LikewiseError("Label two images or more first: each is checked against the others.")
+    images = np.concatenate([np.full(len(each["classes"]), image) for image, each in found])
+    x, classes = (np.concatenate([each[n] for _, each in found]) for n in ("descriptors", "classes"))
+    likely, chances, doubts = _judged(x, classes, images, progress)
+    places = [(each, index) for _, each in found for index in range(len(each["classes"]))]
+    dismissed, suspects = set(project.recall(_NOTE, [])), []
+    for done, row in enumerate(np.argsort(-doubts, kind="stable").tolist()):
+        if not done % 2000:
+            progress("Listing regions", done, len(places))
+        each, index = places[row]
+        facts = int(classes[row]), int(likely[row]), float(chances[row])
+        shape = each["shrink"].item(), packed_mask(each, index)
+        suspect = Suspect(int(images[row]), Box(*each["boxes"][index].tolist()), *facts, source.codes, *shape)
+        if not dismissed or suspect._name not in dismissed:
+            suspects.append(suspect)
+    return suspects
+
+
+def fix_mistake(project: Project, suspect: Suspect) -> Change | None:
+    """Paint the likely class over the suspect's pixels that still have the given one. It is one undoable step."""
+    n = suspect._shrink - 1
+    near = cv2.dilate(np.pad(suspect.mask, n).view(np.uint8), np.ones((2 * n + 1,) * 2, np.uint8)) > 0
+    with project.steady():
+        codes = project.source().codes
+        given, likely = suspect._codes[suspect.given], suspect._codes[suspect.likely]
+        if given not in codes or likely not in codes:
+            raise LikewiseError("The classes have changed since the mistakes were listed. Look for them again.")
+        grown = suspect.box.grown(n)
+        box = grown.clipped(Box.whole(project.shape(suspect.image)))
+        wrong = project.fixed(suspect.image)[box.slices] == codes.index(given)
+        return project.paint(suspect.image, box, wrong & near[box.within(grown).slices], codes.index(likely))
+
+
+def dismiss_mistake(project: Project, suspect: Suspect) -> None:
+    """Say that it is right as it is, so that it is not listed again."""
+    with project.steady():
+        project.remember(_NOTE, [*project.recall(_NOTE, []), suspect._name])
+
+
+def _read(project: Project, labeler: Labeler, labels: LayerView, region: Box) -> Arrays:
+    seen = labelled_view(labeler, project.open(labels.image), labels, region)
+    if not seen or not (found := describe(seen.view, seen.tokens, seen.labels)):
+        return {}
+    boxes = np.minimum(found["boxes"] * seen.shrink + seen.extent[:2] * 2, labels.shape * 2)
+    return found | {"boxes": boxes, "shrink": np.array([seen.shrink])}
+
+
+def _judged(
+    x: np.ndarray, classes: np.ndarray, images: np.ndarray, progress: Progress
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each region's likeliest class among the other images, its probability, and the log odds against its own."""
+    present, own = np.unique(classes, return_inverse=True)
+    shuffled = np.random.default_rng(0).permutation(len(x))
+    turns = np.zeros(len(shuffled))
+    for index in range(len(present)):  # the classes take turns, so that rare ones keep all their exemplars
+        turns[own[shuffled] == index] = np.arange(np.count_nonzero(own[shuffled] == index))
+    bank = shuffled[np.argsort(turns, kind="stable")[:EXEMPLARS]]
+    members = np.eye(len(present), dtype=np.float32)[own[bank]]
+    mean, whitening = _metric(x[bank].astype(np.float32), members)
+    exemplars, votes = unit((x[bank] - mean) @ whitening), members / np.sqrt(members.sum(0) / members.sum(0).mean())
+    shares = np.empty((len(x), len(present)), np.float32)
+    for start in range(0, len(x), 500):
+        progress("Comparing regions", start, len(x))
+        rows = slice(start, start + 500)
+        weights = np.exp((unit((x[rows] - mean) @ whitening) @ exemplars.T - STRANGER) / 0.05)
+        shares[rows] = np.where(images[rows, None] == images[bank], 0, weights) @ votes
+    # A region that is like nothing elsewhere has the benefit of the doubt.
+    shares[np.arange(len(x)), own] += 1
+    shares /= shares.sum(1, keepdims=True)
+    odds = np.log(shares + 0.02)
+    against = 0.5 * odds.max(1) - odds[np.arange(len(x)), own]
+    return present[shares.argmax(1)], shares.max(1), against
+
+
+def _metric(x: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The mean, and a matrix under which what varies within a class counts for little."""
+    mean, units = x.mean(0), x.std(0) + 1e-4
+    units[-TRAITS:] /= 2
+    within = (x - members @ (members.T @ x / members.sum(0)[:, None])) / units
+    scatter = within.T @ within / len(x)
+    # Few regions give a poor scatter, in which one mistake would hide the very direction that shows it.
+    scatter += (np.trace(scatter) * (1 / len(mean) + 4 / len(x)) + 1e-2) * np.eye(len(mean), dtype=np.float32)
+    return mean, (np.linalg.inv(np.linalg.cholesky(scatter)).T / units[:, None]).astype(np.float32)

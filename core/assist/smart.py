@@ -1,0 +1,142 @@
+"""The default smart click, on the engine's own tokens and segments.
+
+A click's influence falls off with unlikeness, and with the edges that must be crossed to get somewhere. Kernel
+regression through the clicks gives a first guess. Models of its colours and tokens then move it to the picture's edges.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, Any
+
+import cv2
+import numpy as np
+from scipy import sparse
+from scipy.sparse import csgraph
+from scipy.spatial.distance import cdist
+from scipy.special import expit
+
+from ..arrays import Box, Sliceable
+from ..engine.segments import neighbours
+from .patchwork import Patchwork, directions, unit
+from .selection import Click, Selector, checked_region, thinned
+
+if TYPE_CHECKING:
+    from ..labeling.labeler import Labeler
+
+SIDE = 900  # pixels to which a part of an image is thinned
+LANDMARKS = 1000
+DOUBT = 0.3  # how far below zero the guess starts, away from all clicks
+CERTAINTY = 0.7  # the guess at a click
+
+
+class SmartSelector(Selector):
+    """A whole image that the engine takes in one piece needs no new features. Else `region` is seen as a picture."""
+
+    def __init__(self, labeler: Labeler, image: Sliceable, region: Sequence[int] | None = None) -> None:
+        self.region = checked_region(image, region)
+        picture, step, side = image, 1, SIDE
+        while len(labeler.regions(picture.shape)) > 1 or (picture is image and self.region != Box.whole(image.shape)):
+            (picture, step), side = thinned(image, self.region, side), side * 3 // 4
+        [(tile, view, tokens)] = labeler.features(picture)
+        self.step = step * (tile.extent.shape[0] // view.shape[0])
+        parts = self._parts = Patchwork(view.rgb, tokens.shape)
+        vectors = directions(tokens)
+        self._looks, self._kinds = unit(parts.sampled(vectors)), unit(parts.sampled(_drawn_together(vectors)))
+        pairs, lengths = neighbours(parts.segments)
+        # In a smooth or a faint picture, a smaller difference in colour makes an edge.
+        steps = np.linalg.norm(parts.colours[pairs[:, 0]] - parts.colours[pairs[:, 1]], axis=1)
+        self._colours = parts.colours * 7.5 / (1.5 + np.median([*steps, 0]))
+        self._bins = np.unique(np.floor(self._colours / (12, 8, 8)) @ (1, 1e3, 1e6), return_inverse=True)[1]
+        kind, colour, way = (
+            np.linalg.norm(values[pairs[:, 0]] - values[pairs[:, 1]], axis=1)
+            for values in (self._kinds, self._colours, parts.places)
+        )
+        count = len(parts.areas)
+        self._tolls = _symmetric(pairs, 0.25 * kind**2 + 0.02 * (colour / 20) ** 2 + 0.0013 * way, count).astype(float)
+        self._bonds = _symmetric(pairs, lengths * parts.scale[0] * np.exp(-colour / 12 - kind), count)
+        self._weights = parts.areas + 0.5 * self._bonds.sum(1)
+
+    def _choose(self, clicks: list[Click], box: Box | None) -> np.ndarray:
+        segments = self._parts.segments
+        verdicts = {int(segments[click.row, click.column]): click.add for click in clicks}  # the later click counts
+        clicked, adds = np.array(list(verdicts), np.intp), np.array(list(verdicts.values()), bool)
+        signs, likeness = np.where(adds, 1, -1), np.exp(-self._distances(clicked))
+        guess = np.full(len(self._weights), -DOUBT)
+        nearby, allowed = np.sqrt(likeness[adds].max(0, initial=0)), np.ones(len(guess), bool)
+        if box is not None:
+            guess, nearby, allowed = self._boxed(box)
+        kernel = likeness[:, clicked].T + 0.01 * np.eye(len(clicked))
+        guess = np.clip(4 * (guess + np.linalg.solve(kernel, CERTAINTY * signs - guess[clicked]) @ likeness), -2, 2)
+        pins = np.where(allowed, 0, -4)
+        pins[clicked] = 4 * signs
+        wanted = self._refined(guess.astype(np.float32), pins.astype(np.float32), nearby.astype(np.float32)) > 0
+        wanted[clicked] = adds
+        mask = wanted.astype(np.uint8)[segments]
+        if box is not None:
+            return mask > 0
+        for row, column, add in clicks:
+            if add and mask[row, column] == 1:
+                cv2.floodFill(mask, None, (column, row), 2, flags=8)  # type: ignore[call-overload]
+        return mask == 2
+
+    def _distances(self, clicked: np.ndarray) -> np.ndarray:
+        """From each clicked segment to every segment."""
+        colours = self._colours
+        return (
+            csgraph.dijkstra(self._tolls, indices=clicked)
+            + (1 - self._kinds[clicked] @ self._kinds.T)
+            + 0.3 * (1 - self._looks[clicked] @ self._looks.T)
+            + 0.004 * np.linalg.norm(colours[clicked, None] - colours, axis=2)
+        )
+
+    def _boxed(self, box: Box) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """A guess that favours what the box holds and its surroundings lack; those surroundings; and its inside."""
+        parts = self._parts
+        low, high = box[:2] * parts.scale, box[2:] * parts.scale
+        reach = np.abs(2 * parts.places - low - high) / (high - low)  # 1 at the box's sides
+        inside = reach.max(1) <= max(reach.max(1).min(), 1)
+        near = (np.abs(2 * parts.places - low - high) <= (high - low) * 1.15 + 2).all(1)
+        central = inside * np.exp(-0.25 * (reach**2).sum(1))
+        vectors = np.hstack([self._looks, self._kinds])
+
+        def density(weights: np.ndarray) -> np.ndarray:
+            members = np.flatnonzero(weights)
+            members = members[:: 1 + len(members) // 300]
+            masses = (weights * parts.areas)[members]
+            unlike = 2.5 * (2 - vectors @ vectors[members].T) + 0.05 * cdist(self._colours, self._colours[members])
+            return np.exp(-unlike) @ masses / (masses.sum() + 1e-6)
+
+        within, around = density(central), density(near & ~inside)
+        share = within / (within + 4 * around + 1e-9)
+        return np.where(inside, 2 * share - 1, -CERTAINTY), near, inside
+
+    def _refined(self, guess: np.ndarray, pins: np.ndarray, nearby: np.ndarray) -> np.ndarray:
+        """Above zero for the segments that are wanted. `nearby` weighs what the selection is contrasted with."""
+        areas, looks, bins, belief = self._parts.areas, self._looks, self._bins, guess
+        for _ in range(3):
+            share = expit(4 * belief)
+            ours, theirs = (mass / (mass.sum() + 1e-6) for mass in (share * areas, (1 - share) * areas * nearby))
+            colour = np.log((np.bincount(bins, ours) + 2e-3) / (1.5 * np.bincount(bins, theirs) + 2e-3))[bins]
+            axis, middle = (ours - theirs) @ looks, (ours + theirs) @ looks / 2
+            look = (looks @ axis - middle @ axis) / (axis @ axis + 0.05)
+            evidence = ((guess + pins + 0.8 * colour + 1.5 * look) * areas).astype(np.float32)
+            for _ in range(5):
+                belief = (evidence + self._bonds @ np.tanh(2 * belief)) / self._weights
+        return belief
+
+
+def _drawn_together(vectors: np.ndarray) -> np.ndarray:
+    """Each vector averaged over a random walk among its likes, so that the parts of one object come to agree."""
+    picks = np.random.default_rng(0).permutation(len(vectors))[:LANDMARKS]
+    walk = np.exp(10 * (vectors @ vectors[picks].T - 1))
+    walk /= walk.sum(1, keepdims=True)
+    among, moved = walk[picks], vectors[picks]
+    for _ in range(9):
+        moved = among @ moved
+    return unit(walk @ moved)
+
+
+def _symmetric(pairs: np.ndarray, values: np.ndarray, count: int) -> Any:
+    half = sparse.csr_array((values.astype(np.float32), tuple(pairs.T)), (count, count))
+    return half + half.T

@@ -1,0 +1,81 @@
+import numpy as np
+import pytest
+
+from likewise.core import Box, Labeler, LikewiseError
+from likewise.core.assist import accuracy_history, estimate_accuracy, review_queue
+from likewise.core.batch import label_all
+from likewise.core.metrics import Scores
+from likewise.core.project import State
+
+
+@pytest.fixture
+def scenes(scene):
+    """The boxes of images 2, 5 and 8 look like grass, so that the engine can't be perfect."""
+    hidden = np.array([(70, 120, 220), (60, 160, 70), (60, 160, 70)])
+    return [scene(number, hidden) if number % 3 == 1 else scene(number) for number in range(9)]
+
+
+@pytest.fixture
+def project(make_project, scenes):
+    project = make_project([pixels for pixels, _ in scenes])
+    project.import_labels(project.classes, [(image, scenes[image - 1][1]) for image in (1, 2)])
+    return project
+
+
+def test_each_mask_is_scored_by_an_engine_that_was_not_taught_it(project, scenes):
+    scores = Scores(project.class_names)
+    for taught, scored in (scenes[:2], scenes[1::-1]):
+        labeler = Labeler(project.class_names, "classic")
+        labeler.teach("other", *taught)
+        scores.add(scored[1], labeler.label(scored[0]).labels)
+    accuracy = estimate_accuracy(project)
+    assert accuracy.iou == pytest.approx({score.name: score.iou for score in scores.per_class()})
+    assert accuracy.miou == pytest.approx(scores.summary()["miou"], abs=0.06) and accuracy.miou < 90
+    assert (accuracy.labelled, accuracy.scored) == (2, 2) and accuracy.error > 0
+
+
+def test_accepting_many_images_does_not_raise_it(project):
+    before = estimate_accuracy(project)
+    label_all(project)
+    for image in range(3, 8):
+        project.accept(image)
+    project.accept_unseen([8, 9])
+    assert len(project.syllabus().stamps) == 7
+    assert estimate_accuracy(project) == before
+
+
+def test_strokes_teach_but_are_not_scored_and_a_corrected_image_is(project, scenes):
+    first = estimate_accuracy(project)
+    project.paint(3, Box(2, 2, 6, 90), None, 0)
+    second = estimate_accuracy(project)
+    assert (second.labelled, second.scored) == (3, 2)
+    project.accept(4, labels=np.minimum(scenes[3][1], 1))
+    project.paint(4, None, scenes[3][1] == 2, 2)
+    third = estimate_accuracy(project)
+    assert (third.labelled, third.scored) == (4, 3)
+    assert accuracy_history(project) == [first, second, third]
+    project.clear(3, 4)
+    assert [estimate_accuracy(project)] == accuracy_history(project) == [first]
+
+
+def test_without_a_full_mask_it_says_what_is_needed(project):
+    project.clear(1, 2)
+    for image in (1, 2):
+        project.paint(image, Box(2, 2, 6, 90), None, 0)
+        project.paint(image, Box(66, 2, 70, 90), None, 1)
+    with pytest.raises(LikewiseError, match="full mask"):
+        estimate_accuracy(project)
+
+
+def test_review_goes_from_the_least_confident_and_bulk_acceptance_teaches_nothing(project, scenes):
+    confidences = {3: 0.95, 4: 0.6, 5: 0.99, 6: 0.7, 7: 0.97, 8: 0.5}
+    for image, confidence in confidences.items():
+        project.save_prediction(image, scenes[image - 1][1], project.source(), confidence=confidence)
+    project.reject(7)
+    assert [info.id for info in review_queue(project)] == [8, 4, 6, 3, 5]
+    lessons = project.syllabus()
+    project.accept_above(0.9)
+    assert [info.id for info in project.images() if info.state is State.UNREVIEWED] == [3, 5]
+    assert [info.id for info in review_queue(project)] == [8, 4, 6] and project.syllabus() == lessons
+    project.undo()
+    assert len(review_queue(project)) == 5
