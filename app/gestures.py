@@ -104,7 +104,7 @@ class Gestures:
 
         if not (frame.predicted >= 0).any() and (frame.held == UNLABELLED).any():
             self._bench.say("There is no prediction to accept yet.")
-        elif box.shape[0] * box.shape[1] > HUGE_PIXELS:
+        elif Area(box).huge:
             self._bench.say(f"Zoom in first: Accept covers at most {HUGE_PIXELS // 10**6} megapixels at a time.")
         elif image.large and image.file and frame.scene.status.can_label:
             self._bench.labelling.submit(label, lambda answer: accept(*answer), title="Accepting")

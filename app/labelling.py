@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import cache, partial
@@ -14,7 +13,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from ..core.errors import BackboneUnavailable, LikewiseError
 from ..core.project import ImageInfo, LabelerOutdated, Project, Source, labeler_for, teach_from
-from .canvas.camera import HUGE_PIXELS, Area
+from .canvas.camera import Area
 from .session import OpenImage, Session
 from .worker import Job, Priority, Worker
 
@@ -125,7 +124,7 @@ class Labelling(QObject):
                 self.submit(lambda context: _prefetch(context, image), key="view", priority=Priority.IDLE)
             return
         area = self._asked = self._visible()
-        priority = Priority.VIEW if math.prod(area.box.shape) <= HUGE_PIXELS else Priority.IDLE
+        priority = Priority.IDLE if area.huge else Priority.VIEW
         work = partial(self._label, image=image, area=area)
         self.submit(work, self._labelled, failed=self._fail, title="Labelling", key="view", priority=priority)
 
@@ -183,6 +182,8 @@ class Labelling(QObject):
         context.send(self._show_scale, labeler.scale)
         # A stored prediction that is up to date is on screen already; watching it be found again would only flicker.
         stored = not project.info(image.id, engine=labeler.engine).stale
+        if stored and area.huge:
+            return True
         result = None
         steps = labeler.steps(image.file, area.box, project.fixed(image.id), step=area.step)
         for number, result in enumerate(steps):
@@ -190,6 +191,8 @@ class Labelling(QObject):
             yield
             if project.source(labeler.engine) != source:
                 return False  # a newer request is on its way, and a job that ran meanwhile may have taught the labeler
+            if area.huge and not project.info(image.id, engine=labeler.engine).stale:
+                return True  # Label all has done it meanwhile
         if result is not None:
             context.send(self._arrive, image, source, result, False, True)
             if not stored and not image.large:

@@ -15,7 +15,7 @@ from ..core.classes import LabelClass
 from ..core.errors import LikewiseError
 from ..core.images import ImageFile
 from ..core.project import Change, ImageInfo, Project, Settings
-from .canvas.camera import HUGE_PIXELS, WHOLE_PIXELS
+from .canvas.camera import WHOLE_PIXELS, Area
 from .canvas.look import Look
 from .canvas.shapes import Place
 from .worker import Job, Worker
@@ -72,7 +72,7 @@ class OpenImage:
     @property
     def huge(self) -> bool:
         """Too big to label or accept whole unless the user asks for it."""
-        return self.shape[0] * self.shape[1] > HUGE_PIXELS
+        return Area(Box.whole(self.shape)).huge
 
     @classmethod
     def of(cls, project: Project, image: int) -> OpenImage:

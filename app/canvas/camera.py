@@ -28,6 +28,10 @@ class Area:
         height, width = self.box.shape
         return -(-height // self.step), -(-width // self.step)
 
+    @property
+    def huge(self) -> bool:
+        return math.prod(self.box.shape) > HUGE_PIXELS
+
     def index(self, row: float, column: float) -> tuple[int, int]:
         """Where a place of the image lies in an array of this area."""
         return int(row - self.box.top) // self.step, int(column - self.box.left) // self.step

@@ -41,6 +41,7 @@ class Scene:
     image: OpenImage
     status: Status
     result: Result | None
+    stored: float | None  # the confidence of the stored prediction, which tells when there is a new one
     look: Look
     current_class: int
     influence: Influence | None
@@ -96,7 +97,7 @@ class Composer:
         )
         marks = (image, area, scene.status.revision)
         painted, held = self._stage("marks", marks, lambda: _read_marks(scene))
-        labels = (*marks, _Same(scene.result))
+        labels = (*marks, _Same(scene.result), scene.stored)
         predicted = self._stage("predicted", labels, lambda: self._predicted(scene))
         shown = self._stage("shown", labels, lambda: over(held, predicted))
         segments = self._segments(scene, rgb) if look.segments or scene.wants_segments else None
@@ -147,7 +148,7 @@ class Composer:
 
     def _predicted(self, scene: Scene) -> np.ndarray:
         """The result where it reaches; elsewhere what was on screen before, and failing that the stored one."""
-        area, result, about = scene.area, scene.result, (scene.image, scene.status.codes)
+        area, result, about = scene.area, scene.result, (scene.image, scene.status.codes, scene.stored)
         labels = np.full(area.shape, UNLABELLED, np.int16)
         if not scene.status.can_label:
             self._earlier = None

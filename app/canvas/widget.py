@@ -91,6 +91,7 @@ class Canvas(QWidget):
         self.setAccessibleName("Canvas")
         session.image_changed.connect(self._show_image)
         session.place_wanted.connect(lambda box: self.move_camera(self.camera.showing(box)))
+        session.images_listed.connect(self.compose)
         for signal in (session.status_changed, session.result_changed, session.look_changed, session.class_chosen):
             signal.connect(self.compose)
 
@@ -181,9 +182,10 @@ class Canvas(QWidget):
         area = self.camera.area(density)
         magnified = max(int(self.camera.zoom * density * area.step + 0.3), 1)
         near = self.camera.visible().grown(math.ceil(48 / self.camera.zoom))
+        info, segmenting = session.infos.get(session.image.id), bool(self.tool and self.tool.wants_segments)
         return Scene(
-            session.project, session.image, session.status, session.result, session.look, session.current_class,
-            self.influence, bool(self.tool and self.tool.wants_segments), area, near, magnified,
+            session.project, session.image, session.status, session.result, info and info.confidence, session.look,
+            session.current_class, self.influence, segmenting, area, near, magnified,
         )  # fmt: skip
 
     def _take(self, frame: Frame) -> None:

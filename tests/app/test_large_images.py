@@ -39,9 +39,17 @@ def test_zoomed_out_work_lands_on_every_pixel(surveyor):
     assert labels.min() == 0 and (labels[::step, ::step] == shown).mean() > 0.99
 
 
+def test_a_huge_image_that_label_all_has_done_is_shown_and_not_labelled_again(surveyor, monkeypatch):
+    monkeypatch.setattr(camera, "HUGE_PIXELS", camera.WHOLE_PIXELS)
+    surveyor.drag((1900, 100), (1900, 600))
+    surveyor.key("Ctrl+R")
+    surveyor.session.reopen()
+    surveyor.settle()
+    assert surveyor.session.result is None and surveyor.frame.shown[500, [100, -100]].tolist() == [0, 1]
+
+
 def test_of_a_huge_image_only_what_is_in_view_is_labelled_and_accepted(surveyor, monkeypatch):
-    for module in ("session", "labelling", "gestures"):
-        monkeypatch.setattr(f"likewise.app.{module}.HUGE_PIXELS", camera.WHOLE_PIXELS)
+    monkeypatch.setattr(camera, "HUGE_PIXELS", camera.WHOLE_PIXELS)
     image = surveyor.session.image_id
     surveyor.key("Return")
     assert "Zoom in" in surveyor.remark and surveyor.project.accepted(image)[::8, ::8].max() == -1
