@@ -30,16 +30,21 @@ class Recent(Generic[T]):
                     if key in self._values:
                         self._values.move_to_end(key)
                         return self._values[key]
-                return self._keep(key, make())
+                return self.put(key, make())
         finally:
             with self._lock:
                 self._making.pop(key, None)
 
-    def _keep(self, key: Hashable, value: T) -> T:
+    def peek(self, key: Hashable) -> T | None:
         with self._lock:
-            if key not in self._values:
-                self._values[key] = value
-                self._weight += self._weigh(value)
+            return self._values.get(key)
+
+    def put(self, key: Hashable, value: T) -> T:
+        with self._lock:
+            if key in self._values:
+                self._weight -= self._weigh(self._values.pop(key))
+            self._values[key] = value
+            self._weight += self._weigh(value)
             while self._weight > self._budget and len(self._values) > 1:
                 self._weight -= self._weigh(self._values.popitem(last=False)[1])
         return value

@@ -8,9 +8,12 @@ from typing import Any
 
 import cv2
 import numpy as np
+from safetensors.numpy import load_file
 
 from ..arrays import Progress, no_progress
+from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, Cancelled
+from ..recent import Recent
 from .view import PATCH
 
 REPOSITORY = "facebook/dinov2-small"
@@ -41,23 +44,25 @@ def find_weights(folder: Path | None, progress: Progress) -> Path:
     return Path(hf_hub_download(REPOSITORY, WEIGHTS_FILE, tqdm_class=Bar))
 
 
+_LOADED = Recent["Backbone"](1, lambda _: 1)
+
+
+def shared_backbone(folder: Path | None, progress: Progress) -> Backbone:
+    """The one that every `Labeler` of this process uses, since loading takes a second and 100 MB."""
+    return _LOADED.get(folder, lambda: Backbone(folder, progress))
+
+
 class Backbone:
     """Safe to call from several threads. `exact` keeps 32-bit arithmetic on the CPU, where 8 bits are the default."""
 
     def __init__(self, folder: Path | None = None, progress: Progress = no_progress, *, exact: bool = False) -> None:
         source: object = folder or f"huggingface.co/{REPOSITORY}"
         try:
-            from safetensors.numpy import load_file
-
-            source = find_weights(folder, progress)
-            weights = load_file(source)
-            self._projection = weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
-            self._projection = self._projection.reshape(3 * PATCH**2, -1)
-            positions = weights["embeddings.position_embeddings"][0]
-            self._first = weights["embeddings.cls_token"][0] + positions[:1]
-            self._positions = positions[1:] + weights["embeddings.patch_embeddings.projection.bias"]
+            source = path = find_weights(folder, progress)
+            model = _model(path, quantised=not exact and not _has_cuda())
+            self._projection, self._first, self._positions = model["projection"], model["first"], model["positions"]
             source = "onnxruntime"
-            self._session, self.device = _open_session(weights, exact)
+            self._session, self.device = _open_session(model["graph"].tobytes())
         except Cancelled:
             raise
         except Exception as error:  # the hub, safetensors and onnxruntime each have errors of their own
@@ -83,22 +88,43 @@ class Backbone:
         return (across @ stretched).reshape(rows * columns, -1)
 
 
-def _open_session(weights: dict[str, np.ndarray], exact: bool) -> tuple[Any, str]:
-    """A session, and in words the device that it runs on."""
+def _has_cuda() -> bool:
     import onnxruntime
 
-    from .dinov2 import build_graph
+    return CUDA in onnxruntime.get_available_providers()
+
+
+def _model(path: Path, *, quantised: bool) -> Arrays:
+    """The graph and the patch embedding. They are cached, since building them takes longer than an image does."""
+
+    def built() -> Arrays:
+        from .dinov2 import build_graph
+
+        weights = load_file(path)
+        projection = weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
+        positions = weights["embeddings.position_embeddings"][0]
+        return {
+            "projection": projection.reshape(3 * PATCH**2, -1),
+            "first": weights["embeddings.cls_token"][0] + positions[:1],
+            "positions": positions[1:] + weights["embeddings.patch_embeddings.projection.bias"],
+            "graph": np.frombuffer(build_graph(weights, quantised=quantised), np.uint8),
+        }
+
+    status = path.stat()
+    return DiskCache().fetch(digest("graph", path.resolve(), status.st_size, status.st_mtime_ns, quantised), built)
+
+
+def _open_session(graph: bytes) -> tuple[Any, str]:
+    """A session, and in words the device that it runs on."""
+    import onnxruntime
 
     options = onnxruntime.SessionOptions()
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     options.enable_mem_pattern = False  # it would keep a plan for every image size
-    device = "CPU"
-    if CUDA in onnxruntime.get_available_providers():
+    if _has_cuda():
         onnxruntime.preload_dlls()
-        session = onnxruntime.InferenceSession(build_graph(weights, quantised=False), options, [CUDA, CPU])
-        if CUDA in session.get_providers():
-            return session, "GPU (CUDA)"
-        device = "CPU (onnxruntime could not start CUDA: check the NVIDIA driver, CUDA and cuDNN)"
-    elif shutil.which("nvidia-smi"):
-        device = "CPU (an NVIDIA GPU is there, but onnxruntime-gpu is not installed)"
-    return onnxruntime.InferenceSession(build_graph(weights, quantised=not exact), options, [CPU]), device
+        session = onnxruntime.InferenceSession(graph, options, [CUDA, CPU])
+        failed = "CPU (onnxruntime could not start CUDA: check the NVIDIA driver, CUDA and cuDNN)"
+        return session, "GPU (CUDA)" if CUDA in session.get_providers() else failed
+    unused = " (an NVIDIA GPU is there, but onnxruntime-gpu is not installed)" if shutil.which("nvidia-smi") else ""
+    return onnxruntime.InferenceSession(graph, options, [CPU]), f"CPU{unused}"

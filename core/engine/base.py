@@ -17,8 +17,9 @@ if TYPE_CHECKING:
 Lesson = dict[str, np.ndarray]
 """All that an engine keeps of one labelled view. Plain numeric arrays, so that it can be cached, saved and sent.
 
-So that it can serve another class list, an array that depends on the classes either holds class ids (-1 for none) and
-has a name that starts with "labels", or has a class on each place of its last axis and a name that starts with "counts".
+So that it can serve another class list, an array that depends on the classes either holds class ids (-1 for none)
+and has a name that starts with "labels", or has a class on each place of its last axis and a name that starts with
+"counts".
 """
 
 

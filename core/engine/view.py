@@ -32,6 +32,7 @@ class View:
     key: str  # names the pixels and the zoom, for caches
     zoom: float = 1.0  # how much the backbone enlarges it
     windows: tuple[Window, ...] = ()  # none when the backbone takes it in one piece
+    absent: np.ndarray | None = None  # H×W: the pixels that the file has no value for, if there are any
 
     @property
     def shape(self) -> tuple[int, int]:

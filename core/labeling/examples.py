@@ -80,7 +80,7 @@ class Example:
         return self._survey is not None
 
     def survey(self, cache: DiskCache) -> Arrays:
-        """`channels`; `range`, with no rows if the dtype fixes it; and `sizes` for `choose_scale`, none if no labels."""
+        """`channels`; `range`, empty if the dtype fixes it; and `sizes` for `choose_scale`, empty without labels."""
         if self._survey is None:
             self._survey = cache.fetch(digest("survey", self.stamp), lambda: self._surveyed(cache))
         return self._survey

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
-from ..cache import DiskCache, digest
+from ..cache import VERSION, DiskCache, digest
 from ..engine import presets
 from ..engine.base import Setup
 from ..engine.features import Extractor, classic_tokens
@@ -66,8 +66,8 @@ class Labeler:
         self._engine, chosen = presets.build(engine, setup, settings or {})
         self.settings: dict[str, Any] = dataclasses.asdict(chosen)
         self._features: str | None = self.settings.get("features")
-        self._recipe = digest(engine, self.settings, len(self.classes), self.groups)
-        self._views = Recent[tuple[View, np.ndarray | None]](48 << 20, lambda seen: seen[0].pixels.nbytes)
+        self._recipe = digest(presets.REVISION, engine, self.settings, len(self.classes), self.groups)
+        self._views = Recent[View](48 << 20, lambda view: view.pixels.nbytes)
         self._syllabus = Syllabus(self._engine, self._recipe, cache, self._view, scale, engine in presets.TILED)
 
     def prepare(self) -> None:
@@ -77,9 +77,9 @@ class Labeler:
 
     def _loaded(self) -> Backbone:
         if self._backbone is None:
-            from ..engine.backbone import Backbone
+            from ..engine.backbone import shared_backbone
 
-            self._backbone = Backbone(self._weights, self.progress)
+            self._backbone = shared_backbone(self._weights, self.progress)
         return self._backbone
 
     @property
@@ -115,6 +115,11 @@ class Labeler:
         """Changes whenever the results could."""
         return digest(self._recipe, self._syllabus.fingerprint)
 
+    @property
+    def feature_key(self) -> str:
+        """Changes whenever `features` could give other tokens for the same image."""
+        return digest(VERSION, self._features or "classic", self._syllabus.scales(self.progress))
+
     def frozen(self) -> Frozen:
         """All that was taught, as plain arrays and without the images."""
         return self._syllabus.frozen(self.classes, self.progress)
@@ -136,13 +141,13 @@ class Labeler:
         """Compute an image's features ahead of `label`."""
         sheet = self._sheet(image)
         for tile in sheet.tiles(region) if self._features else []:
-            self._extractors[self._features or ""].tokens(self._view(sheet, tile)[0])
+            self._extractors[self._features or ""].tokens(self._view(sheet, tile))
 
     def features(self, image: Sliceable, region: Box | None = None) -> Iterator[tuple[Tile, View, np.ndarray]]:
         """For each tile that `region` touches: its place, its working pixels, and its rows×columns×D tokens."""
         sheet = self._sheet(image)
         for tile in sheet.tiles(region):
-            view = self._view(sheet, tile)[0]
+            view = self._view(sheet, tile)
             yield tile, view, self._extractors[self._features or "classic"].tokens(view)
 
     def label(
@@ -164,7 +169,7 @@ class Labeler:
         self._syllabus.check(image, self.progress)
         return Sheet(image, self._syllabus.frame(image, self.progress))
 
-    def _view(self, sheet: Sheet, tile: Tile) -> tuple[View, np.ndarray | None]:
+    def _view(self, sheet: Sheet, tile: Tile) -> View:
         if content := getattr(sheet.image, "content_key", None):
             return self._views.get((content, sheet.frame, tile), partial(sheet.view, tile))
         return sheet.view(tile)
@@ -208,8 +213,8 @@ class Labeler:
                 given[box.slices] = labels[box.slices] >= 0
             if not sources:
                 continue
-            view, gaps = self._view(sheet, tile)
-            if gaps is not None and (missing := absent(image[sampled])) is not None:
+            view = self._view(sheet, tile)
+            if view.absent is not None and (missing := absent(image[sampled])) is not None:
                 labels[box.slices][missing], given[box.slices][missing] = UNLABELLED, True
             held = working_labels(painted, tile.extent, sheet.shrink) if painted else None
             piece = None

@@ -47,8 +47,9 @@ class Piece:
         """With probabilities in half the bytes and no finer than they are sampled, for results of many tiles."""
         every = max(self._sampled[0].step * self.planes.shape[1] // self.tile.extent.shape[0], 1)
         planes = self.planes[:, ::every, ::every].astype(np.float16)
-        segments = self.estimate.segments if every < 4 else None
-        estimate = dataclasses.replace(self.estimate, probabilities=lambda: planes, labels=None, segments=segments)
+        estimate = dataclasses.replace(self.estimate, probabilities=lambda: planes, labels=None)
+        if every >= 4:  # from so far away, no segment or patch can be made out
+            estimate = Estimate(estimate.probabilities, objective=estimate.objective)
         return Piece(estimate, self.tile, self.shrink, self.box, self._sampled)
 
     def _places(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -70,10 +71,9 @@ class Piece:
         return cv2.warpAffine(plane, np.array(affine), size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     def labels(self) -> np.ndarray:
-        if self.estimate.labels is not None:
-            return self.nearest(self.estimate.labels())
-        labels = likeliest(self.planes)
-        if labels.shape == self.tile.extent.shape:
+        labels = likeliest(self.planes) if self.estimate.labels is None else self.estimate.labels()
+        finer = labels.shape[0] * self._sampled[0].step < self.tile.extent.shape[0]
+        if not finer or labels.shape != self.planes.shape[1:]:
             return self.nearest(labels)
         return enlarged_labels(labels, self.planes, *self._places(labels.shape))
 

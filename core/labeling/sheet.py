@@ -69,13 +69,13 @@ class Sheet:
         cores = [Box(top, left, top + side, left + side) for top, left in corners]
         return [Tile(c.clipped(self.bounds), c.grown(MARGIN * self._token).clipped(self._extent)) for c in cores]
 
-    def view(self, tile: Tile) -> tuple[View, np.ndarray | None]:
-        """What the engine sees of a tile, and which of those working pixels hold absent ones, if any do."""
+    def view(self, tile: Tile) -> View:
+        """What the engine sees of a tile."""
         box = Box(*(edge // self.shrink for edge in tile.extent))
         pixels, missing = self._read(box)
         grid = token_grid(self._shape, self.zoom)
         if max(grid) <= WINDOW:
-            return View(pixels, digest(pixels, self.zoom), self.zoom), missing
+            return View(pixels, digest(pixels, self.zoom), self.zoom, (), missing)
         ratios = [length / count for length, count in zip(self._shape, grid, strict=True)] * 2
         own = Box(*(round(edge / ratio) for edge, ratio in zip(box, ratios, strict=True)))
         windows = []
@@ -84,7 +84,7 @@ class Sheet:
                 seen = Box(*(round(edge * ratio) for edge, ratio in zip(tokens, ratios, strict=True)))
                 windows.append(Window(tokens.within(own), partial(self._window, seen, tokens.shape)))
         key = digest(pixels, self.zoom, box, self._shape)
-        return View(pixels, key, self.zoom, tuple(windows)), missing
+        return View(pixels, key, self.zoom, tuple(windows), missing)
 
     def _window(self, box: Box, grid: tuple[int, int]) -> View:
         pixels = self._read(box)[0]

@@ -19,7 +19,7 @@ from .result import Source
 from .scale import choose_scale
 from .sheet import Frame, Sheet, Tile, working_labels
 
-Viewer = Callable[[Sheet, Tile], tuple[View, np.ndarray | None]]
+Viewer = Callable[[Sheet, Tile], View]
 
 
 @dataclass(frozen=True)
@@ -164,8 +164,8 @@ class Syllabus:
             return working_labels(cores, tile.extent, sheet().shrink)
 
         def lesson(tile: Tile) -> Lesson:
-            view, gaps = self._view(sheet(), tile)
-            labels = own_labels(tile) if gaps is None else np.where(gaps, UNLABELLED, own_labels(tile))
+            view = self._view(sheet(), tile)
+            labels = own_labels(tile) if view.absent is None else np.where(view.absent, UNLABELLED, own_labels(tile))
             return self._engine.study(view, labels) if labels.max() >= 0 else {}
 
         def contents() -> Arrays:
@@ -174,7 +174,7 @@ class Syllabus:
             for index, tile in enumerate(tiles):
                 if len(tiles) > 1:
                     progress("Reading labelled tiles", index, len(tiles))
-                names.append(bytes.fromhex(digest(self._view(sheet(), tile)[0].key, own_labels(tile))))
+                names.append(bytes.fromhex(digest(self._view(sheet(), tile).key, own_labels(tile))))
             places = [(*sheet().bounds, *tile.core, *tile.extent, sheet().shrink) for tile in tiles]
             return {"places": np.array(places, np.int64), "names": np.frombuffer(b"".join(names), np.uint8)}
 

@@ -2,91 +2,147 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections import deque
+from collections.abc import Callable, Hashable, Iterator
 from dataclasses import dataclass
 from functools import partial
-from itertools import islice
 
 import numpy as np
 from scipy.special import softmax
 
-from ...arrays import Box
-from ..base import Candidate, Estimate, Lesson, Setup
-from ..objective import Objective, Point, accelerated_descent, laplacian
-from ..segments import averaging, neighbours, oversegment, segment_means
+from ...recent import Recent
+from ..base import Estimate, Lesson, Setup
+from ..parallel import plain_blas, together
 from ..view import View
-from . import lessons
-from .exemplars import Exemplars, Metric, descriptor_matrix, nearest
-from .learned import Learned
+from . import learned, lessons
+from .evidence import UNIT, decided, pixel_evidence, probabilities, segment_evidence
+from .exemplars import Exemplars
+from .knobs import P
+from .scene import Scene
+from .solving import Choice, solve
+
+LAST_LAYER = 384  # a DINOv2 token's first channels
 
 
 @dataclass(frozen=True)
 class DefaultSettings:
     features: str = "dinov2"
+    evolve: bool = False  # swap candidates midway, as in §4.2 of Yang et al.
+    context: bool = False  # add the hierarchy's beliefs about which classes belong
+
+
+@dataclass(frozen=True)
+class Fit:
+    """All that follows from the lessons alone."""
+
+    lessons: dict[Hashable, Lesson]
+    exemplars: Exemplars
+    learned: learned.Learned
+    untaught: np.ndarray  # K: which classes have no labels
+    context: Callable[[np.ndarray], np.ndarray] | None
+
+
+@dataclass(frozen=True)
+class Answer:
+    """A view's last answer without its own labels, from which the next stroke's first result is made at once."""
+
+    fit: Fit
+    directions: np.ndarray
+    evidence: np.ndarray
+    z: np.ndarray
 
 
 class DefaultEngine:
     def __init__(self, setup: Setup, settings: DefaultSettings) -> None:
         self._setup, self._settings, self._extractor = setup, settings, setup.extractor(settings.features)
         self._lessons: dict[Hashable, Lesson] = {}
-        self._fitted: tuple[Exemplars, Metric, np.ndarray, Learned] | None = None
+        self._of_view: dict[bytes, set[Hashable]] = {}
+        self._fit: Fit | None = None
+        self._scenes = Recent[Scene](48 << 20, lambda scene: 2 * scene.segments.nbytes)
+        self._answers = Recent[Answer](128 << 20, lambda answer: answer.evidence.nbytes + answer.directions.nbytes)
 
     def study(self, view: View, labels: np.ndarray) -> Lesson:
-        return lessons.study(self._extractor.tokens(view), self._extractor.filters(view), labels)
+        return lessons.study(view, *self._features(view), labels)
 
     def learn(self, key: Hashable, lesson: Lesson) -> None:
-        self._lessons[key], self._fitted = lesson, None
+        self._lessons[key], self._fit = lesson, None
+        self._of_view.setdefault(lesson["view"].tobytes(), set()).add(key)
 
     def forget(self, key: Hashable) -> None:
-        del self._lessons[key]
-        self._fitted = None
+        self._of_view[self._lessons.pop(key)["view"].tobytes()].discard(key)
+        self._fit = None
+
+    def _features(self, view: View) -> tuple[np.ndarray, np.ndarray]:
+        return self._extractor.tokens(view), self._extractor.filters(view)
+
+    def _scene(self, view: View) -> Scene:
+        return self._scenes.get(view.key, partial(Scene, view))
 
     def steps(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
-        classes, taught = self._setup.classes, dict(sorted(self._lessons.items(), key=lambda item: repr(item[0])))
-        if self._fitted is None:
-            bank = Exemplars.drawn(taught, classes)
-            metric = Metric.fitted(bank, self._settings.features == "classic")
-            self._fitted = bank, metric, metric.directions(bank.tokens), Learned(list(taught.values()), metric, classes)
-        bank, metric, directions, learned = self._fitted
-        tokens = self._extractor.tokens(view)
-        found, cosines = nearest(metric.directions(tokens.reshape(-1, tokens.shape[2])), directions)
-        logits = learned.logits(tokens, self._extractor.filters(view))
-        segments = oversegment(view.rgb)
-        cells = averaging(lessons.patch_dots(segments, view.grid).reshape(-1, 4), int(segments.max()) + 1)
-        pairs, lengths = neighbours(segments)
-        anchor = softmax(segment_means(segments, logits.transpose(1, 2, 0)), 1)
-        pull = np.asarray(cells.sum(0)).reshape(-1, 1) + np.float32(0.1)
-        smoothness = laplacian(pairs, lengths / 20, len(anchor))
-        objective = Objective(
-            cells, descriptor_matrix(bank.dots, found, classes), 40 * (1 - cosines), smoothness, pull, anchor
-        )
+        classes, dots = self._setup.classes, self._own_dots(view, fixed)
+        last = self._answers.peek(view.key)
+        if live and last is not None and last.fit is not self._fit and dots.max() >= 0:
+            scene = self._scene(view)
+            yield self._estimate(scene, last, scene.spread(dots, last.directions, classes))
+        with plain_blas():
+            tokens = self._extractor.tokens(view)
+            fit = self._fitted()
+            filters, scene = together(partial(self._extractor.filters, view), partial(self._scene, view))
+            directions = fit.exemplars.metric.directions(tokens.reshape(-1, tokens.shape[2]))
+            found, cosines = fit.exemplars.nearest(directions, P.J)
+            votes = fit.exemplars.votes(found, softmax(cosines / np.float32(P.temp), 1))
+            if fit.context is not None:
+                votes = softmax(np.log(votes + 0.02) + P.wc / P.wn * fit.context(tokens).reshape(votes.shape), 1)
+            grids = (array.reshape(*view.grid, -1) for array in (directions, votes))
+            evidence = pixel_evidence(fit.learned, *grids, filters)
+        own = scene.spread(dots, directions, classes)
+        anchor = softmax(segment_evidence(evidence, scene.segments, scene.areas), 1)
+        solved = solve(scene, fit.exemplars, fit.lessons, found, cosines, anchor, evolve=self._settings.evolve)
+        for z, value, choice in solved if live else deque(solved, maxlen=1):
+            self._answers.put(view.key, answer := Answer(fit, directions, evidence, z))
+            yield self._estimate(scene, answer, own, value, choice)
 
-        def box(patch: int, grid: tuple[int, ...], shape: np.ndarray) -> Box:
-            corner = np.array(divmod(patch, grid[1]))
-            return Box(*np.concatenate([corner * shape // grid[:2], (corner + 1) * shape // grid[:2]]).tolist())
+    def _estimate(
+        self, scene: Scene, answer: Answer, own: np.ndarray, value: float | None = None, choice: Choice | None = None
+    ) -> Estimate:
+        bonus = P.wz * np.log(answer.z + P.zfloor) + P.own * own - 100 * (answer.fit.untaught & (own == 0))
+        parts = answer.evidence, scene.segments, (bonus.T * UNIT).astype(np.int32, order="C")
+        candidates, influence = (choice.candidates, choice.influence) if choice else (None, None)
+        extras = {"swapped": int(choice.swapped.sum())} if choice and choice.swapped is not None else {}
+        planes, labels = partial(probabilities, *parts), partial(decided, *parts)
+        return Estimate(planes, labels, scene.segments, value, candidates, influence, extras)
 
-        def candidates(a: np.ndarray, row: int, column: int) -> tuple[Box, list[Candidate]]:
-            m = row * view.grid[0] // view.shape[0] * view.grid[1] + column * view.grid[1] // view.shape[1]
-            listed = []
-            for n, weight, cosine in zip(found[m], a[m], cosines[m], strict=True):
-                lesson = taught[key := bank.keys[bank.lessons[n]]]
-                shares = (bank.dots[n].reshape(4, 4, 4, 1) == np.arange(classes)).mean(2)
-                place = box(bank.patches[n], lesson["tokens"].shape, lesson["shape"])
-                listed.append(Candidate(key, place, shares, float(weight), float(1 - cosine)))
-            return box(m, view.grid, np.array(view.shape)), sorted(listed, key=lambda c: -c.weight)
+    def _own_dots(self, view: View, fixed: np.ndarray | None) -> np.ndarray:
+        """The labels that this very view was given, as `lessons.label_dots`."""
+        dots = np.full((view.grid[0] * view.grid[1], lessons.DOTS**2), -1, np.int16)
+        for key in sorted(self._of_view.get(view.key.encode(), ()), key=repr):
+            dots[self._lessons[key]["patches"]] = self._lessons[key]["labels_dots"]
+        if fixed is not None:
+            given = lessons.label_dots(fixed, view.grid)
+            np.copyto(dots, given, where=given >= 0)
+        return dots
 
-        def influence(a: np.ndarray, key: Hashable, mask: np.ndarray) -> np.ndarray:
-            if key not in taught:
-                return np.zeros(view.grid, np.float32)
-            touched = lessons.patch_dots(mask, taught[key]["tokens"].shape[:2]).any(1)
-            marked = (bank.lessons == bank.keys.index(key)) & touched.take(bank.patches, mode="clip")
-            return (a * marked[found]).sum(1).reshape(view.grid)
-
-        def probabilities(z: np.ndarray) -> np.ndarray:
-            return softmax(0.6 * logits + 0.4 * np.log(z.T + 0.02)[:, segments], 0)
-
-        descent = accelerated_descent(objective, Point(anchor, softmax(cosines / 0.05, 1)))
-        for (z, a), value in islice(descent, 0 if live else 5, 6):
-            yield Estimate(
-                partial(probabilities, z), None, segments, value, partial(candidates, a), partial(influence, a)
+    def _fitted(self) -> Fit:
+        if self._fit is None:
+            # By view first, so that one more stroke leaves the order as it was.
+            taught = dict(sorted(self._lessons.items(), key=lambda item: (item[1]["view"].tobytes(), repr(item[0]))))
+            channels = np.arange(len(next(iter(taught.values()))["steps"]))
+            families = channels if self._settings.features == "classic" else (channels >= LAST_LAYER).astype(np.intp)
+            exemplars, term = learned.fit(list(taught.values()), self._setup.classes, families, taught)
+            untaught = np.bincount(exemplars.dots.ravel(), minlength=self._setup.classes) == 0
+            self._fit = Fit(
+                taught, exemplars, term, untaught, self._context(taught) if self._settings.context else None
             )
+        return self._fit
+
+    def _context(self, taught: dict[Hashable, Lesson]) -> Callable[[np.ndarray], np.ndarray]:
+        from ..hierarchy.context import Context
+
+        classes, examples = self._setup.classes, []
+        for lesson in list(taught.values())[:: 1 + len(taught) // 100]:
+            shares = np.zeros((*lesson["tokens"].shape[:2], classes), np.float32)
+            shares.reshape(-1, classes)[lesson["patches"]] = (
+                lesson["labels_dots"][..., None] == np.arange(classes)
+            ).mean(1)
+            examples.append((lesson["tokens"] * lesson["steps"], shares))
+        return Context(examples, classes, self._setup.groups, self._setup.progress).log_weights

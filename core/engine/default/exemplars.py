@@ -2,104 +2,118 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numba
 import numpy as np
-from scipy import sparse
+from scipy import linalg, sparse
 
 from ..base import Lesson
-from .lessons import CELLS, draw
-
-BUDGET = 12_000
-CANDIDATES = 16
-
-
-@dataclass(frozen=True)
-class Exemplars:
-    tokens: np.ndarray  # N×D
-    dots: np.ndarray  # N×DOTS² labels, from which the label descriptors are made
-    classes: np.ndarray  # N: each patch's commonest label
-    lessons: np.ndarray  # N: which of `keys` it came from
-    patches: np.ndarray  # N: its place there, counted row by row
-    keys: Sequence[Any]
-
-    @classmethod
-    def drawn(cls, lessons: dict[Any, Lesson], classes: int, budget: int = BUDGET) -> Exemplars:
-        chosen = list(
-            zip(lessons.values(), draw(list(lessons.values()), "labels_patches", classes, budget), strict=True)
-        )
-        patches = [lesson["patches"][picks] for lesson, picks in chosen]
-        tokens = [
-            lesson["tokens"].reshape(-1, len(lesson["steps"]))[places] * lesson["steps"]
-            for lesson, places in zip(lessons.values(), patches, strict=True)
-        ]
-        dots, commonest = (
-            np.concatenate([le[name][p] for le, p in chosen]) for name in ("labels_dots", "labels_patches")
-        )
-        return cls(
-            np.concatenate(tokens),
-            np.where(dots >= 0, dots, commonest[:, None]),
-            commonest,
-            np.repeat(np.arange(len(chosen)), [len(places) for places in patches]),
-            np.concatenate(patches),
-            list(lessons),
-        )
+from ..parallel import each, spans
+from .drawing import draw
+from .knobs import P
+from .lessons import CELLS
 
 
-@dataclass(frozen=True)
 class Metric:
-    """Whitens tokens by their scatter within classes, so that what varies inside a class counts for little."""
+    """Whitens tokens by their scatter within classes, and keeps the directions that then vary most, greatest first."""
 
-    mean: np.ndarray
-    matrix: np.ndarray
+    def __init__(self, tokens: np.ndarray, classes: np.ndarray, families: np.ndarray) -> None:
+        self._mean = tokens.mean(0)
+        centred = tokens - self._mean
+        spread = np.bincount(families, np.einsum("nd,nd->d", centred, centred)) / np.bincount(families) / len(tokens)
+        units = (np.sqrt(spread) + 1e-4)[families].astype(np.float32)
+        centred /= units
+        members = (np.unique(classes)[:, None] == classes).astype(np.float32)
+        means = members @ centred / np.sqrt(members.sum(1, keepdims=True))
+        total = centred.T @ centred / len(tokens)
+        within = total - means.T @ means / len(tokens)
+        within += (P.shrink * np.trace(within) / len(total) + 0.02) * np.eye(len(total), dtype=np.float32)
+        axes = linalg.eigh(total, within, check_finite=False)[1]
+        self._matrix = np.ascontiguousarray(axes[:, : -P.width - 1 : -1] / units[:, None])
 
-    @classmethod
-    def fitted(cls, exemplars: Exemplars, standardise: bool, shrink: float = 1.0) -> Metric:
-        every = 1 + len(exemplars.tokens) // 6000
-        x, classes = exemplars.tokens[::every], np.unique(exemplars.classes[::every], return_inverse=True)[1]
-        mean = x.mean(0)
-        units = x.std(0) + 1e-4 if standardise else np.ones_like(mean)
-        members = (classes[:, None] == np.arange(classes.max() + 1)).astype(np.float32)
-        within = (x - (members.T @ x / members.sum(0)[:, None])[classes]) / units
-        scatter = within.T @ within / len(x)
-        scatter += (shrink * np.trace(scatter) / len(mean) + 1e-3) * np.eye(len(mean), dtype=np.float32)
-        return cls(mean, (np.linalg.inv(np.linalg.cholesky(scatter)).T / units[:, None]).astype(np.float32))
+    @property
+    def width(self) -> int:
+        return self._matrix.shape[1]
 
     def directions(self, tokens: np.ndarray) -> np.ndarray:
-        whitened = (tokens - self.mean) @ self.matrix
-        whitened /= np.sqrt(np.einsum("nd,nd->n", whitened, whitened))[:, None] + 1e-9
-        return whitened
+        """N×width unit vectors for N×D tokens."""
+        return _unit(tokens @ self._matrix - self._mean @ self._matrix)
 
 
-def nearest(queries: np.ndarray, directions: np.ndarray, count: int = CANDIDATES) -> tuple[np.ndarray, np.ndarray]:
-    """M×J indices of each query's most alike directions, and their cosines, the highest first."""
-    count = min(count, len(directions))
-    found, cosines = np.zeros((len(queries), count), np.int32), np.full((len(queries), count), -2, np.float32)
-    for start in range(0, len(directions), 512):
-        _keep_best(queries @ directions[start : start + 512].T, start, found, cosines)
-    return found, cosines
+def _unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.sqrt(np.einsum("nd,nd->n", vectors, vectors))[:, None] + np.float32(1e-9))
+
+
+class Exemplars:
+    """A class-balanced share of the lessons' patches. `families` numbers the features that share one unit."""
+
+    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, families: np.ndarray) -> None:
+        self.keys = list(lessons)
+        chosen = list(
+            zip(lessons.values(), draw(list(lessons.values()), "labels_patches", classes, P.bank), strict=True)
+        )
+        self.lessons = np.repeat(np.arange(len(chosen)), [len(picks) for _, picks in chosen])
+        self.patches, dots, commonest = (
+            np.concatenate([lesson[name][picks] for lesson, picks in chosen])
+            for name in ("patches", "labels_dots", "labels_patches")
+        )
+        self.dots = np.where(dots >= 0, dots, commonest[:, None])  # a stroke speaks for its whole patch
+        self.classes = classes
+        tokens = np.concatenate(
+            [le["tokens"].reshape(-1, len(families))[le["patches"][picks]] * le["steps"] for le, picks in chosen]
+        )
+        self.metric = Metric(tokens, commonest, families)
+        self._directions = _unit(self.metric.directions(tokens)[:, : P.search])
+        counts = np.bincount(self.dots.ravel(), minlength=classes)
+        self._rarity = (np.maximum(counts, 1) ** -P.rarity).astype(np.float32)
+
+    def nearest(self, directions: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+        """M×J indices of the exemplars most like each of the metric's directions, and their cosines, highest first."""
+        queries, count = _unit(directions[:, : P.search]), min(count, len(self._directions))
+        found, cosines = np.zeros((len(queries), count), np.int32), np.full((len(queries), count), -2, np.float32)
+
+        def search(rows: slice) -> None:
+            for part in spans(len(self._directions), 1024):
+                _keep_best(queries[rows] @ self._directions[part].T, part.start, found[rows], cosines[rows])
+
+        each(search, spans(len(queries), 256))
+        return found, cosines
+
+    def votes(self, found: np.ndarray, weights: np.ndarray) -> np.ndarray:
+        """M×K class shares among weighted candidates, rare classes counting for somewhat more."""
+        shares = _votes(self.dots, found, weights, self.classes) * self._rarity
+        return shares / shares.sum(1, keepdims=True)
+
+    def descriptors(self, found: np.ndarray) -> Any:
+        """`Objective.descriptors` for the M×J candidates `found`."""
+        shape = len(found) * CELLS**2 * self.classes, found.size
+        return sparse.csc_array(_columns(self.dots, found, self.classes), shape)
 
 
 @numba.njit(nogil=True, cache=True)
 def _keep_best(scores: np.ndarray, start: int, found: np.ndarray, best: np.ndarray) -> None:
     for m in range(len(scores)):
-        row, least = scores[m], best[m, -1]
+        row, top, names, least = scores[m], best[m], found[m], best[m, -1]
         for n in range(len(row)):
             if row[n] > least:
-                place = best.shape[1] - 1
-                while place and best[m, place - 1] < row[n]:
-                    best[m, place], found[m, place] = best[m, place - 1], found[m, place - 1]
+                place = len(top) - 1
+                while place and top[place - 1] < row[n]:
+                    top[place], names[place] = top[place - 1], names[place - 1]
                     place -= 1
-                best[m, place], found[m, place], least = row[n], start + n, 0
-                least = best[m, -1]
+                top[place], names[place] = row[n], start + n
+                least = top[-1]
 
 
-def descriptor_matrix(dots: np.ndarray, found: np.ndarray, classes: int) -> Any:
-    """`Objective.descriptors` for the M×J candidates `found` among N×DOTS² `dots`."""
-    return sparse.csc_array(_columns(dots, found, classes), (len(found) * CELLS**2 * classes, found.size))
+@numba.njit(nogil=True, cache=True)
+def _votes(dots: np.ndarray, found: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+    shares = np.zeros((len(found), classes), np.float32)
+    for m in range(len(found)):
+        for j in range(found.shape[1]):
+            for label in dots[found[m, j]]:
+                shares[m, label] += weights[m, j]
+    return shares
 
 
 @numba.njit(nogil=True, cache=True)

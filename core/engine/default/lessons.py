@@ -1,8 +1,8 @@
-"""What the engine keeps of a labelled view, and how a bounded, balanced share of many such lessons is drawn."""
+"""What the engine keeps of a labelled view: its tokens, its patches' labels, and samples of its pixels."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import math
 from functools import lru_cache
 
 import cv2
@@ -10,38 +10,63 @@ import numba
 import numpy as np
 
 from ..base import Lesson
+from ..view import View
+from .drawing import fair_shares, firsts, shuffled
 
-CELLS = 4  # a patch is one token, of CELLS×CELLS cells
+CELLS = 2  # a patch is one token, of CELLS×CELLS cells
 DOTS = 2 * CELLS  # a cell's histogram is taken from 2×2 of its pixels
-PIXELS = 4096  # sampled from each view for the learned term
+PIXELS, FLANKS = 4096, 2048  # sampled from each view for the learned term
+REACH = 1.5  # how far a flank lies from its stroke, in tokens
 
 
-def study(tokens: np.ndarray, filters: np.ndarray, labels: np.ndarray) -> Lesson:
-    rows, columns = tokens.shape[:2]
+def study(view: View, tokens: np.ndarray, filters: np.ndarray, labels: np.ndarray) -> Lesson:
     steps = np.maximum(np.abs(tokens).max((0, 1)), 1e-6) / 127
-    dots = patch_dots(labels, (rows, columns))
-    thick = cv2.dilate(labels, np.ones((3, 3), np.uint8))  # so that no stroke slips between the dots
-    dots = np.where(dots >= 0, dots, patch_dots(thick, (rows, columns)))
-    patches = np.flatnonzero(dots.max(1) >= 0)
-    patches = patches[np.argsort(scatter(patches))]
-    pixels = np.flatnonzero(labels >= 0)
-    pixels = pixels[np.argsort(scatter(pixels))]
-    areas = np.bincount(labels.ravel()[pixels])
-    pixels = pixels[firsts(labels.ravel()[pixels], fair_shares(areas, PIXELS))]
-    classes = labels.ravel()[pixels]
-    places = (np.stack(np.divmod(pixels, labels.shape[1]), 1) + 0.5) * (rows, columns) / labels.shape - 0.5
-    return {
+    dots = label_dots(labels, view.grid)
+    patches = shuffled(len(dots))
+    patches = patches[dots.max(1)[patches] >= 0]
+    lesson = {
+        "view": np.frombuffer(view.key.encode(), np.uint8),
         "shape": np.array(labels.shape),
-        "tokens": np.rint(tokens / steps).astype(np.int8),
+        "tokens": _rounded(tokens, steps),
         "steps": steps,
-        "patches": patches.astype(np.int32),
+        "patches": patches,
         "labels_dots": dots[patches],
-        "labels_patches": commonest(dots[patches]),
-        "places": places.astype(np.float32),
-        "filters": filters.reshape(len(filters), -1)[:, pixels].T.astype(np.float16),
-        "labels_pixels": classes,
-        "areas": (areas[classes] / np.bincount(classes)[classes]).astype(np.float32),
+        "labels_patches": _commonest(dots[patches]),
     }
+    beside, gaps = _flanks(view, labels)
+    for kind, classes, budget in (("pixels", labels, PIXELS), ("flanks", beside, FLANKS)):
+        pixels, areas = _sample(classes, budget)
+        places = (np.stack(np.divmod(pixels, labels.shape[1]), 1) + 0.5) * view.grid / labels.shape - 0.5
+        lesson[f"labels_{kind}"] = classes.ravel()[pixels]
+        lesson[f"areas_{kind}"] = areas
+        lesson[f"places_{kind}"] = places.astype(np.float32)
+        lesson[f"filters_{kind}"] = filters.reshape(len(filters), -1).take(pixels, 1).T.astype(np.float16, order="C")
+        if kind == "flanks":
+            lesson["gaps"] = gaps.ravel()[pixels]
+    return lesson
+
+
+def _sample(classes: np.ndarray, budget: int) -> tuple[np.ndarray, np.ndarray]:
+    """Pixels of each class in equal numbers and in a fixed random order, and the area that each stands for."""
+    flat = classes.ravel()
+    order = shuffled(flat.size)
+    areas = np.bincount(flat + 1)[1:]
+    quotas = fair_shares(areas, budget)
+    pixels = order[firsts(flat.take(order), quotas)]
+    return pixels, (areas[flat[pixels]] / quotas[flat[pixels]]).astype(np.float32)
+
+
+def _flanks(view: View, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """For unlabelled pixels beside a stroke, its class and its distance in tokens. A mask has edges of its own."""
+    free = labels < 0
+    if np.count_nonzero(free) < 0.7 * free.size:
+        return np.zeros(0, np.int16), np.zeros(0, np.float32)
+    gaps, closest = cv2.distanceTransformWithLabels(free.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
+    gaps *= view.grid[1] / view.shape[1]
+    near = free & (gaps < REACH) if view.absent is None else free & (gaps < REACH) & ~view.absent
+    beside = np.full_like(labels, -1)
+    beside[near] = labels[~free][closest[near] - 1]
+    return beside, gaps
 
 
 @lru_cache(8)
@@ -58,61 +83,48 @@ def patch_dots(plane: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
     return plane.ravel()[_dot_pixels(plane.shape, grid)]
 
 
-def scatter(numbers: np.ndarray) -> np.ndarray:
-    """A fixed shuffle: distinct numbers get distinct ranks, whatever other numbers are there."""
-    mixed = numbers.astype(np.uint32) * np.uint32(0x9E3779B1)
-    return (mixed ^ (mixed >> 15)) * np.uint32(0x85EBCA77)
-
-
-def fair_shares(available: np.ndarray, budget: int) -> np.ndarray:
-    """As equal as can be: those with little give all of it, and the others share the rest of the budget."""
-    ordered = np.sort(available)
-    levels = (budget - (np.cumsum(ordered) - ordered)) / np.arange(len(ordered), 0, -1)
-    return np.minimum(available, np.ceil(levels.max(initial=0))).astype(np.int64)
-
-
-@numba.njit(nogil=True, cache=True)
-def firsts(classes: np.ndarray, quotas: np.ndarray) -> np.ndarray:
-    """The indices of each class's first `quotas[class]` entries."""
-    left, chosen, count = quotas.copy(), np.empty(len(classes), np.int64), 0
-    for index in range(len(classes)):
-        if classes[index] >= 0 and left[classes[index]] > 0:
-            left[classes[index]] -= 1
-            chosen[count] = index
-            count += 1
-    return chosen[:count]
-
-
-@numba.njit(nogil=True, cache=True)
-def commonest(dots: np.ndarray) -> np.ndarray:
-    result, votes = np.empty(len(dots), np.int16), np.zeros(max(dots.max(), 0) + 1, np.int32)
-    for row in range(len(dots)):
-        votes[:] = 0
-        for label in dots[row]:
-            if label >= 0:
-                votes[label] += 1
-        result[row] = votes.argmax()
-    return result
-
-
-def draw(lessons: Sequence[Lesson], name: str, classes: int, budget: int) -> list[np.ndarray]:
-    """Indices into each lesson's array `name`: the budget shared fairly among classes, then among lessons."""
-    available = np.array([np.bincount(lesson[name] + 1, minlength=classes + 1)[1:] for lesson in lessons])
-    of_classes = fair_shares(available.sum(0), budget)
-    quotas = np.stack([fair_shares(column, share) for column, share in zip(available.T, of_classes, strict=True)], 1)
-    return [firsts(lesson[name], quota) for lesson, quota in zip(lessons, quotas, strict=True)]
+def label_dots(labels: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
+    """`patch_dots` of labels, thickened so that no stroke slips between the dots."""
+    spacing = math.ceil(max(side / count for side, count in zip(labels.shape, grid, strict=True)) / DOTS)
+    dots = patch_dots(labels, grid)
+    return np.where(dots >= 0, dots, patch_dots(cv2.dilate(labels, np.ones((spacing | 1,) * 2, np.uint8)), grid))
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True)
-def tokens_at(tokens: np.ndarray, steps: np.ndarray, places: np.ndarray) -> np.ndarray:
-    """float32 N×D: a lesson's tokens interpolated at N×2 fractional places."""
+def _rounded(tokens: np.ndarray, steps: np.ndarray) -> np.ndarray:
+    result = np.empty(tokens.shape, np.int8)
+    for row in range(tokens.shape[0]):
+        for column in range(tokens.shape[1]):
+            for d in range(len(steps)):
+                result[row, column, d] = np.rint(tokens[row, column, d] / steps[d])
+    return result
+
+
+@numba.njit(nogil=True, cache=True)
+def _commonest(dots: np.ndarray) -> np.ndarray:
+    result = np.empty(len(dots), np.int16)
+    for row in range(len(dots)):
+        most = 0
+        for label in dots[row]:
+            votes = 0
+            for other in dots[row]:
+                votes += other == label
+            if label >= 0 and votes > most:
+                result[row], most = label, votes
+    return result
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def tokens_at(tokens: np.ndarray, steps: np.ndarray, places: np.ndarray, result: np.ndarray) -> None:
+    """Fill float32 N×D with a lesson's tokens, interpolated at N×2 fractional places."""
     rows, columns, depth = tokens.shape
-    result = np.zeros((len(places), depth), np.float32)
     for index in range(len(places)):
         y, x = min(max(places[index, 0], 0), rows - 1), min(max(places[index, 1], 0), columns - 1)
-        for row, down in ((int(y), 1 - y % 1), (min(int(y) + 1, rows - 1), y % 1)):
-            for column, across in ((int(x), 1 - x % 1), (min(int(x) + 1, columns - 1), x % 1)):
-                share, token, out = np.float32(down * across), tokens[row, column], result[index]
-                for d in range(depth):
-                    out[d] += share * steps[d] * np.float32(token[d])
-    return result
+        upper, lower = tokens[int(y)], tokens[min(int(y) + 1, rows - 1)]
+        left, right = int(x), min(int(x) + 1, columns - 1)
+        a, b, c, d, out = upper[left], upper[right], lower[left], lower[right], result[index]
+        down, across = np.float32(y % 1), np.float32(x % 1)
+        for n in range(depth):
+            top = np.float32(a[n]) + across * (np.float32(b[n]) - np.float32(a[n]))
+            bottom = np.float32(c[n]) + across * (np.float32(d[n]) - np.float32(c[n]))
+            out[n] = steps[n] * (top + down * (bottom - top))

@@ -11,6 +11,7 @@ from scipy.special import expit
 
 from ...arrays import Progress
 from ..base import Lesson
+from ..network import train
 from .linear import Linear, fit_logistic, fit_ridge, softmax, whitening
 from .pooling import pool
 from .quadtree import QuadTree
@@ -95,18 +96,14 @@ class PatchSamples:
 
     def fit(self, steps: int, images: np.ndarray | None = None) -> PatchClassifier:
         """A network with one hidden layer, from the images marked in `images` or from all."""
-        from ..default.network import train  # not above, since the default engine imports this package
-
         used = slice(None) if images is None else images[self.images]
         inputs, targets = self.inputs[used].astype(np.float32), self.targets[used]
         every = 1 + len(inputs) // WHITENING_SAMPLES
         whiten = whitening(inputs[::every], targets[::every])
         rows, outputs = np.nonzero(targets)
         chances = targets[rows, outputs].astype(float)
-        net = train(
-            whiten(inputs)[rows], outputs, chances, targets.shape[1],
-            hidden=HIDDEN, steps=steps, batch=256, rate=0.008, decay=1.0, smoothing=0.0,
-        )  # fmt: skip
+        x, wanted = whiten(inputs)[rows], np.eye(targets.shape[1], dtype=np.float32)[outputs]
+        net = train(x, wanted, chances, np.zeros_like(x[0]), hidden=HIDDEN, steps=steps, rate=0.008, decay=1.0)
         offset = np.where(targets.any(0), net.second_bias, NEVER)
         return PatchClassifier(whiten.then(Linear(net.first, net.first_bias)), Linear(net.second, offset))
 

@@ -1,0 +1,56 @@
+"""Drawing a bounded, balanced share of many lessons, so that cost stays flat as they grow."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from functools import lru_cache
+
+import numba
+import numpy as np
+
+from ..base import Lesson
+
+
+@lru_cache(4)
+def shuffled(count: int) -> np.ndarray:
+    """A fixed order, so that one more stroke leaves the other samples as they were."""
+    return np.random.default_rng(0).permutation(np.arange(count, dtype=np.int32))
+
+
+def fair_shares(available: np.ndarray, budget: int) -> np.ndarray:
+    """As equal as can be: those with little give all of it, and the others share the rest of the budget."""
+    ordered = np.sort(available)
+    levels = (budget - (np.cumsum(ordered) - ordered)) / np.arange(len(ordered), 0, -1)
+    return np.minimum(available, np.ceil(levels.max(initial=0))).astype(np.int64)
+
+
+@numba.njit(nogil=True, cache=True)
+def firsts(classes: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+    """The indices of each class's first `quotas[class]` entries."""
+    left, chosen, count = quotas.copy(), np.empty(quotas.sum(), np.int64), 0
+    for index in range(len(classes)):
+        if count == len(chosen):
+            break
+        if classes[index] >= 0 and left[classes[index]] > 0:
+            left[classes[index]] -= 1
+            chosen[count] = index
+            count += 1
+    return chosen[:count]
+
+
+@numba.njit(nogil=True, cache=True)
+def tally(classes: np.ndarray, weights: np.ndarray | None, count: int) -> np.ndarray:
+    """Each class's number of entries, or the sum of their weights."""
+    totals = np.zeros(count)
+    for index in range(len(classes)):
+        if classes[index] >= 0:
+            totals[classes[index]] += 1 if weights is None else weights[index]
+    return totals
+
+
+def draw(lessons: Sequence[Lesson], name: str, classes: int, budget: int) -> list[np.ndarray]:
+    """Indices into each lesson's array `name`: the budget shared fairly among classes, then among lessons."""
+    available = np.array([tally(lesson[name], None, classes) for lesson in lessons])
+    of_classes = fair_shares(available.sum(0), budget)
+    quotas = np.stack([fair_shares(column, share) for column, share in zip(available.T, of_classes, strict=True)], 1)
+    return [firsts(lesson[name], quota) for lesson, quota in zip(lessons, quotas, strict=True)]

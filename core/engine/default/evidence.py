@@ -1,0 +1,107 @@
+"""Each pixel's evidence for each class: the exemplars' votes and the learned term, added in log space."""
+
+from __future__ import annotations
+
+import numba
+import numpy as np
+
+from ..parallel import each, spans
+from .knobs import P
+from .learned import Learned
+
+UNIT = 256  # evidence is kept as int16, in steps of 1/UNIT of a natural log
+BAND = 4096  # pixels at a time, so that the hidden layer stays in the processor's cache
+
+
+def pixel_evidence(learned: Learned, directions: np.ndarray, votes: np.ndarray, filters: np.ndarray) -> np.ndarray:
+    """int16 K×H×W, 0 for each pixel's best class, from rows×columns×width, rows×columns×K and F×H×W.
+
+    The tokens' share of the first layer is applied on their own grid, and the result enlarged.
+    """
+    joint, fine = learned.joint, learned.fine
+    (depth, height, width), hidden = filters.shape, len(joint.first_bias)
+    first = np.concatenate([joint.first[-depth:], fine.first], 1).T.copy()
+    coarse = (directions @ joint.first[:-depth] + joint.first_bias).transpose(0, 2, 1).copy()
+    votes = votes.transpose(0, 2, 1).copy()
+    second, fine_second = joint.second.T * np.float32(P.wj), fine.second.T.copy()
+    bias = joint.second_bias * np.float32(P.wj)
+    evidence = np.empty((len(bias), height, width), np.int16)
+
+    def fill(rows: slice) -> None:
+        active = first @ filters[:, rows].reshape(depth, -1)
+        _add_enlarged(active[:hidden], coarse, rows.start, height, width)
+        active[hidden:] += fine.first_bias[:, None]
+        np.maximum(active, 0, out=active)
+        looks = fine_second @ active[hidden:] + fine.second_bias[:, None]
+        looks -= looks.max(0)
+        np.exp(np.maximum(looks, -30, out=looks), out=looks)
+        looks /= looks.sum(0)
+        looks += P.ffloor
+        voted = np.full_like(looks, P.nfloor)
+        _add_enlarged(voted, votes, rows.start, height, width)
+        total = second @ active[:hidden] + bias[:, None] + P.wf * np.log(looks) + P.wn * np.log(voted)
+        total -= total.max(0)
+        evidence[:, rows] = (np.maximum(total, -30) * UNIT).reshape(len(bias), -1, width)
+
+    each(fill, spans(height, max(BAND // width, 1)))
+    return evidence
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _add_enlarged(band: np.ndarray, coarse: np.ndarray, top: int, height: int, width: int) -> None:
+    """Add rows×C×columns `coarse`, enlarged linearly to `height`×`width`, to C×pixels `band`, which starts at `top`."""
+    rows, channels, columns = coarse.shape
+    places = np.minimum(np.maximum((np.arange(width) + 0.5) * columns / width - 0.5, 0), columns - 1)
+    lefts, shares = places.astype(np.uint32), (places % 1).astype(np.float32)
+    rights = np.minimum(lefts + 1, columns - 1).astype(np.uint32)
+    wide = np.empty((2, width), np.float32)
+    for channel in range(channels):
+        held = -1
+        for line in range(band.shape[1] // width):
+            y = min(max((top + line + 0.5) * rows / height - 0.5, 0), rows - 1)
+            if int(y) != held:
+                held = int(y)
+                for side in range(2):
+                    source = coarse[min(held + side, rows - 1), channel]
+                    for x in range(width):
+                        wide[side, x] = source[lefts[x]] + shares[x] * (source[rights[x]] - source[lefts[x]])
+            out, upper, lower, down = band[channel, line * width :], wide[0], wide[1], np.float32(y % 1)
+            for x in range(width):
+                out[x] += upper[x] + down * (lower[x] - upper[x])
+
+
+@numba.njit(nogil=True, cache=True)
+def segment_evidence(evidence: np.ndarray, segments: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """float32 S×K: each segment's mean, in natural logs."""
+    sums = np.zeros((len(areas), len(evidence)), np.float32)
+    for y in range(segments.shape[0]):
+        for x in range(segments.shape[1]):
+            row = sums[segments[y, x]]
+            for k in range(len(evidence)):
+                row[k] += evidence[k, y, x]
+    return sums / (areas.reshape(-1, 1) * np.float32(UNIT))
+
+
+@numba.njit(nogil=True, cache=True)
+def decided(evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> np.ndarray:
+    """int16 H×W: the best class once each pixel has its segment's K×S `bonus`, in the evidence's units."""
+    labels = np.zeros(segments.shape, np.int16)
+    for y in range(len(segments)):
+        best, row, owners = np.full(segments.shape[1], -1 << 30, np.int32), labels[y], segments[y].view(np.uint32)
+        for k in range(len(evidence)):
+            values, gains = evidence[k, y], bonus[k]
+            for x in range(len(best)):
+                value = np.int32(values[x] + gains[owners[x]])
+                row[x] = k if value > best[x] else row[x]
+                best[x] = max(best[x], value)
+    return labels
+
+
+def probabilities(evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> np.ndarray:
+    """float32 K×H×W, of which `decided` is the likeliest."""
+    planes = np.empty(evidence.shape, np.float32)
+    for rows in spans(len(segments), max(4 * BAND // segments.shape[1], 1)):
+        total = evidence[:, rows] + bonus.take(segments[rows], 1)
+        band = np.exp(np.maximum((total - total.max(0)).astype(np.float32) * (P.sharp / UNIT), -60))
+        planes[:, rows] = band / band.sum(0)
+    return planes

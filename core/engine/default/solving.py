@@ -1,0 +1,98 @@
+"""The convex objective for one view, solved, with the exemplars that it weighed."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Mapping
+from dataclasses import dataclass
+from itertools import islice
+
+import numpy as np
+from scipy.special import softmax
+
+from ...arrays import Box
+from ..base import Candidate, Lesson
+from ..objective import Objective, Point, accelerated_descent
+from .exemplars import Exemplars
+from .knobs import P
+from .lessons import CELLS, label_dots
+from .scene import Scene
+
+
+@dataclass(frozen=True)
+class Choice:
+    """Each patch's candidates and their coefficients at one iteration, all M×J."""
+
+    exemplars: Exemplars
+    lessons: Mapping[Hashable, Lesson]
+    scene: Scene
+    found: np.ndarray
+    cosines: np.ndarray
+    weights: np.ndarray
+    swapped: np.ndarray | None
+
+    def candidates(self, row: int, column: int) -> tuple[Box, list[Candidate]]:
+        (rows, columns), (height, width), bank = self.scene.grid, self.scene.shape, self.exemplars
+        patch = row * rows // height * columns + column * columns // width
+        listed = []
+        for j, n in enumerate(self.found[patch]):
+            lesson = self.lessons[key := bank.keys[bank.lessons[n]]]
+            box = _patch_box(bank.patches[n], lesson["tokens"].shape[:2], lesson["shape"])
+            shares = (bank.dots[n].reshape(CELLS, CELLS, 4, 1) == np.arange(bank.classes)).mean(2)
+            swapped = self.swapped is not None and bool(self.swapped[patch, j])
+            weight, distance = float(self.weights[patch, j]), float(1 - self.cosines[patch, j])
+            listed.append(Candidate(key, box, shares, weight, distance, swapped))
+        listed.sort(key=lambda candidate: -candidate.weight)
+        return _patch_box(patch, self.scene.grid, np.array(self.scene.shape)), listed
+
+    def influence(self, key: Hashable, mask: np.ndarray) -> np.ndarray:
+        bank = self.exemplars
+        if key not in self.lessons:
+            return np.zeros(self.scene.grid, np.float32)
+        touched = label_dots(mask.astype(np.int16) - 1, self.lessons[key]["tokens"].shape[:2]).max(1) >= 0
+        marked = (bank.lessons == bank.keys.index(key)) & touched.take(bank.patches, mode="clip")
+        return (self.weights * marked[self.found]).sum(1).reshape(self.scene.grid)
+
+
+def _patch_box(patch: int, grid: tuple[int, ...], shape: np.ndarray) -> Box:
+    corner = np.array(divmod(patch, grid[1]))
+    return Box(*np.concatenate([corner * shape // grid, (corner + 1) * shape // grid]).tolist())
+
+
+def solve(
+    scene: Scene,
+    exemplars: Exemplars,
+    lessons: Mapping[Hashable, Lesson],
+    found: np.ndarray,
+    cosines: np.ndarray,
+    anchor: np.ndarray,
+    *,
+    evolve: bool,
+) -> Iterator[tuple[np.ndarray, float, Choice]]:
+    """Each iteration's S×K probabilities and objective. The first of each patch's `found` are its candidates."""
+    costs = np.float32(P.eta) * (1 - cosines)
+    pull = (P.pull * CELLS**2 / scene.token**2 * scene.areas[:, None]).astype(np.float32)
+    ranks = np.tile(np.arange(min(P.cand, found.shape[1])), (len(found), 1))
+    point, swapped = Point(anchor, softmax(cosines[:, : P.cand] / np.float32(P.temp), 1)), None
+    for stage in range(1 + evolve):
+        if stage:
+            ranks, swapped = _evolved(ranks, point, scene, exemplars.descriptors(found), costs)
+            kept = np.where(swapped, 0, point.a)
+            point = Point(point.z, kept / kept.sum(1, keepdims=True))
+        chosen, near, prices = (np.take_along_axis(array, ranks, 1) for array in (found, cosines, costs))
+        objective = Objective(scene.cells, exemplars.descriptors(chosen), prices, scene.smoothness, pull, anchor)
+        for point, value in islice(accelerated_descent(objective, point), P.iters):  # noqa: B020
+            yield point.z, value, Choice(exemplars, lessons, scene, chosen, near, point.a, swapped)
+            swapped = None
+
+
+def _evolved(
+    ranks: np.ndarray, point: Point, scene: Scene, descriptors: np.ndarray, costs: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """Eq. 8: the lighter half of the candidates give way to the spare ones that best fit the present labelling."""
+    count = min(ranks.shape[1] // 2, costs.shape[1] - ranks.shape[1])
+    misfit = (descriptors**2).sum(0) - 2 * descriptors.T @ (scene.cells @ point.z).ravel()
+    best = ranks.shape[1] + np.argsort((costs + misfit.reshape(costs.shape))[:, ranks.shape[1] :], 1)[:, :count]
+    lightest = np.argsort(point.a, 1)[:, :count]
+    evolved = ranks.copy()
+    np.put_along_axis(evolved, lightest, best, 1)
+    return evolved, evolved != ranks

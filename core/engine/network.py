@@ -1,0 +1,123 @@
+"""A classifier with one hidden layer, and its training."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cache
+
+import numba
+import numpy as np
+
+BATCH = 256
+
+
+@dataclass(frozen=True)
+class Network:
+    first: np.ndarray  # inputs×hidden
+    first_bias: np.ndarray
+    second: np.ndarray  # hidden×K
+    second_bias: np.ndarray
+
+    def __call__(self, x: np.ndarray) -> np.ndarray:
+        return np.maximum(x @ self.first + self.first_bias, 0) @ self.second + self.second_bias
+
+
+@cache
+def _normal() -> np.ndarray:
+    """Noise to take slices of, since drawing it anew would cost more than the training."""
+    return np.random.default_rng(1).standard_normal(1 << 16, np.float32)
+
+
+def train(
+    x: np.ndarray,
+    targets: np.ndarray,
+    chances: np.ndarray,
+    noise: np.ndarray,
+    *,
+    hidden: int,
+    steps: int,
+    rate: float,
+    decay: float,
+) -> Network:
+    """Adam with weight decay on the cross-entropy to N×K `targets`.
+
+    Rows of `x` are drawn with the given chances, and each column is shaken by normal noise of the given size.
+    """
+    random, classes = np.random.default_rng(0), targets.shape[1]
+    shapes = [(x.shape[1], hidden), (hidden,), (hidden, classes), (classes,)]
+    ends = np.cumsum([np.prod(shape) for shape in shapes])
+    weights, slope, moment, power = np.zeros((4, ends[-1]), np.float32)
+    net, slopes = (
+        Network(*(part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)))
+        for flat in (weights, slope)
+    )
+    net.first[:] = random.standard_normal(shapes[0]) * 0.5 / np.sqrt(x.shape[1])
+    net.second[:] = random.standard_normal(shapes[2]) * 0.5 / np.sqrt(hidden)
+    picks = np.searchsorted(np.cumsum(chances / chances.sum())[:-1], (np.arange(steps * BATCH) + 0.5) / (steps * BATCH))
+    offsets = random.integers(len(_normal()) - x.shape[1], size=(steps, BATCH))
+    inputs = np.empty((BATCH, x.shape[1]), np.float32)
+    for step, rows in enumerate(random.permutation(picks).reshape(steps, BATCH)):
+        _shaken(x, rows, noise, _normal(), offsets[step], inputs)
+        active = inputs @ net.first
+        _rectify(active, net.first_bias)
+        errors = active @ net.second
+        _errors(errors, net.second_bias, targets, rows, slopes.second_bias)
+        back = errors @ net.second.T
+        _gate(back, active, slopes.first_bias)
+        np.matmul(inputs.T, back, out=slopes.first)
+        np.matmul(active.T, errors, out=slopes.second)
+        _adam(weights, slope, moment, power, step + 1, rate * min((step + 1) / 10, 1 - step / steps), decay)
+    return net
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _shaken(
+    x: np.ndarray, rows: np.ndarray, noise: np.ndarray, normal: np.ndarray, offsets: np.ndarray, out: np.ndarray
+) -> None:
+    for n in range(len(rows)):
+        row, shake, shaken = x[rows[n]], normal[offsets[n] :], out[n]
+        for d in range(len(row)):
+            shaken[d] = row[d] + noise[d] * shake[d]
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _rectify(active: np.ndarray, bias: np.ndarray) -> None:
+    for n in range(len(active)):
+        for h in range(len(bias)):
+            active[n, h] = max(active[n, h] + bias[h], np.float32(0))
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True)
+def _gate(back: np.ndarray, active: np.ndarray, sums: np.ndarray) -> None:
+    sums[:] = 0
+    for n in range(len(back)):
+        for h in range(len(sums)):
+            back[n, h] *= np.float32(active[n, h] > 0)
+            sums[h] += back[n, h]
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _errors(logits: np.ndarray, bias: np.ndarray, targets: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
+    sums[:] = 0
+    for n in range(len(rows)):
+        row, top, total = logits[n], np.float32(-1e30), np.float32(0)
+        for k in range(len(row)):
+            row[k] += bias[k]
+            top = max(top, row[k])
+        for k in range(len(row)):
+            row[k] = np.exp(max(row[k] - top, np.float32(-30)))
+            total += row[k]
+        for k in range(len(row)):
+            row[k] = row[k] / total - targets[rows[n], k]
+            sums[k] += row[k]
+
+
+@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+def _adam(
+    weights: np.ndarray, slope: np.ndarray, moment: np.ndarray, power: np.ndarray, step: int, rate: float, decay: float
+) -> None:
+    pace, kept = np.float32(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)), np.float32(1 - rate * decay)
+    for i in range(len(weights)):
+        moment[i] += np.float32(0.1) * (slope[i] - moment[i])
+        power[i] += np.float32(0.01) * (slope[i] * slope[i] - power[i])
+        weights[i] = kept * weights[i] - pace * moment[i] / (np.sqrt(power[i]) + np.float32(1e-6))
