@@ -36,7 +36,12 @@ SWITCHES = {
     "histograms": ("Label histograms", "Describe labels by a histogram for each cell. Off: raw label patches."),
     "evolve": ("Evolve candidates", "Swap unused candidates for better ones. Off: keep the first."),
 }
-PRESETS = {"paper": dict.fromkeys(SWITCHES, True), "greedy": dict.fromkeys(SWITCHES, False)}
+PRESETS = {
+    "default": {"evolve": False},
+    "classic": {"evolve": False},
+    "paper": dict.fromkeys(SWITCHES, True),
+    "greedy": dict.fromkeys(SWITCHES, False),
+}
 """The switches that each engine has, as they stand until the user moves them."""
 
 TILE, BAR = 33, 5  # pixels of a candidate's picture, and of the bar for its coefficient

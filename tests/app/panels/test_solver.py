@@ -72,6 +72,18 @@ def test_each_switch_reaches_the_engine_and_is_kept(taught, panel):
     assert {result.extras["stage"] for result in panel.iterations} == {"greedy"}
 
 
+def test_the_default_solver_is_shown_too_and_its_evolution_can_be_switched(taught):
+    panel = taught.panel("Solver")
+    taught.point(BOX_EDGE)
+    assert [name for name, box in panel.switches.items() if box.isVisible()] == ["evolve"]
+    for _ in range(2):
+        tick(taught, panel.switches["evolve"])
+        taught.wait(lambda: listed(panel))
+        assert any(r.extras.get("swapped") for r in panel.iterations) == panel.switches["evolve"].isChecked()
+        values = panel.plot.curve.getData()[1]
+        assert values[-1] == taught.session.result.objective < values[0]
+
+
 def test_the_plot_has_each_iterations_objective_and_marks_the_swaps(taught, panel):
     iterations = taught.session.results[:-1]
     assert panel.plot.curve.getData()[1].tolist() == [result.objective for result in iterations]
