@@ -1,6 +1,6 @@
 """How much each helper saves a simulated user, beside its target.
 
-    python benchmarks/assist.py DATA [--parts corrections choosing clicks mistakes stopping times] [--sets camvid ...]
+    python benchmarks/assist.py DATA [--parts corrections choosing doubt clicks mistakes stopping times] [--sets ...]
 
 DATA/SET holds classes.txt, train/ and test/, each with images/ and labels/. The first part is corrections.py, which
 also draws the plot of mIoU against strokes. Only the `times` part needs a quiet machine.
@@ -16,10 +16,10 @@ import tempfile
 from importlib.util import find_spec
 from pathlib import Path
 
-from assist_parts import choosing, clicks, mistakes, stopping
+from assist_parts import choosing, clicks, doubt, mistakes, stopping
 
 SETS = ("camvid", "msrc21", "aerial", "membranes", "blood")
-PARTS = ("corrections", "choosing", "clicks", "mistakes", "stopping", "times")
+PARTS = ("corrections", "choosing", "doubt", "clicks", "mistakes", "stopping", "times")
 
 
 def main() -> None:
@@ -34,6 +34,7 @@ def main() -> None:
     folders, sam = [args.data / name for name in args.sets], not args.no_sam and bool(find_spec("transformers"))
     tables = {
         "choosing": choosing.measure(folders, args.tests),
+        "doubt": doubt.measure(folders, args.tests),
         "clicks": clicks.measure(args.data / "msrc21", args.objects, sam),
         "mistakes": mistakes.measure(folders),
         "stopping": stopping.measure(folders, args.tests),

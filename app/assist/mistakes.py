@@ -84,6 +84,7 @@ class MistakesPanel(Panel):
         )
         bench.canvas.overlays.append(self._draw)
         self.session.project_changed.connect(lambda: self._take([], ABOUT))
+        self.session.edited.connect(lambda _: self.chosen and self.choose(None))
         self.session.classes_changed.connect(self._check_classes)
 
     def build(self) -> None:
@@ -123,7 +124,7 @@ class MistakesPanel(Panel):
             from ...core.assist import find_mistakes
 
             found = find_mistakes(context.project, context.labeler, context.progress)
-            return [suspect for suspect in found if suspect.likely != suspect.given]
+            return [suspect for suspect in found if suspect.likely != suspect.given and suspect.probability >= 0.5]
 
         def done(suspects: list[Suspect]) -> None:
             self._codes = codes
@@ -145,7 +146,7 @@ class MistakesPanel(Panel):
         self.session.reader.cancel("suspect")
         if suspect:
             self.session.open_image(suspect.image, suspect.box)
-            self.session.reader.submit(Job(lambda: Traced(suspect.box, suspect.mask), self._outline, key="suspect"))
+            self.session.reader.submit(Job(lambda: Traced(suspect.coarse), self._outline, key="suspect"))
 
     def fix(self, suspect: Suspect) -> None:
         from ...core.assist import fix_mistake
@@ -189,7 +190,7 @@ class MistakesPanel(Panel):
     def _draw(self, painter: QPainter) -> None:
         image = self.session.image
         if self._traced and self.chosen and image and image.id == self.chosen.image and self.isVisible():
-            self._traced.draw(painter, self.bench.canvas, line=QColor("#ffc94d"))
+            self._traced.draw(painter, self.bench.canvas, QColor(0, 0, 0, 120), around=True)
 
     def hideEvent(self, event: object) -> None:
         self.bench.canvas.update()
@@ -209,7 +210,8 @@ def _picture(project: Project, suspect: Suspect) -> QImage:
     step, square = max(side // (4 * SIDE), 1), Box(top, left, top + side, left + side)
     pixels = to_rgb8(file[top : top + side : step, left : left + side : step], intensity_range(file))
     pixels = cv2.resize(pixels, (2 * SIDE, 2 * SIDE), interpolation=cv2.INTER_AREA)
-    for ring in cv2.findContours(suspect.mask.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        corners = (ring + box.within(square)[1::-1]) * 2 * SIDE / side
+    coarse = suspect.coarse
+    for ring in cv2.findContours(coarse.chosen.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        corners = (ring * coarse.step + box.within(square)[1::-1]) * 2 * SIDE / side
         cv2.polylines(pixels, [corners.astype(np.int32)], True, (255, 201, 77), 2, cv2.LINE_AA)
     return to_qimage(pixels)

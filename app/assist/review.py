@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import TYPE_CHECKING
 
 from ...core.project import Change, ImageInfo
@@ -37,7 +38,13 @@ class Review:
         tip = "Mark this image as needing work, and open the next. Accepting in bulk passes it by."
         reject = Command("reject", "Edit", "Reject and go on", self.reject, ("Del",), "close", tip, section="image")
         bench.commands.add(reject).setAutoRepeat(False)
+        self._session.image_changed.connect(self._show_whole)
         self._session.project_changed.connect(lambda: self._before and self._switch(False))
+
+    def _show_whole(self) -> None:
+        """A verdict is on all of an image, so the zoom of the one before must not carry over."""
+        if self._before and self._session.image:
+            self._bench.canvas.fit()
 
     def reject(self) -> None:
         session = self._session
@@ -54,9 +61,16 @@ class Review:
 
     def accept_above(self, confidence: float) -> None:
         """The predictions are brought up to date first, so that it is their present confidence that counts."""
+        session = self._session
 
         def accept(engine: str) -> None:
-            self._session.edit(lambda project: project.accept_above(confidence, engine=engine), tell)
+            """Off the editor's thread, which painting needs. The empty edit then catches up with it."""
+            project = session.project
+            assert project
+            work = partial(project.accept_above, confidence, session.chores.progress, engine=engine)
+            job = Job(work, lambda change: session.edit(lambda _: change, tell), title="Accepting")
+            job.ended = lambda: job.cancelled and session.refresh()
+            session.chores.submit(job)
 
         def tell(change: Change | None) -> None:
             count = len(change.images) if change else 0
@@ -94,6 +108,7 @@ class Review:
                 bench.listing.choose(filter=FILTER, sort=SORT)
                 bench.banners.post("review", KEYS, "hint", {"Finish": lambda: self._switch(False)}, closable=False)
                 self._session.open_image(info.id)
+                self._show_whole()
             elif self._before:
                 self._switch(False)
                 bench.say("No image awaits review.")

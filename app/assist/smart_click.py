@@ -56,10 +56,7 @@ class Prompt:
 
 class SmartClick(Tool):
     name, text, icon, key_name = "smart", "Smart click", "cursor-default-click-outline", "C"
-    tip = (
-        "Click an object, or drag a box around it. More clicks add to it, and right or Shift clicks remove.\n"
-        "Enter, a double click or another class fills it."
-    )
+    tip = "Click an object, or drag a box around it.\nEnter, a double click or another class fills it."
 
     def __init__(self, bench: Workbench) -> None:
         super().__init__(bench)
@@ -73,7 +70,9 @@ class SmartClick(Tool):
         self._hovered: Place | None = None
         self._made = Recent["Selector"](0, lambda _: 1)  # the newest alone, for jobs that were waiting for it
         tip = "It fits objects better, and takes some seconds for each image. It needs the sam extra."
-        sam = Command("smart.sam", "Tools", "Smart click with SAM 2.1", self._use_sam, tip=tip, section="smart")
+        sam = Command(
+            "smart.sam", "Tools", "Smart click with SAM 2.1", self._use_sam, (), "creation", tip, section="smart"
+        )
         self.sam = bench.commands.add(replace(sam, checked=bench.preferences.value("sam", False, bool) is True))
         self.session.class_chosen.connect(self._class_chosen)
         self.session.pointer_moved.connect(lambda: self.session.pointer or self.prompt or self._show(None))
@@ -129,7 +128,7 @@ class SmartClick(Tool):
             if self.session.pointer:
                 self._show(traced)
 
-        self._ask(Prompt(frame, 0, sight, ((*_pixel(place), True),)), _traced, show, key="smart", ended=go_on)
+        self._ask(Prompt(frame, 0, sight, ((*_pixel(place), True),)), Traced, show, key="smart", ended=go_on)
 
     def keys_wanted(self) -> Collection[int]:
         return (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Backspace) if self.prompt else ()
@@ -180,7 +179,7 @@ class SmartClick(Tool):
             prompt = replace(prompt, sight=prompt.sight._replace(region=region))
         self.prompt = prompt
         self._drop_jobs()
-        self._ask(prompt, _traced, self._show, key="smart")
+        self._ask(prompt, Traced, self._show, key="smart")
         self.canvas.update()
 
     def _fill(self) -> bool:
@@ -288,10 +287,6 @@ def _selector(sight: Sight, labeler: Labeler | None) -> Selector:
 
 def _raster(selection: Selection) -> Raster:
     return Raster(Area(selection.box, selection.step), selection.chosen)
-
-
-def _traced(selection: Selection) -> Traced:
-    return Traced(selection.box, selection.chosen, selection.step)
 
 
 def _pixel(place: Place) -> tuple[int, int]:

@@ -100,12 +100,15 @@ class StoppingPanel(Panel):
         self.note.setText(remark or (_reading(history) if history else ""))
         iou = history[-1].iou if history else {}
         weakest_first = sorted(classes, key=lambda entry: iou.get(entry.name, 101))
-        self.table.fill(("Class", "IoU, %"), [(entry.name, iou.get(entry.name)) for entry in weakest_first])
+        self.table.fill(
+            ("Class", "IoU, %"),
+            [(entry.name, round(iou[entry.name]) if entry.name in iou else None) for entry in weakest_first],
+        )
 
 
 def _reading(history: list[Accuracy]) -> str:
     now = history[-1]
-    margin = "" if now.error is None else f", give or take {now.error:.0f}"
+    margin = "" if now.error is None else f", with a standard error of {now.error:.1f}"
     text = f"Expected on the other images{margin}. Full masks left out and scored: {now.scored}."
     if earlier := [each for each in history if each.labelled <= 0.75 * now.labelled]:
         text += f"\n\nIt has moved by {now.miou - earlier[-1].miou:+.1f} since {earlier[-1].labelled} images."

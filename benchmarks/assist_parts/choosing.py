@@ -9,7 +9,7 @@ import numpy as np
 
 from likewise.core.assist import rank_images
 
-from .data import beside, give_masks, heading, images, line, more_full, project_of, test_miou, truth
+from .data import beside, give_masks, heading, images, line, more_full, project_of, test_run, truth
 
 ROUNDS = 5
 
@@ -33,7 +33,7 @@ def measure(folders: Sequence[Path], tests: int) -> Iterator[str]:
         half = len(full) // 2
         random = [paths[index] for index in np.random.default_rng(0).permutation(len(paths))[:half]]
         choices = chosen(folder, half), images(folder, "train", half), random, full
-        rows.append([test_miou(folder, tuple(taught), tests) for taught in choices])
+        rows.append([test_run(folder, tuple(taught), tests).miou for taught in choices])
         yield line(folder.name, half, *rows[-1], "")
     means = np.mean(rows, 0).tolist()
     yield line("mean", "", *means, beside("chosen ≥ `more-full`", means[0] >= means[-1]))

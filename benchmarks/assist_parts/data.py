@@ -8,12 +8,15 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
 
 from likewise.core import Labeler, read_image
+from likewise.core.assist import doubtful_regions
 from likewise.core.assist.common import evenly
+from likewise.core.batch import confidence_of
 from likewise.core.classes import make_classes, read_classes
 from likewise.core.metrics import Scores
 from likewise.core.project import Project
@@ -53,15 +56,30 @@ def give_masks(project: Project, masks: Mapping[Path, np.ndarray]) -> None:
     project.import_labels(project.classes, ((project.find(path.name), mask) for path, mask in masks.items()))
 
 
+class Mark(NamedTuple):
+    confidence: float
+    wrong: float  # the share of an image's pixels
+    wrong_in_doubt: float  # and of those in its most doubtful region; NaN if none of them is labelled
+
+
+class Run(NamedTuple):
+    miou: float
+    images: list[Mark]
+
+
 @cache
-def test_miou(folder: Path, taught: tuple[Path, ...], count: int) -> float:
-    """The mIoU on `count` test images of an engine that was taught the full masks of these images."""
-    labeler, scores = Labeler(names(folder)), Scores(names(folder))
+def test_run(folder: Path, taught: tuple[Path, ...], count: int) -> Run:
+    """How an engine that was taught the full masks of these images does on `count` test images."""
+    labeler, scores, marks = Labeler(names(folder)), Scores(names(folder)), []
     for path in taught:
         labeler.teach(path.name, read_image(path), truth(path))
     for path in images(folder, "test", count):
-        scores.add(truth(path), labeler.label(read_image(path)).labels)
-    return scores.summary()["miou"]
+        true, result = truth(path), labeler.label(read_image(path))
+        scores.add(true, result.labels)
+        wrong = np.ma.masked_where(true < 0, result.labels != true)
+        inside = next((wrong[box.slices].compressed() for box in doubtful_regions(result)), [])
+        marks.append(Mark(confidence_of(result), wrong.mean(), np.mean(inside) if len(inside) else np.nan))
+    return Run(scores.summary()["miou"], marks)
 
 
 def line(*cells: object) -> str:

@@ -29,8 +29,10 @@ def taught_labeler(project: Project, labeler: Labeler | None, progress: Progress
     return keep_up(project, labeler or labeler_for(project, progress=progress))
 
 
-def feature_key(labeler: Labeler) -> object:
-    return labeler.settings.get("features"), labeler.scale
+def lesson_of(project: Project, image: int) -> tuple[LayerView, str | None]:
+    """What an image teaches and the stamp that names it, of one moment, since the user may be painting."""
+    with project.steady():
+        return project.taught(image), project.syllabus().stamps.get(image)
 
 
 def labelled_regions(labeler: Labeler, labels: LayerView) -> list[Box]:
@@ -52,7 +54,7 @@ class LabelledView(NamedTuple):
 
 def labelled_view(labeler: Labeler, image: Sliceable, labels: LayerView, region: Box) -> LabelledView | None:
     """None if the region has no labels."""
-    if not (pieces := labelled_pieces(labels, region, len(labeler.classes), "The labels")):
+    if not (pieces := labelled_pieces(labels, region, len(labels.lookup), "The labels")):
         return None
     [(tile, view, tokens)] = labeler.features(image, region)
     shrink = tile.extent.shape[0] // view.shape[0]

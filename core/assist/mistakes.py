@@ -6,16 +6,18 @@ from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
 
-import cv2
 import numpy as np
+from scipy import ndimage
 
 from ..arrays import Box, Progress, no_progress
 from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, LikewiseError
+from ..formats import Lazy
 from ..project import Change, LayerView, Project
-from .common import feature_key, labelled_regions, labelled_view, taught_labeler
+from .common import labelled_regions, labelled_view, lesson_of, taught_labeler
 from .descriptors import TRAITS, describe, packed_mask, unpacked
 from .patchwork import unit
+from .selection import Selection
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -39,11 +41,15 @@ class Suspect:
     _packed: bytes = field(repr=False)
 
     @property
-    def mask(self) -> np.ndarray:
-        """bool, of the box's shape. It is as coarse as the working scale."""
+    def coarse(self) -> Selection:
+        """Its pixels at the working scale."""
         (height, width), n = self.box.shape, self._shrink
-        coarse = unpacked(self._packed, (-(-height // n), -(-width // n)))
-        return coarse.repeat(n, 0).repeat(n, 1)[:height, :width]
+        return Selection(self.box, n, unpacked(self._packed, (-(-height // n), -(-width // n))))
+
+    @property
+    def mask(self) -> np.ndarray:
+        """bool, of the box's shape."""
+        return self.coarse.mask
 
     @property
     def _name(self) -> str:
@@ -56,10 +62,10 @@ def find_mistakes(project: Project, labeler: Labeler | None = None, progress: Pr
     What is read of each image is cached, so after a fix or a cancellation only the rest is read.
     """
     labeler, source = taught_labeler(project, labeler, progress)
-    stamps, cache, features = project.syllabus().stamps, DiskCache(), feature_key(labeler)
+    stamps, cache, features = project.syllabus().stamps, DiskCache(), labeler.feature_key
     found: list[tuple[int, Arrays]] = []
-    for done, (image, stamp) in enumerate(stamps.items()):
-        labels = project.taught(image)
+    for done, image in enumerate(stamps):
+        labels, stamp = lesson_of(project, image)
         try:
             for region in labelled_regions(labeler, labels):
                 progress("Reading labelled regions", done, len(stamps))
@@ -93,17 +99,23 @@ def find_mistakes(project: Project, labeler: Labeler | None = None, progress: Pr
 
 def fix_mistake(project: Project, suspect: Suspect) -> Change | None:
     """Paint the likely class over the suspect's pixels that still have the given one. It is one undoable step."""
-    n = suspect._shrink - 1
-    near = cv2.dilate(np.pad(suspect.mask, n).view(np.uint8), np.ones((2 * n + 1,) * 2, np.uint8)) > 0
+    n = suspect._shrink
+    rim = int(n > 1)  # the region's own edge is finer than the working scale, so reach past it
+    near = ndimage.maximum_filter(np.pad(suspect.coarse.chosen, rim), 2 * rim + 1)
     with project.steady():
         codes = project.source().codes
         given, likely = suspect._codes[suspect.given], suspect._codes[suspect.likely]
         if given not in codes or likely not in codes:
             raise LikewiseError("The classes have changed since the mistakes were listed. Look for them again.")
-        grown = suspect.box.grown(n)
-        box = grown.clipped(Box.whole(project.shape(suspect.image)))
-        wrong = project.fixed(suspect.image)[box.slices] == codes.index(given)
-        return project.paint(suspect.image, box, wrong & near[box.within(grown).slices], codes.index(likely))
+        fixed, grown = project.fixed(suspect.image), suspect.box.grown(rim * n)
+        box = grown.clipped(Box.whole(fixed.shape))
+
+        def wrong(rows: slice, columns: slice) -> np.ndarray:
+            down, across = np.arange(box.top, box.bottom)[rows], np.arange(box.left, box.right)[columns]
+            labels = fixed[down[0] : down[-1] + 1, across[0] : across[-1] + 1]
+            return (labels == codes.index(given)) & near[np.ix_((down - grown.top) // n, (across - grown.left) // n)]
+
+        return project.paint(suspect.image, box, Lazy(box.shape, np.bool_, wrong), codes.index(likely))
 
 
 def dismiss_mistake(project: Project, suspect: Suspect) -> None:

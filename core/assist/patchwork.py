@@ -37,7 +37,7 @@ class Patchwork:
         self.segments = oversegment(rgb, 1.1 * max(height * width / FINE_PIXELS, 1) ** 0.5)
         self.scale = np.array([rows / height, columns / width], np.float32)
         self.colours = cv2.cvtColor(segment_means(self.segments, np.ascontiguousarray(rgb))[None], cv2.COLOR_RGB2Lab)[0]
-        middles = segment_means(self.segments, np.dstack(np.indices((height, width), np.float32)))
+        middles = segment_means(self.segments, np.indices((height, width), np.float32).transpose(1, 2, 0).copy())
         self.places = (middles + 0.5) * self.scale
         self.areas = np.bincount(self.segments.ravel()).astype(np.float32) * self.scale.prod()
         last = np.array([rows - 1, columns - 1])

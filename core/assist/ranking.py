@@ -16,7 +16,7 @@ from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, LikewiseError
 from ..images import ImageFile
 from ..project import LayerView, Project, State
-from .common import evenly, feature_key, labelled_regions, labelled_view, taught_labeler
+from .common import evenly, labelled_regions, labelled_view, lesson_of, taught_labeler
 from .patchwork import unit
 
 if TYPE_CHECKING:
@@ -39,7 +39,7 @@ def rank_images(
     At most `pool` images are ranked, spread over the folder. What is read of each is cached.
     """
     labeler, _ = taught_labeler(project, labeler, progress)
-    stamps, cache, features = project.syllabus().stamps, DiskCache(), feature_key(labeler)
+    stamps, cache, features = project.syllabus().stamps, DiskCache(), labeler.feature_key
     infos = sorted(project.images(), key=lambda info: (info.path, info.plane))
     # Any start of this order is evenly spread, and labelling an image lets just one other into the pool.
     spread = [infos[place] for place in np.argsort(np.arange(len(infos)) * GOLDEN % 1)]
@@ -55,8 +55,8 @@ def rank_images(
             sketch = cache.fetch(digest("sketch", features, file.content_key), partial(_sketch, labeler, file))
             sketches[image] = sketch["tokens"]
             if image in stamps:
-                key = digest("lesson", features, stamps[image])
-                lessons.append(cache.fetch(key, partial(_lesson, labeler, file, project.taught(image))))
+                labels, stamp = lesson_of(project, image)
+                lessons.append(cache.fetch(digest("lesson", features, stamp), partial(_lesson, labeler, file, labels)))
     if not sketches.keys() - stamps.keys():
         return []
     depth = Counter(tokens.shape[1] for tokens in sketches.values()).most_common(1)[0][0]  # it varies with channels

@@ -96,7 +96,7 @@ class SmartSelector(Selector):
         low, high = box[:2] * parts.scale, box[2:] * parts.scale
         reach = np.abs(2 * parts.places - low - high) / (high - low)  # 1 at the box's sides
         inside = reach.max(1) <= max(reach.max(1).min(), 1)
-        near = (np.abs(2 * parts.places - low - high) <= (high - low) * 1.15 + 2).all(1)
+        near = (reach - 2 / (high - low)).max(1) <= 1.15
         central = inside * np.exp(-0.25 * (reach**2).sum(1))
         vectors = np.hstack([self._looks, self._kinds])
 

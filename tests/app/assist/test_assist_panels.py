@@ -101,7 +101,9 @@ def test_review_goes_by_key_from_the_least_confident(taught):
     order = list(session.order)
     confidences = [session.infos[image].confidence for image in order]
     assert len(order) == 4 and confidences == sorted(confidences) and session.image_id == order[0]
+    taught.canvas.zoom_by(4)
     taught.key("Return", "Del")
+    assert taught.canvas.camera == taught.canvas.camera.fitted()
     assert [session.infos[image].state for image in order[:2]] == [State.ACCEPTED, State.REJECTED]
     assert session.image_id == order[2] and "review" in taught.window.banners.texts
     taught.key("Shift+R")
