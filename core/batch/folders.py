@@ -105,4 +105,7 @@ def _working_here(teacher: Teacher) -> Iterator[tuple[Oracle, Runner]]:
     def run(tasks: list[Callable[[], Outcome]]) -> Iterator[Outcome]:
         return ahead(operator.call, tasks, threads=3, on_stop=shared.stop)
 
-    yield shared, run
+    try:
+        yield shared, run
+    finally:
+        shared.stop()

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
@@ -13,7 +14,7 @@ from ..arrays import UNLABELLED, Box
 from ..errors import BackboneUnavailable, LikewiseError
 from ..formats import Item, Pieces
 from ..images import ImageFile
-from .overlap import following, warm
+from .overlap import following, steady_blas, warm
 from .teachers import Given
 
 if TYPE_CHECKING:
@@ -38,6 +39,8 @@ class SharedLabeler:
 
     def __init__(self, labeler: Labeler) -> None:
         self.labeler = labeler
+        self._held = ExitStack()
+        self._held.enter_context(steady_blas(labeler))
         self._features = ThreadPoolExecutor(1, "likewise-features")
         self._labelling = ThreadPoolExecutor(1, "likewise-labelling")
 
@@ -45,6 +48,7 @@ class SharedLabeler:
         """Finish what has begun. Callers then give up at their next region."""
         for stage in (self._features, self._labelling):
             stage.shutdown(cancel_futures=True)
+        self._held.close()
 
     def regions(self, image: ImageFile) -> list[Box]:
         warm(image)

@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, contextmanager, nullcontext, suppress
 from typing import TYPE_CHECKING, TypeVar
 
 from ..arrays import Box
+from ..engine.presets import TILED
 from ..errors import LikewiseError
 from ..images import ImageFile
 
@@ -43,13 +44,23 @@ def ahead(
         pool.shutdown(cancel_futures=True)
 
 
+def steady_blas(labeler: Labeler) -> AbstractContextManager[object]:
+    """Hold this while threads share a labeler, so that its results don't depend on their timing.
+
+    The tiled engines switch the whole process to one BLAS thread and back, and BLAS rounds differently with more.
+    """
+    from ..engine.parallel import plain_blas
+
+    return plain_blas() if labeler.engine in TILED else nullcontext()
+
+
 @contextmanager
 def prefetching(labeler: Labeler, image: ImageFile | None, region: Box = CORNER) -> Iterator[None]:
     """Compute the features that are needed next during the block, which must teach the labeler nothing.
 
     A failure is left for the labelling of that image to report.
     """
-    with ThreadPoolExecutor(1, "likewise-features") as pool:
+    with steady_blas(labeler), ThreadPoolExecutor(1, "likewise-features") as pool:
         if image is not None:
             pool.submit(labeler.prefetch, image, region)
         yield

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 import tifffile
 from PIL import Image
+from threadpoolctl import threadpool_info, threadpool_limits
 
 from likewise.core.arrays import Box
 from likewise.core.batch import export_project, from_project, label_all, label_folder
@@ -94,6 +95,20 @@ def test_a_tiled_image_gets_the_same_labels_by_either_road(project, tmp_path):
     label_folder(from_project(project), project.folder / "wide.tif", tmp_path / "out")
     assert np.array_equal(project.labels(6), whole) and np.array_equal(mask(tmp_path / "out" / "wide.png"), whole)
     assert not project.info(6).stale and whole[0, 1000] == 1
+
+
+def test_features_are_never_computed_while_blas_changes_its_threads(project, tmp_path, monkeypatch):
+    """BLAS rounds differently with another number of threads, so masks would differ from run to run."""
+
+    def threads():
+        return {pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]}
+
+    teacher, seen = from_project(project), set()
+    monkeypatch.setattr(type(teacher.labeler), "prefetch", lambda *_: seen.update(threads()))
+    with threadpool_limits(2):
+        before = threads()
+        label_folder(teacher, project.folder, tmp_path / "out"), label_all(project)
+        assert seen <= {1} and threads() == before
 
 
 def test_work_runs_only_just_ahead_of_its_reader():
