@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
@@ -22,6 +23,16 @@ class Network:
         return np.maximum(x @ self.first + self.first_bias, 0) @ self.second + self.second_bias
 
 
+def averaged(members: Sequence[Network]) -> Network:
+    """The one network whose outputs are the mean of the members'."""
+    return Network(
+        np.concatenate([net.first for net in members], 1),
+        np.concatenate([net.first_bias for net in members]),
+        np.concatenate([net.second for net in members]) / len(members),
+        np.mean([net.second_bias for net in members], 0),
+    )
+
+
 @cache
 def _normal() -> np.ndarray:
     """Noise to take slices of, since drawing it anew would cost more than the training."""
@@ -38,12 +49,13 @@ def train(
     steps: int,
     rate: float,
     decay: float,
+    seed: int = 0,
 ) -> Network:
     """Adam with weight decay on the cross-entropy to N×K `targets`.
 
     Rows of `x` are drawn with the given chances, and each column is shaken by normal noise of the given size.
     """
-    random, classes = np.random.default_rng(0), targets.shape[1]
+    random, classes = np.random.default_rng(seed), targets.shape[1]
     shapes = [(x.shape[1], hidden), (hidden,), (hidden, classes), (classes,)]
     ends = np.cumsum([np.prod(shape) for shape in shapes])
     weights, slope, moment, power = np.zeros((4, ends[-1]), np.float32)

@@ -14,9 +14,10 @@ from ...recent import Recent
 from ..base import Estimate, Lesson, Setup
 from ..parallel import plain_blas, together
 from ..view import View
-from . import learned, lessons
+from . import lessons
 from .evidence import UNIT, decided, pixel_evidence, probabilities, segment_evidence
-from .exemplars import Exemplars
+from .exemplars import pooled
+from .fit import Fit
 from .knobs import P
 from .scene import Scene
 from .solving import Choice, solve
@@ -29,17 +30,6 @@ class DefaultSettings:
     features: str = "dinov2"
     evolve: bool = False  # swap candidates midway, as in §4.2 of Yang et al.
     context: bool = False  # add the hierarchy's beliefs about which classes belong
-
-
-@dataclass(frozen=True)
-class Fit:
-    """All that follows from the lessons alone."""
-
-    lessons: dict[Hashable, Lesson]
-    exemplars: Exemplars
-    learned: learned.Learned
-    untaught: np.ndarray  # K: which classes have no labels
-    context: Callable[[np.ndarray], np.ndarray] | None
 
 
 @dataclass(frozen=True)
@@ -58,6 +48,7 @@ class DefaultEngine:
         self._lessons: dict[Hashable, Lesson] = {}
         self._of_view: dict[bytes, set[Hashable]] = {}
         self._fit: Fit | None = None
+        self._beliefs: tuple[Fit, Callable[[np.ndarray], np.ndarray]] | None = None
         self._scenes = Recent[Scene](48 << 20, lambda scene: 2 * scene.segments.nbytes)
         self._answers = Recent[Answer](128 << 20, lambda answer: answer.evidence.nbytes + answer.directions.nbytes)
 
@@ -90,11 +81,14 @@ class DefaultEngine:
             filters, scene = together(partial(self._extractor.filters, view), partial(self._scene, view))
             directions = fit.exemplars.metric.directions(tokens.reshape(-1, tokens.shape[2]))
             found, cosines = fit.exemplars.nearest(directions, P.J)
-            votes = fit.exemplars.votes(found, softmax(cosines / np.float32(P.temp), 1))
-            if fit.context is not None:
-                votes = softmax(np.log(votes + 0.02) + P.wc / P.wn * fit.context(tokens).reshape(votes.shape), 1)
+            votes = fit.exemplars.votes(found, cosines, P.temp) @ fit.contents
+            if not view.windows:  # the tiles of a bigger image would each pool differently, and show seams
+                votes = pooled(votes, directions)
+            if self._settings.context:
+                belongs = self._context(fit)(tokens).reshape(votes.shape)
+                votes = softmax(np.log(votes + 1e-3) + P.wc / fit.trust * belongs, 1)
             grids = (array.reshape(*view.grid, -1) for array in (directions, votes))
-            evidence = pixel_evidence(fit.learned, *grids, filters)
+            evidence = pixel_evidence(fit.learned, *grids, fit.trust, filters)
         own = scene.spread(dots, directions, classes)
         anchor = softmax(segment_evidence(evidence, scene.segments, scene.areas), 1)
         solved = solve(scene, fit.exemplars, fit.lessons, found, cosines, anchor, evolve=self._settings.evolve)
@@ -124,25 +118,16 @@ class DefaultEngine:
 
     def _fitted(self) -> Fit:
         if self._fit is None:
-            # By view first, so that one more stroke leaves the order as it was.
-            taught = dict(sorted(self._lessons.items(), key=lambda item: (item[1]["view"].tobytes(), repr(item[0]))))
-            channels = np.arange(len(next(iter(taught.values()))["steps"]))
+            channels = np.arange(len(next(iter(self._lessons.values()))["steps"]))
             families = channels if self._settings.features == "classic" else (channels >= LAST_LAYER).astype(np.intp)
-            exemplars, term = learned.fit(list(taught.values()), self._setup.classes, families, taught)
-            untaught = np.bincount(exemplars.dots.ravel(), minlength=self._setup.classes) == 0
-            self._fit = Fit(
-                taught, exemplars, term, untaught, self._context(taught) if self._settings.context else None
-            )
+            self._fit = Fit(self._lessons, self._setup.classes, families)
         return self._fit
 
-    def _context(self, taught: dict[Hashable, Lesson]) -> Callable[[np.ndarray], np.ndarray]:
-        from ..hierarchy.context import Context
+    def _context(self, fit: Fit) -> Callable[[np.ndarray], np.ndarray]:
+        if self._beliefs is None or self._beliefs[0] is not fit:
+            from ..hierarchy.context import Context
 
-        classes, examples = self._setup.classes, []
-        for lesson in list(taught.values())[:: 1 + len(taught) // 100]:
-            shares = np.zeros((*lesson["tokens"].shape[:2], classes), np.float32)
-            shares.reshape(-1, classes)[lesson["patches"]] = (
-                lesson["labels_dots"][..., None] == np.arange(classes)
-            ).mean(1)
-            examples.append((lesson["tokens"] * lesson["steps"], shares))
-        return Context(examples, classes, self._setup.groups, self._setup.progress).log_weights
+            classes, taught = self._setup.classes, list(fit.lessons.values())
+            examples = [lessons.tokens_and_shares(lesson, classes) for lesson in taught[:: 1 + len(taught) // 100]]
+            self._beliefs = fit, Context(examples, classes, self._setup.groups, self._setup.progress).log_weights
+        return self._beliefs[1]

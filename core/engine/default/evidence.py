@@ -13,7 +13,9 @@ UNIT = 256  # evidence is kept as int16, in steps of 1/UNIT of a natural log
 BAND = 4096  # pixels at a time, so that the hidden layer stays in the processor's cache
 
 
-def pixel_evidence(learned: Learned, directions: np.ndarray, votes: np.ndarray, filters: np.ndarray) -> np.ndarray:
+def pixel_evidence(
+    learned: Learned, directions: np.ndarray, votes: np.ndarray, trust: float, filters: np.ndarray
+) -> np.ndarray:
     """int16 K×H×W, 0 for each pixel's best class, from rows×columns×width, rows×columns×K and F×H×W.
 
     The tokens' share of the first layer is applied on their own grid, and the result enlarged.
@@ -39,7 +41,7 @@ def pixel_evidence(learned: Learned, directions: np.ndarray, votes: np.ndarray, 
         looks += P.ffloor
         voted = np.full_like(looks, P.nfloor)
         _add_enlarged(voted, votes, rows.start, height, width)
-        total = second @ active[:hidden] + bias[:, None] + P.wf * np.log(looks) + P.wn * np.log(voted)
+        total = second @ active[:hidden] + bias[:, None] + P.wf * np.log(looks) + trust * np.log(voted)
         total -= total.max(0)
         evidence[:, rows] = (np.maximum(total, -30) * UNIT).reshape(len(bias), -1, width)
 

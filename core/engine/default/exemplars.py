@@ -8,6 +8,7 @@ from typing import Any
 import numba
 import numpy as np
 from scipy import linalg, sparse
+from scipy.special import softmax
 
 from ..base import Lesson
 from ..parallel import each, spans
@@ -66,8 +67,6 @@ class Exemplars:
         )
         self.metric = Metric(tokens, commonest, families)
         self._directions = _unit(self.metric.directions(tokens)[:, : P.search])
-        counts = np.bincount(self.dots.ravel(), minlength=classes)
-        self._rarity = (np.maximum(counts, 1) ** -P.rarity).astype(np.float32)
 
     def nearest(self, directions: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
         """M×J indices of the exemplars most like each of the metric's directions, and their cosines, highest first."""
@@ -81,15 +80,28 @@ class Exemplars:
         each(search, spans(len(queries), 256))
         return found, cosines
 
-    def votes(self, found: np.ndarray, weights: np.ndarray) -> np.ndarray:
-        """M×K class shares among weighted candidates, rare classes counting for somewhat more."""
-        shares = _votes(self.dots, found, weights, self.classes) * self._rarity
-        return shares / shares.sum(1, keepdims=True)
+    def votes(self, found: np.ndarray, cosines: np.ndarray, temperature: float) -> np.ndarray:
+        """M×K class shares among what `nearest` found, the most alike counting most."""
+        return _votes(self.dots, found, softmax(cosines / np.float32(temperature), 1), self.classes)
 
     def descriptors(self, found: np.ndarray) -> Any:
         """`Objective.descriptors` for the M×J candidates `found`."""
         shape = len(found) * CELLS**2 * self.classes, found.size
         return sparse.csc_array(_columns(self.dots, found, self.classes), shape)
+
+
+def pooled(votes: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """Each patch's votes averaged with those of the patches that are like it in the same image."""
+    queries, result = _unit(directions[:, : P.search]), np.empty_like(votes)
+    sharpened, counted = queries.T / np.float32(0.13), np.column_stack([votes, np.ones_like(votes[:, 0])])
+
+    def pool(rows: slice) -> None:
+        likeness = queries[rows] @ sharpened
+        sums = np.exp(likeness, out=likeness) @ counted
+        result[rows] = sums[:, :-1] / sums[:, -1:]
+
+    each(pool, spans(len(votes), 128))
+    return result
 
 
 @numba.njit(nogil=True, cache=True)
@@ -112,7 +124,7 @@ def _votes(dots: np.ndarray, found: np.ndarray, weights: np.ndarray, classes: in
     for m in range(len(found)):
         for j in range(found.shape[1]):
             for label in dots[found[m, j]]:
-                shares[m, label] += weights[m, j]
+                shares[m, label] += weights[m, j] / dots.shape[1]
     return shares
 
 

@@ -46,3 +46,4 @@ P = SimpleNamespace(
     gsp=0.3,
     wc=0.3,
 )
+P.__dict__.update(fg=0.3, hidden=48, rate=0.01, prior=0.85, wf=0.4)

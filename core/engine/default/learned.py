@@ -1,23 +1,23 @@
-"""Fitting the learned per-pixel term: one network on tokens and filters together, and one on the fine filters alone."""
+"""Fitting the learned per-pixel term: networks on tokens and filters together, and one on the fine filters alone."""
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import softmax
+from scipy.linalg import block_diag
 
-from ..base import Lesson
 from ..filters import PER_SCALE, SIGMAS
-from ..network import Network, train
-from ..parallel import each, spans, together
-from .drawing import draw, tally
-from .exemplars import Exemplars
+from ..network import Network, averaged, train
+from ..parallel import each
 from .knobs import P
-from .lessons import tokens_at
+from .samples import Samples
 
-GAP_STEPS = (0.25, 0.5, 0.8, 1.2)  # flanks are judged in bands of distance from their strokes, in tokens
+TOKEN_GAIN = 8.0  # the length of a token's direction among the inputs
+TOKEN_NOISE = 0.7  # the length of the noise added to it in training, as a share of that
+FINE_NOISE = 0.3
+SMOOTHING = 0.1  # of each target, spread over all classes
+MEMBERS = 2  # networks trained side by side and averaged
 
 
 @dataclass(frozen=True)
@@ -28,105 +28,44 @@ class Learned:
     fine: Network
 
 
-class _Samples:
-    """Pixels or flanks drawn from the lessons."""
-
-    def __init__(self, lessons: Sequence[Lesson], kind: str, classes: int, budget: int) -> None:
-        self._kind, self._classes = kind, classes
-        self._chosen = list(zip(lessons, draw(lessons, f"labels_{kind}", classes, budget), strict=True))
-        self.labels, self.filters = self.gathered(f"labels_{kind}"), self.gathered(f"filters_{kind}").astype(np.float32)
-        self.lessons = np.repeat(np.arange(len(lessons)), [len(picks) for _, picks in self._chosen])
-        self.areas = np.array([tally(le[f"labels_{kind}"], le[f"areas_{kind}"], classes) for le in lessons])
-
-    def gathered(self, name: str) -> np.ndarray:
-        return np.concatenate([lesson[name][picks] for lesson, picks in self._chosen])
-
-    def chances(self, weights: np.ndarray) -> np.ndarray:
-        """Each sample's even part of `weights`, which has one for each lesson and class."""
-        places = self.lessons * self._classes + self.labels
-        return weights.ravel()[places] / np.bincount(places)[places]
-
-    def directions(self, exemplars: Exemplars, out: np.ndarray) -> None:
-        places = self.gathered(f"places_{self._kind}")
-        starts = np.searchsorted(self.lessons, np.arange(len(self._chosen) + 1))
-
-        def fill(span: slice) -> None:
-            tokens = np.empty((span.stop - span.start, len(self._chosen[0][0]["steps"])), np.float32)
-            for index in np.unique(self.lessons[span]):
-                lesson, start, stop = (
-                    self._chosen[index][0],
-                    max(starts[index], span.start),
-                    min(starts[index + 1], span.stop),
-                )
-                tokens_at(lesson["tokens"], lesson["steps"], places[start:stop], tokens[start - span.start :])
-            out[span] = exemplars.metric.directions(tokens)
-
-        each(fill, spans(len(places), 1024))
-
-
-def fit(lessons: Sequence[Lesson], classes: int, families: np.ndarray, named: dict) -> tuple[Exemplars, Learned]:
-    pixels, flanks = _Samples(lessons, "pixels", classes, P.samples), _Samples(lessons, "flanks", classes, P.flanks)
-    mean, units = pixels.filters.mean(0), pixels.filters.std(0) + np.float32(1e-3)
-    # A lesson counts by the root of its area, so that a stroke is heard beside a mask.
-    among_lessons = pixels.areas**P.img / np.maximum((pixels.areas**P.img).sum(0), 1e-9)
-    certain = np.eye(classes, dtype=np.float32)[pixels.labels]
-    exemplars, fine = together(
-        lambda: Exemplars(named, classes, families),
-        lambda: _fine(pixels.filters, certain, pixels.chances(among_lessons), mean, units),
-    )
-
-    width, count = exemplars.metric.width, len(pixels.labels)
-    x = np.empty((count + len(flanks.labels), width + len(mean)), np.float32)
-    pixels.directions(exemplars, x[:count, :width])
-    flanks.directions(exemplars, x[count:, :width])
-    x[:, width:] = (np.concatenate([pixels.filters, flanks.filters]) - mean) * (P.fg / P.tg / units)
-    weights = among_lessons * pixels.areas.sum(0) ** (1 - P.bal)
-    targets, chances = certain, pixels.chances(weights)
-    if len(flanks.labels):
-        guesses = _guesses(pixels, flanks, fine, exemplars, x[count:, :width])
-        targets = np.concatenate([certain, guesses])
-        weights = weights * np.minimum(flanks.areas / np.maximum(pixels.areas, 1), 1) * P.share
-        chances = np.concatenate([chances, flanks.chances(weights) * guesses.max(1)])
-    x *= P.tg
-    targets = targets * np.float32(1 - P.sm) + np.float32(P.sm / classes)
-    noise = np.where(np.arange(x.shape[1]) < width, P.tn * P.tg / np.sqrt(width), 0).astype(np.float32)
-    joint = train(x, targets, chances, noise, hidden=P.hidden, steps=P.steps, rate=0.01, decay=P.decay)
-    gains = np.concatenate([np.full(width, P.tg, np.float32), P.fg / units])
-    return exemplars, Learned(_on_raw(joint, np.pad(mean, (width, 0)), gains), fine)
-
-
-def _fine(
-    filters: np.ndarray, targets: np.ndarray, chances: np.ndarray, mean: np.ndarray, units: np.ndarray
-) -> Network:
-    gains = 1 / units
+def fit_fine(pixels: Samples) -> Network:
+    """With every class equally likely, so that its outputs say how much a pixel looks like each."""
+    mean, gains = pixels.filters.mean(0), 1 / (pixels.filters.std(0) + np.float32(1e-3))
     gains[PER_SCALE * (len(SIGMAS) - 1) : PER_SCALE * len(SIGMAS)] = 0  # the widest scale is as coarse as a token
-    noise = (P.fn * (gains > 0)).astype(np.float32)
-    net = train((filters - mean) * gains, targets, chances, noise, hidden=32, steps=150, rate=0.02, decay=0.05)
-    return _on_raw(net, mean, gains)
+    x, noise = (pixels.filters - mean) * gains, np.float32(FINE_NOISE) * (gains > 0)
+    net = train(x, pixels.certain(), pixels.chances(pixels.voices), noise, hidden=32, steps=150, rate=0.02, decay=0.05)
+    return _on_raw(net, mean, np.diag(gains))
+
+
+def fit_joint(
+    directions: np.ndarray, filters: np.ndarray, targets: np.ndarray, chances: np.ndarray, steps: int
+) -> Network:
+    """From N×width directions, N×F filters and N×K class probabilities."""
+    width, mean, whitening = directions.shape[1], filters.mean(0), _whitening(filters[:: 1 + len(filters) // 8000])
+    x = np.empty((len(filters), width + len(mean)), np.float32)
+    np.multiply(directions, TOKEN_GAIN, out=x[:, :width])
+    x[:, width:] = (filters - mean) @ whitening
+    targets = targets * np.float32(1 - SMOOTHING) + np.float32(SMOOTHING / targets.shape[1])
+    noise = np.float32(TOKEN_NOISE * TOKEN_GAIN / np.sqrt(width)) * (np.arange(x.shape[1]) < width)
+    members = each(
+        lambda seed: train(
+            x, targets, chances, noise, hidden=P.hidden, steps=steps, rate=P.rate, decay=P.decay, seed=seed
+        ),
+        range(MEMBERS),
+    )
+    gains = block_diag(np.eye(width, dtype=np.float32) * TOKEN_GAIN, whitening)
+    return _on_raw(averaged(members), np.pad(mean, (width, 0)), gains)
+
+
+def _whitening(filters: np.ndarray) -> np.ndarray:
+    """F×F. Many filters repeat a pixel's colour, which would else drown both their fine differences and the token."""
+    units = filters.std(0) + 1e-3
+    standard = (filters - filters.mean(0)) / units
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    return (P.fg * (axes / np.sqrt(variances + 0.3)) @ axes.T / units[:, None]).astype(np.float32)
 
 
 def _on_raw(net: Network, mean: np.ndarray, gains: np.ndarray) -> Network:
-    first = net.first * gains[:, None]
+    """The network that does to x what `net` does to (x − mean)·gains."""
+    first = gains @ net.first
     return Network(first, net.first_bias - mean @ first, net.second, net.second_bias)
-
-
-def _guesses(
-    pixels: _Samples, flanks: _Samples, fine: Network, exemplars: Exemplars, directions: np.ndarray
-) -> np.ndarray:
-    """N×K probabilities for the flanks. They show the joint network the edges that strokes keep away from.
-
-    Beside a stroke in a wide region, pixels look as the stroke does. Beside a thin thing they don't. So the fine
-    network's belief in the stroke's class, at each distance and relative to the stroke itself, tells how likely a
-    flank is to be of that class. The exemplars say what else it might be, and its own looks then decide.
-    """
-    classes, own = exemplars.classes, np.eye(exemplars.classes, dtype=bool)[flanks.labels]
-    on_strokes = softmax(fine(pixels.filters), 1)[np.arange(len(pixels.labels)), pixels.labels]
-    on_strokes = tally(pixels.labels, on_strokes, classes) / np.maximum(tally(pixels.labels, None, classes), 1)
-    looks = softmax(fine(flanks.filters), 1)
-    bands = np.digitize(flanks.gathered("gaps"), GAP_STEPS) * classes + flanks.labels
-    beside = np.bincount(bands, looks[own])[bands] / np.bincount(bands)[bands]
-    stays = np.clip((beside / (on_strokes[flanks.labels] + 1e-6)) ** P.pw, 0.01, 0.98)[:, None]
-    found, cosines = exemplars.nearest(directions, P.J)
-    others = (exemplars.votes(found, softmax(cosines / 0.15, 1)) + 0.02) * (pixels.areas.sum(0) > 0) * ~own
-    guesses = np.where(own, stays, (1 - stays) * others / (others.sum(1, keepdims=True) + 1e-9)) * (looks + 0.1) ** P.fa
-    return (guesses / guesses.sum(1, keepdims=True)).astype(np.float32)

@@ -46,6 +46,13 @@ def study(view: View, tokens: np.ndarray, filters: np.ndarray, labels: np.ndarra
     return lesson
 
 
+def tokens_and_shares(lesson: Lesson, classes: int) -> tuple[np.ndarray, np.ndarray]:
+    """rows×columns×D tokens, and rows×columns×K: how much of each patch each class's labels cover."""
+    shares = np.zeros((*lesson["tokens"].shape[:2], classes), np.float32)
+    shares.reshape(-1, classes)[lesson["patches"]] = (lesson["labels_dots"][..., None] == np.arange(classes)).mean(1)
+    return lesson["tokens"] * lesson["steps"], shares
+
+
 def _sample(classes: np.ndarray, budget: int) -> tuple[np.ndarray, np.ndarray]:
     """Pixels of each class in equal numbers and in a fixed random order, and the area that each stands for."""
     flat = classes.ravel()
