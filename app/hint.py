@@ -1,4 +1,4 @@
-"""The hint that leads a new project as far as its first prediction."""
+"""The hint that leads a new project as far as its first prediction, and the mark of an accepted image."""
 
 from __future__ import annotations
 
@@ -24,15 +24,21 @@ def hint(session: Session) -> str:
     return f"Now choose another class, such as the background, and paint a stroke on what is not {taught[0]}."
 
 
-def draw_hint(painter: QPainter, canvas: QRect, text: str) -> None:
+def draw_hint(painter: QPainter, canvas: QRect, session: Session) -> None:
     """It floats on the canvas, so that the image doesn't move under the brush when it goes."""
-    if not text:
-        return
-    flags = Qt.AlignmentFlag.AlignHCenter | Qt.TextFlag.TextWordWrap
-    words = painter.boundingRect(canvas.adjusted(40, 0, -40, 0), flags, text)
+    info = session.infos.get(session.image_id or -1)
+    if text := hint(session):
+        _draw_pill(painter, canvas, text, Qt.AlignmentFlag.AlignHCenter, colours().accent)
+    elif info and info.reviewed:
+        _draw_pill(painter, canvas, "Accepted", Qt.AlignmentFlag.AlignRight, colours().good)
+
+
+def _draw_pill(painter: QPainter, canvas: QRect, text: str, side: Qt.AlignmentFlag, colour: str) -> None:
+    flags = side | Qt.TextFlag.TextWordWrap
+    words = painter.boundingRect(canvas.adjusted(32, 0, -32, 0), flags, text)
     words.moveTop(22)
     painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(QColor(colours().accent))
-    painter.drawRoundedRect(words.adjusted(-16, -8, 16, 8), 15, 15)
+    painter.setBrush(QColor(colour))
+    painter.drawRoundedRect(words.adjusted(-14, -6, 14, 6), 14, 14)
     painter.setPen(QColor(colours().on_accent))
     painter.drawText(words, flags, text)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import cache, partial
@@ -13,7 +14,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 
 from ..core.errors import BackboneUnavailable, LikewiseError
 from ..core.project import ImageInfo, LabelerOutdated, Project, Source, labeler_for, teach_from
-from .canvas.camera import Area
+from .canvas.camera import WHOLE_PIXELS, Area
 from .session import OpenImage, Session
 from .worker import Job, Priority, Worker
 
@@ -23,7 +24,7 @@ if TYPE_CHECKING:
 FALLBACK = "classic"
 SETTLE_MILLISECONDS = 150  # of a still view, before a large image is labelled there
 LOOKAHEAD = 8  # places down the list within which untouched images get a first prediction in idle time
-HISTORY_BYTES = 400 << 20  # of the iterations that are kept, counting a probability for each class and pixel
+RESULT_BYTES = 400 << 20  # of earlier iterations and idle work, counting a probability for each class and pixel
 REFRESHED_LIVE = 5000  # images, up to which the list follows a batch as it runs
 
 
@@ -109,15 +110,17 @@ class Labelling(QObject):
         """Label the open image afresh, in place of any labelling that is under way, and then those that follow it."""
         session, image, status = self.session, self.session.image, self.session.status
         self._leave_image()
-        if session.project and image and not status.can_label and status.revision >= 0:
+        if not session.project or image is None or status.revision < 0:
+            return  # the first image comes before the engine's imports
+        if not status.can_label:
             self.submit(lambda _: _rehearse(), key="rehearse", priority=Priority.IDLE)
-        if not session.project or not status.classes:
+        if not status.classes:
             return
         if self._prepared != status.settings.engine:
             # A job of its own, so that a stroke doesn't cancel a download.
             self._prepared = status.settings.engine
             self.submit(Context.taught, title="Starting the engine")
-        if image is None or image.file is None or image.id != session.image_id:
+        if image.file is None or image.id != session.image_id:
             return
         if not status.can_label:
             if not image.large:  # a large one's working scale, and so its features, depend on the labels
@@ -206,9 +209,11 @@ class Labelling(QObject):
         session = self.session
         if image is not session.image or source.codes != session.status.codes:
             return
+        room = _room(result.labels.size, source)
+        if room < 2 and not (result.settled or first) and not image.large:
+            return
         if first or not session.results or session.results[-1] is not result:
             # Results for a large image differ by the tiles that have arrived, so the latest holds all.
-            room = HISTORY_BYTES // (4 * result.labels.size * len(source.codes))
             earlier = [] if first or image.large or room < 2 else session.results[1 - room :]
             session.results = [*earlier, result]
             session.result_arrived.emit(result)
@@ -238,8 +243,9 @@ class Labelling(QObject):
                 image, (labeler, source) = OpenImage.of(project, number), context.taught()
                 if image.file and not image.huge and due(project.info(number, engine=labeler.engine), image):
                     _prefetch(context, image)
-                    label_image(project, labeler, source, number, context.progress)
-                    context.send(self.session.refresh, [number])
+                    if _room(min(math.prod(image.shape), WHOLE_PIXELS), source):
+                        label_image(project, labeler, source, number, context.progress)
+                        context.send(self.session.refresh, [number])
             except LikewiseError:
                 continue  # it is named when the user comes to it
 
@@ -252,6 +258,11 @@ class Labelling(QObject):
             self._follow.stop()
         elif len(self.session.infos) <= REFRESHED_LIVE and not self.session.editor.jobs:
             self.session.refresh(self.session.infos)
+
+
+def _room(pixels: int, source: Source) -> int:
+    """How many results of this size may be in memory besides the one on show."""
+    return RESULT_BYTES // (4 * pixels * len(source.codes))
 
 
 def _prefetch(context: Context, image: OpenImage) -> None:

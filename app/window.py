@@ -25,7 +25,7 @@ from PySide6.QtWidgets import (
 from . import menus
 from .actions import Commands
 from .banners import Banners
-from .hint import draw_hint, hint
+from .hint import draw_hint
 from .opening import Opener
 from .statusbar import StatusBar
 from .theme import apply_theme
@@ -66,7 +66,7 @@ class Window(QMainWindow):
         self.setWindowIcon(logo())
         self.setAcceptDrops(True)
 
-        bench.canvas.overlays.append(lambda painter: draw_hint(painter, bench.canvas.rect(), hint(session)))
+        bench.canvas.overlays.append(lambda painter: draw_hint(painter, bench.canvas.rect(), session))
         QApplication.styleHints().colorSchemeChanged.connect(self._follow_system)
         self.opener.recent_changed.connect(self._show_recent)
         bench.labelling.engine_changed.connect(self._show_fallback)

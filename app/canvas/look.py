@@ -109,9 +109,9 @@ def lines(
         words[rim] = class_table(classes, 1.0 if look.outline else min(2 * look.opacity, 1)).take(
             shown[rim], mode="wrap"
         )
-    for layer, marked, dotted in ((held, held & ~painted, True), (painted, painted, False)):
+    for layer, marked, dotted in ((held, held & ~painted, True), (np.where(painted, shown, -1), painted, False)):
         if look.mark_painted and marked.any():
-            rows, columns = np.nonzero(borders(np.where(layer, shown, -1)) & marked)
+            rows, columns = np.nonzero(borders(layer) & marked)
             gaps = dotted & ((rows // 3 + columns // 3) % 2 == 1)
             lit = (solid.take(shown[rows, columns], mode="wrap") > 0) & ~gaps
             words[rows[lit], columns[lit]] = white

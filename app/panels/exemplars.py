@@ -98,8 +98,12 @@ class ExemplarsPanel(Panel):
             self.session.reader.cancel("exemplars")
             self._show(None, 0, [])
         else:
-            job = Job(lambda: _look_up(project, result, place), lambda found: self._show(*found), key="exemplars")
-            self.session.reader.submit(job)
+
+            def show(found: tuple[Box, int, list[Exemplar]]) -> None:
+                if found[1] or result.settled:  # the first answer to a stroke has none yet
+                    self._show(*found)
+
+            self.session.reader.submit(Job(lambda: _look_up(project, result, place), show, key="exemplars"))
 
     def hold(self, place: Place | None) -> None:
         """Keep to one place, wherever the pointer goes. Holding the same patch again lets go."""

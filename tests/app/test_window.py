@@ -33,7 +33,7 @@ def test_a_folder_is_labelled_from_strokes_to_export(user, new_user, images):
     assert (user.frame.painted[heaviest.box.slices] == SKY).any()
 
     user.key("D")
-    assert user.frame.shown[[5, 90], [60, 10]].tolist() == [SKY, GRASS]
+    assert user.frame.shown[[5, 90], [60, 10]].tolist() == [SKY, GRASS] and BOX not in user.frame.shown
     user.key("3")
     user.drag((66, 82), (78, 94))
     assert user.frame.shown[78, 82] == BOX and user.frame.painted[78, 82] == -1
