@@ -102,11 +102,20 @@ class Gestures:
                 labels[part.within(box).slices] = labeler.label(image.file, part, project.fixed(image.id)).labels
             return labels, source.codes
 
+        result = frame.scene.result
+        in_full = (
+            result and result.settled and result.step == frame.area.step == 1 and box.clipped(result.region) == box
+        )
         if not (frame.predicted >= 0).any() and (frame.held == UNLABELLED).any():
             self._bench.say("There is no prediction to accept yet.")
         elif Area(box).huge:
             self._bench.say(f"Zoom in first: Accept covers at most {HUGE_PIXELS // 10**6} megapixels at a time.")
-        elif image.large and image.file and frame.scene.status.can_label:
+        elif (
+            image.large
+            and not (in_full and frame.area.covers(Area(box)))
+            and image.file
+            and frame.scene.status.can_label
+        ):
             self._bench.labelling.submit(label, lambda answer: accept(*answer), title="Accepting")
         else:
             accept(resampled(frame.predicted, frame.area, Area(box), UNLABELLED), codes)

@@ -256,14 +256,14 @@ def marathon(data: Path, folder: Path, size: float) -> Figures:
     user.settle()
     delays, memory = [], []
     for number in range(count):
-        start, revision = time.perf_counter(), user.session.status.revision
-        user.key(str(number % 3 + 1), settle=False)
+        start = time.perf_counter()
+        user.key(str(number % 3 + 1), "E" if number % 5 == 4 else "B", settle=False)
         places = np.array(list(STREET.values())[number % 3]) + random.uniform(-0.03, 0.07, (2, 2))
         user.drag(*(user.at(*place) for place in places), settle=False)
-        user.until_drawn(lambda r=revision: user.frame.scene.status.revision > r)
+        user.until_drawn(lambda: not user.session.editor.jobs and user.frame.scene.status == user.session.status)
         user.key("A" if number // 9 % 2 else "D", settle=False)
         delays.append(user.until_drawn(lambda: user.frame.scene.image.id == user.session.image_id, start))
-        if number % 100 == 99:
+        if number % 200 == 199:
             user.settle()
         memory.append(user.gigabytes)
     (_, early, _, late), (_, before, _, after) = np.array_split(delays, 4), np.array_split(memory, 4)
