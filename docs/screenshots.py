@@ -11,8 +11,8 @@ import tempfile
 from pathlib import Path
 
 from PIL import Image
-from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QWidget
+from PySide6.QtCore import QEvent, Qt
+from PySide6.QtWidgets import QApplication, QWidget
 
 from likewise.app import launch
 from likewise.core.demo import make_demo
@@ -51,12 +51,12 @@ def main(scratch: Path) -> None:
 
     def look_at(place: tuple[int, int]) -> None:
         user.click(place, button=Qt.MouseButton.RightButton)
-        user.point(place)
+        QApplication.sendEvent(user.canvas, QEvent(QEvent.Type.Leave))
         user.wait(lambda: exemplars.exemplars and window.bench.images.done.text())
         window.grab()  # asks for the thumbnails
         user.settle()
 
-    look_at((372, 168))
+    look_at((165, 540))
     save(window, "window.png")
 
     user.key("D", "D")
