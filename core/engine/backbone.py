@@ -14,6 +14,7 @@ from ..arrays import Progress, no_progress
 from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, Cancelled
 from ..recent import Recent
+from .parallel import plain_blas
 from .view import PATCH
 
 REPOSITORY = "facebook/dinov2-small"
@@ -69,6 +70,7 @@ class Backbone:
             cause = f"it has no tensor {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
             raise BackboneUnavailable(f"DINOv2 can't be loaded from {source}: {cause}") from error
 
+    @plain_blas()
     def tokens(self, rgb: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
         """float32 rows×columns×D for an H×W×3 picture from 0 to 1, resized to `grid` patches."""
         rows, columns = grid

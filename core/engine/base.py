@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Literal, Protocol
 
 import numpy as np
 
-from ..arrays import Box, Progress
+from ..arrays import Box, Progress, Sliceable
 
 if TYPE_CHECKING:
     from .features import Extractor
@@ -35,11 +35,17 @@ class Candidate:
     swapped_in: bool = False  # it joined the candidate set in this iteration
 
 
+class Planes(Sliceable, Protocol):
+    """An array, or a lazy one that can also give its maximum over the first axis."""
+
+    def max(self, axis: Literal[0], /) -> Any: ...
+
+
 @dataclass(frozen=True)
 class Estimate:
     """One iteration's answer for a view. It never changes once it is yielded. Places are in the view's pixels."""
 
-    probabilities: Callable[[], np.ndarray]  # float32 K×h×w covering the view, at any resolution; called when needed
+    probabilities: Callable[[], Planes]  # float32 K×h×w covering the view, at any resolution; called when needed
     labels: Callable[[], np.ndarray] | None = None  # h×w, when not simply the likeliest class
     segments: np.ndarray | None = None  # h×w segment numbers
     objective: float | None = None

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import contextlib
 import os
+import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from functools import cache
@@ -18,12 +20,36 @@ CORES = min(os.cpu_count() or 1, 8)
 
 @cache
 def _libraries() -> ThreadpoolController:
+    import scipy.linalg  # noqa: F401  (it brings a BLAS of its own, which must be loaded to be found)
+
     return ThreadpoolController()
 
 
-def plain_blas() -> Any:
-    """A context in which BLAS starts no threads. They would spin between our many small products."""
-    return _libraries().limit(limits=1, user_api="blas")
+class _PlainBlas(contextlib.ContextDecorator):
+    """The limit is the whole process's, so it holds from the first thread that enters until the last one leaves."""
+
+    def __init__(self) -> None:
+        self._lock, self._users, self._limit = threading.Lock(), 0, contextlib.ExitStack()
+
+    def __enter__(self) -> None:
+        with self._lock:
+            if not self._users:
+                self._limit.enter_context(_libraries().limit(limits=1, user_api="blas"))
+            self._users += 1
+
+    def __exit__(self, *_: object) -> None:
+        with self._lock:
+            self._users -= 1
+            if not self._users:
+                self._limit.close()
+
+
+_PLAIN_BLAS = _PlainBlas()
+
+
+def plain_blas() -> _PlainBlas:
+    """A context in which BLAS starts no threads. They spin between small products, and change the rounding."""
+    return _PLAIN_BLAS
 
 
 def each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:

@@ -99,6 +99,17 @@ def segment_means(segments: np.ndarray, values: np.ndarray) -> np.ndarray:
     return sums / np.maximum(areas, np.float32(1))
 
 
+@numba.njit(nogil=True, cache=True)
+def segment_centres(segments: np.ndarray) -> np.ndarray:
+    """S×2: each segment's mean row and column, counted to the middles of pixels."""
+    sums = np.zeros((segments.max() + 1, 3))
+    for y in range(segments.shape[0]):
+        for x in range(segments.shape[1]):
+            row = sums[segments[y, x]]
+            row[0], row[1], row[2] = row[0] + y + 0.5, row[1] + x + 0.5, row[2] + 1
+    return sums[:, :2] / sums[:, 2:]
+
+
 def neighbours(segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The E×2 pairs of segments that touch, each once, and the length of each pair's border."""
     first, second = _borders(segments)

@@ -33,6 +33,7 @@ class View:
     zoom: float = 1.0  # how much the backbone enlarges it
     windows: tuple[Window, ...] = ()  # none when the backbone takes it in one piece
     absent: np.ndarray | None = None  # H×W: the pixels that the file has no value for, if there are any
+    whole: bool = True  # else it is one tile of several
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -141,7 +141,8 @@ class Labeler:
         """Compute an image's features ahead of `label`."""
         sheet = self._sheet(image)
         for tile in sheet.tiles(region) if self._features else []:
-            self._extractors[self._features or ""].tokens(self._view(sheet, tile))
+            view = self._view(sheet, tile)
+            self._extractors[self._features or ""].tokens(view)
 
     def features(self, image: Sliceable, region: Box | None = None) -> Iterator[tuple[Tile, View, np.ndarray]]:
         """For each tile that `region` touches: its place, its working pixels, and its rows×columns×D tokens."""

@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 
 from ..arrays import UNLABELLED, Box
-from ..engine.base import Candidate, Estimate
+from ..engine.base import Candidate, Estimate, Planes
 from .resample import enlarged_labels, likeliest
 from .sheet import Tile, working_labels
 
@@ -40,7 +40,7 @@ class Piece:
         self._rows, self._columns = np.r_[sampled[0]] - tile.extent.top, np.r_[sampled[1]] - tile.extent.left
 
     @cached_property
-    def planes(self) -> np.ndarray:
+    def planes(self) -> Planes:
         return self.estimate.probabilities()
 
     def lightened(self) -> Piece:
@@ -71,11 +71,13 @@ class Piece:
         return cv2.warpAffine(plane, np.array(affine), size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     def labels(self) -> np.ndarray:
-        labels = likeliest(self.planes) if self.estimate.labels is None else self.estimate.labels()
+        labels = likeliest(self.planes[:]) if self.estimate.labels is None else self.estimate.labels()
         finer = labels.shape[0] * self._sampled[0].step < self.tile.extent.shape[0]
         if not finer or labels.shape != self.planes.shape[1:]:
             return self.nearest(labels)
-        return enlarged_labels(labels, self.planes, *self._places(labels.shape))
+        present = np.flatnonzero(np.bincount(labels.ravel())).astype(np.int16)
+        ranks = np.searchsorted(present, labels).astype(np.int16)
+        return present[enlarged_labels(ranks, self.planes[present], *self._places(labels.shape))]
 
     def working(self, row: int, column: int) -> tuple[int, int]:
         return (row - self.tile.extent.top) // self.shrink, (column - self.tile.extent.left) // self.shrink

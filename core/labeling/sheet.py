@@ -84,7 +84,7 @@ class Sheet:
                 seen = Box(*(round(edge * ratio) for edge, ratio in zip(tokens, ratios, strict=True)))
                 windows.append(Window(tokens.within(own), partial(self._window, seen, tokens.shape)))
         key = digest(pixels, self.zoom, box, self._shape)
-        return View(pixels, key, self.zoom, tuple(windows), missing)
+        return View(pixels, key, self.zoom, tuple(windows), missing, tile.core == self.bounds)
 
     def _window(self, box: Box, grid: tuple[int, int]) -> View:
         pixels = self._read(box)[0]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
@@ -14,32 +14,38 @@ from ...recent import Recent
 from ..base import Estimate, Lesson, Setup
 from ..parallel import plain_blas, together
 from ..view import View
-from . import lessons
-from .evidence import UNIT, decided, pixel_evidence, probabilities, segment_evidence
+from . import lessons, strokes
+from .evidence import UNIT, Probabilities, blended, decided, pixel_evidence, segment_evidence
 from .exemplars import pooled
 from .fit import Fit
-from .knobs import P
 from .scene import Scene
 from .solving import Choice, solve
 
 LAST_LAYER = 384  # a DINOv2 token's first channels
+SOLVER, SOLVER_FLOOR = 0.4, 0.02  # the weight of a segment's solved value beside a pixel's own evidence
+OWN = 3.0  # the evidence for a class in a segment that holds its label
+CONTEXT = 0.2
+FEW = 150  # a view with this many labelled patches follows the refitted engine everywhere
 
 
 @dataclass(frozen=True)
 class DefaultSettings:
     features: str = "dinov2"
+    solver: bool = True  # solve the objective over segments; else each pixel stands alone
+    guess: bool = True  # learn also from guesses at what strokes leave unlabelled
     evolve: bool = False  # swap candidates midway, as in §4.2 of Yang et al.
     context: bool = False  # add the hierarchy's beliefs about which classes belong
 
 
 @dataclass(frozen=True)
-class Answer:
-    """A view's last answer without its own labels, from which the next stroke's first result is made at once."""
+class Opinion:
+    """What one fit makes of a view."""
 
     fit: Fit
     directions: np.ndarray
+    found: np.ndarray
+    cosines: np.ndarray
     evidence: np.ndarray
-    z: np.ndarray
 
 
 class DefaultEngine:
@@ -47,87 +53,121 @@ class DefaultEngine:
         self._setup, self._settings, self._extractor = setup, settings, setup.extractor(settings.features)
         self._lessons: dict[Hashable, Lesson] = {}
         self._of_view: dict[bytes, set[Hashable]] = {}
-        self._fit: Fit | None = None
-        self._beliefs: tuple[Fit, Callable[[np.ndarray], np.ndarray]] | None = None
-        self._scenes = Recent[Scene](48 << 20, lambda scene: 2 * scene.segments.nbytes)
-        self._answers = Recent[Answer](128 << 20, lambda answer: answer.evidence.nbytes + answer.directions.nbytes)
+        self._fits = Recent[Fit](3, lambda _: 1)
+        self._contexts = Recent[Callable[[np.ndarray], np.ndarray]](2, lambda _: 1)
+        self._scenes = Recent[Scene](64 << 20, lambda scene: 3 * scene.segments.nbytes)
+        self._opinions = Recent[Opinion](64 << 20, _bytes)
+        self._answers = Recent[tuple[Opinion, np.ndarray]](128 << 20, lambda answer: _bytes(answer[0]))
 
+    @plain_blas()
     def study(self, view: View, labels: np.ndarray) -> Lesson:
-        return lessons.study(view, *self._features(view), labels)
+        return lessons.study(view, self._extractor.tokens(view), self._extractor.filters(view), labels)
 
     def learn(self, key: Hashable, lesson: Lesson) -> None:
-        self._lessons[key], self._fit = lesson, None
+        self._lessons[key] = lesson
         self._of_view.setdefault(lesson["view"].tobytes(), set()).add(key)
 
     def forget(self, key: Hashable) -> None:
         self._of_view[self._lessons.pop(key)["view"].tobytes()].discard(key)
-        self._fit = None
-
-    def _features(self, view: View) -> tuple[np.ndarray, np.ndarray]:
-        return self._extractor.tokens(view), self._extractor.filters(view)
-
-    def _scene(self, view: View) -> Scene:
-        return self._scenes.get(view.key, partial(Scene, view))
 
     def steps(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
-        classes, dots = self._setup.classes, self._own_dots(view, fixed)
-        last = self._answers.peek(view.key)
-        if live and last is not None and last.fit is not self._fit and dots.max() >= 0:
-            scene = self._scene(view)
-            yield self._estimate(scene, last, scene.spread(dots, last.directions, classes))
+        classes, keys = self._setup.classes, frozenset(self._lessons)
+        own = self._of_view.get(view.key.encode(), set())
+        dots = self._dots(view, own, fixed)
+        painted = bool(dots.max() >= 0)
+        if live and painted and (last := self._answers.peek(view.key)) and last[0].fit.lessons.keys() != keys:
+            with plain_blas():
+                scene, directions = self._scene(view), last[0].directions
+                reach = sum(spread(scene, dots, directions, classes) for spread in (strokes.joined, strokes.alike))
+            yield _estimate(scene, *last, np.asarray(reach))
         with plain_blas():
-            tokens = self._extractor.tokens(view)
-            fit = self._fitted()
-            filters, scene = together(partial(self._extractor.filters, view), partial(self._scene, view))
-            directions = fit.exemplars.metric.directions(tokens.reshape(-1, tokens.shape[2]))
-            found, cosines = fit.exemplars.nearest(directions, P.J)
-            votes = fit.exemplars.votes(found, cosines, P.temp) @ fit.contents
-            if not view.windows:  # the tiles of a bigger image would each pool differently, and show seams
-                votes = pooled(votes, directions)
-            if self._settings.context:
-                belongs = self._context(fit)(tokens).reshape(votes.shape)
-                votes = softmax(np.log(votes + 1e-3) + P.wc / fit.trust * belongs, 1)
-            grids = (array.reshape(*view.grid, -1) for array in (directions, votes))
-            evidence = pixel_evidence(fit.learned, *grids, fit.trust, filters)
-        own = scene.spread(dots, directions, classes)
-        anchor = softmax(segment_evidence(evidence, scene.segments, scene.areas), 1)
-        solved = solve(scene, fit.exemplars, fit.lessons, found, cosines, anchor, evolve=self._settings.evolve)
+            opinion, scene = self._opinion(view, keys), self._scene(view)
+            reach = np.zeros((1, classes), np.float32)
+            if painted:
+                reach = strokes.joined(scene, dots, opinion.directions, classes)
+                count = np.count_nonzero(dots.max(1) >= 0)
+                if own and view.whole and count < min(FEW, opinion.fit.patches / 3):
+                    opinion = self._steadied(opinion, self._opinion(view, keys - own), scene, dots, reach, count)
+        anchor = softmax(segment_evidence(opinion.evidence, scene.segments, scene.areas), 1)
+        solved = solve(scene, opinion.fit, opinion.found, opinion.cosines, anchor, evolve=self._settings.evolve)
         for z, value, choice in solved if live else deque(solved, maxlen=1):
-            self._answers.put(view.key, answer := Answer(fit, directions, evidence, z))
-            yield self._estimate(scene, answer, own, value, choice)
+            bonus = SOLVER * self._settings.solver * np.log(z + SOLVER_FLOOR)
+            self._answers.put(view.key, (opinion, bonus))
+            yield _estimate(scene, opinion, bonus, reach, value, choice)
 
-    def _estimate(
-        self, scene: Scene, answer: Answer, own: np.ndarray, value: float | None = None, choice: Choice | None = None
-    ) -> Estimate:
-        bonus = P.wz * np.log(answer.z + P.zfloor) + P.own * own - 100 * (answer.fit.untaught & (own == 0))
-        parts = answer.evidence, scene.segments, (bonus.T * UNIT).astype(np.int32, order="C")
-        candidates, influence = (choice.candidates, choice.influence) if choice else (None, None)
-        extras = {"swapped": int(choice.swapped.sum())} if choice and choice.swapped is not None else {}
-        planes, labels = partial(probabilities, *parts), partial(decided, *parts)
-        return Estimate(planes, labels, scene.segments, value, candidates, influence, extras)
+    def _steadied(
+        self, now: Opinion, before: Opinion, scene: Scene, dots: np.ndarray, reach: np.ndarray, count: int
+    ) -> Opinion:
+        """A few corrections mend what they touch or resemble. Elsewhere the other images' verdict stands."""
+        heeded = np.maximum(2 * reach, strokes.alike(scene, dots, now.directions, self._setup.classes)).max(1)
+        heeded += before.fit.untaught[segment_evidence(now.evidence, scene.segments, scene.areas).argmax(1)]
+        heeded = np.clip(heeded, (count / min(FEW, now.fit.patches / 3)) ** 2, 1).astype(np.float32)
+        return replace(now, evidence=blended(before.evidence, now.evidence, heeded[scene.segments]))
 
-    def _own_dots(self, view: View, fixed: np.ndarray | None) -> np.ndarray:
+    def _dots(self, view: View, own: set[Hashable], fixed: np.ndarray | None) -> np.ndarray:
         """The labels that this very view was given, as `lessons.label_dots`."""
         dots = np.full((view.grid[0] * view.grid[1], lessons.DOTS**2), -1, np.int16)
-        for key in sorted(self._of_view.get(view.key.encode(), ()), key=repr):
+        for key in sorted(own, key=repr):
             dots[self._lessons[key]["patches"]] = self._lessons[key]["labels_dots"]
         if fixed is not None:
             given = lessons.label_dots(fixed, view.grid)
             np.copyto(dots, given, where=given >= 0)
         return dots
 
-    def _fitted(self) -> Fit:
-        if self._fit is None:
-            channels = np.arange(len(next(iter(self._lessons.values()))["steps"]))
+    def _scene(self, view: View) -> Scene:
+        return self._scenes.get(view.key, partial(Scene, view))
+
+    def _fit(self, keys: frozenset[Hashable]) -> Fit:
+        def fitted() -> Fit:
+            taught = {key: self._lessons[key] for key in keys}
+            channels = np.arange(len(next(iter(taught.values()))["steps"]))
             families = channels if self._settings.features == "classic" else (channels >= LAST_LAYER).astype(np.intp)
-            self._fit = Fit(self._lessons, self._setup.classes, families)
-        return self._fit
+            return Fit(taught, self._setup.classes, families, self._settings.guess)
+
+        return self._fits.get(keys, fitted)
+
+    def _opinion(self, view: View, keys: frozenset[Hashable]) -> Opinion:
+        def formed() -> Opinion:
+            tokens, fit = self._extractor.tokens(view), self._fit(keys)
+            filters, _ = together(partial(self._extractor.filters, view), partial(self._scene, view))
+            directions = fit.exemplars.metric.directions(tokens.reshape(-1, tokens.shape[2]))
+            found, cosines = fit.exemplars.nearest(directions)
+            votes = fit.votes(found, cosines)
+            if not view.windows:  # the tiles of a bigger image would each pool differently, and show seams
+                votes = pooled(votes, directions)
+            if self._settings.context:
+                belongs = self._contexts.get(keys, partial(self._context, fit))(tokens).reshape(votes.shape)
+                votes = softmax(np.log(votes + 1e-3) + CONTEXT / fit.trust * belongs, 1)
+            grids = (array.reshape(*view.grid, -1) for array in (directions, votes))
+            return Opinion(fit, directions, found, cosines, pixel_evidence(fit.learned, *grids, fit.trust, filters))
+
+        return self._opinions.get((view.key, keys), formed)
 
     def _context(self, fit: Fit) -> Callable[[np.ndarray], np.ndarray]:
-        if self._beliefs is None or self._beliefs[0] is not fit:
-            from ..hierarchy.context import Context
+        from ..hierarchy.context import Context
 
-            classes, taught = self._setup.classes, list(fit.lessons.values())
-            examples = [lessons.tokens_and_shares(lesson, classes) for lesson in taught[:: 1 + len(taught) // 100]]
-            self._beliefs = fit, Context(examples, classes, self._setup.groups, self._setup.progress).log_weights
-        return self._beliefs[1]
+        classes, taught = self._setup.classes, list(fit.lessons.values())
+        examples = [lessons.tokens_and_shares(lesson, classes) for lesson in taught[:: 1 + len(taught) // 100]]
+        return Context(examples, classes, self._setup.groups, self._setup.progress).log_weights
+
+
+def _bytes(opinion: Opinion) -> int:
+    return opinion.evidence.nbytes + opinion.directions.nbytes + (8 << 20)  # the last for the fit that it keeps alive
+
+
+def _estimate(
+    scene: Scene,
+    opinion: Opinion,
+    bonus: np.ndarray,
+    reach: np.ndarray,
+    value: float | None = None,
+    choice: Choice | None = None,
+) -> Estimate:
+    """From the pixels' evidence, the solver's S×K `bonus`, and the `reach` of the view's own labels."""
+    bonus = bonus + OWN * reach - 100 * (opinion.fit.untaught & (reach == 0))
+    parts = opinion.evidence, scene.segments, (bonus.T * UNIT).astype(np.int32, order="C")
+    planes, labels = partial(Probabilities, *parts), partial(decided, *parts)
+    if choice is None:
+        return Estimate(planes, labels, scene.segments)
+    extras = {} if choice.swapped is None else {"swapped": int(choice.swapped.sum())}
+    return Estimate(planes, labels, scene.segments, value, choice.candidates, choice.influence, extras)

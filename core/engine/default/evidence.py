@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+from typing import Any, Literal
+
 import numba
 import numpy as np
 
 from ..parallel import each, spans
-from .knobs import P
 from .learned import Learned
 
+JOINT, FINE = 0.65, 0.35  # the networks' weights
+FINE_FLOOR, VOTE_FLOOR = 0.2, 0.02  # added to probabilities, so that neither term alone can rule a class out
+SHARPNESS = 1.12  # the mixed evidence is a little too modest to be read as probabilities
 UNIT = 256  # evidence is kept as int16, in steps of 1/UNIT of a natural log
 BAND = 4096  # pixels at a time, so that the hidden layer stays in the processor's cache
 
@@ -25,8 +29,8 @@ def pixel_evidence(
     first = np.concatenate([joint.first[-depth:], fine.first], 1).T.copy()
     coarse = (directions @ joint.first[:-depth] + joint.first_bias).transpose(0, 2, 1).copy()
     votes = votes.transpose(0, 2, 1).copy()
-    second, fine_second = joint.second.T * np.float32(P.wj), fine.second.T.copy()
-    bias = joint.second_bias * np.float32(P.wj)
+    second, fine_second = joint.second.T * np.float32(JOINT), fine.second.T.copy()
+    bias = joint.second_bias * np.float32(JOINT)
     evidence = np.empty((len(bias), height, width), np.int16)
 
     def fill(rows: slice) -> None:
@@ -38,10 +42,10 @@ def pixel_evidence(
         looks -= looks.max(0)
         np.exp(np.maximum(looks, -30, out=looks), out=looks)
         looks /= looks.sum(0)
-        looks += P.ffloor
-        voted = np.full_like(looks, P.nfloor)
+        looks += FINE_FLOOR
+        voted = np.full_like(looks, VOTE_FLOOR)
         _add_enlarged(voted, votes, rows.start, height, width)
-        total = second @ active[:hidden] + bias[:, None] + P.wf * np.log(looks) + trust * np.log(voted)
+        total = second @ active[:hidden] + bias[:, None] + FINE * np.log(looks) + trust * np.log(voted)
         total -= total.max(0)
         evidence[:, rows] = (np.maximum(total, -30) * UNIT).reshape(len(bias), -1, width)
 
@@ -99,11 +103,38 @@ def decided(evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> np
     return labels
 
 
-def probabilities(evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> np.ndarray:
-    """float32 K×H×W, of which `decided` is the likeliest."""
-    planes = np.empty(evidence.shape, np.float32)
-    for rows in spans(len(segments), max(4 * BAND // segments.shape[1], 1)):
-        total = evidence[:, rows] + bonus.take(segments[rows], 1)
-        band = np.exp(np.maximum((total - total.max(0)).astype(np.float32) * (P.sharp / UNIT), -60))
-        planes[:, rows] = band / band.sum(0)
-    return planes
+def blended(first: np.ndarray, second: np.ndarray, shares: np.ndarray) -> np.ndarray:
+    """Two K×H×W evidences mixed, with the second's H×W `shares`."""
+    mixed = np.empty_like(first)
+    for one, other, out in zip(first, second, mixed, strict=True):
+        out[:] = one + shares * (other - one)
+    return mixed
+
+
+class Probabilities:
+    """float32 K×H×W, of which `decided` is the likeliest. Only the part that is sliced is ever made."""
+
+    dtype = np.dtype(np.float32)
+
+    def __init__(self, evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> None:
+        self._evidence, self._segments, self._bonus, self.shape = evidence, segments, bonus, evidence.shape
+        self._tops, self._sums = np.empty((2, *segments.shape), np.float32)
+
+        def fill(rows: slice) -> None:
+            total = self._logs(slice(None), rows)
+            self._tops[rows] = total.max(0)
+            self._sums[rows] = np.exp(np.maximum(total - self._tops[rows], -60)).sum(0)
+
+        each(fill, spans(len(segments), max(4 * BAND // segments.shape[1], 1)))
+
+    def _logs(self, classes: Any, *place: Any) -> np.ndarray:
+        total = self._evidence[classes, *place] + self._bonus[classes].take(self._segments[place], -1)
+        return total.astype(np.float32) * np.float32(SHARPNESS / UNIT)
+
+    def __getitem__(self, index: Any) -> np.ndarray:
+        classes, *place = np.index_exp[index]
+        shares = np.exp(np.maximum(self._logs(classes, *place) - self._tops[*place,], -80))
+        return np.where(shares > 1e-30, shares / self._sums[*place,], 0)
+
+    def max(self, axis: Literal[0]) -> np.ndarray:
+        return 1 / self._sums

@@ -13,8 +13,12 @@ from scipy.special import softmax
 from ..base import Lesson
 from ..parallel import each, spans
 from .drawing import draw
-from .knobs import P
 from .lessons import CELLS
+
+BUDGET = 6000
+WIDTH, SEARCH_WIDTH = 256, 128  # of the metric's directions, for the learned term and for the search
+SHRINK = 1.5  # the scatter within classes is evened out by this many times its mean
+NEAREST, TEMPERATURE = 24, 0.07
 
 
 class Metric:
@@ -30,9 +34,9 @@ class Metric:
         means = members @ centred / np.sqrt(members.sum(1, keepdims=True))
         total = centred.T @ centred / len(tokens)
         within = total - means.T @ means / len(tokens)
-        within += (P.shrink * np.trace(within) / len(total) + 0.02) * np.eye(len(total), dtype=np.float32)
+        within += (SHRINK * np.trace(within) / len(total) + 0.02) * np.eye(len(total), dtype=np.float32)
         axes = linalg.eigh(total, within, check_finite=False)[1]
-        self._matrix = np.ascontiguousarray(axes[:, : -P.width - 1 : -1] / units[:, None])
+        self._matrix = np.ascontiguousarray(axes[:, : -WIDTH - 1 : -1] / units[:, None])
 
     @property
     def width(self) -> int:
@@ -47,13 +51,17 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.sqrt(np.einsum("nd,nd->n", vectors, vectors))[:, None] + np.float32(1e-9))
 
 
+def search_directions(directions: np.ndarray) -> np.ndarray:
+    return _unit(directions[:, :SEARCH_WIDTH])
+
+
 class Exemplars:
     """A class-balanced share of the lessons' patches. `families` numbers the features that share one unit."""
 
     def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, families: np.ndarray) -> None:
         self.keys = list(lessons)
         chosen = list(
-            zip(lessons.values(), draw(list(lessons.values()), "labels_patches", classes, P.bank), strict=True)
+            zip(lessons.values(), draw(list(lessons.values()), "labels_patches", classes, BUDGET), strict=True)
         )
         self.lessons = np.repeat(np.arange(len(chosen)), [len(picks) for _, picks in chosen])
         self.patches, dots, commonest = (
@@ -66,11 +74,11 @@ class Exemplars:
             [le["tokens"].reshape(-1, len(families))[le["patches"][picks]] * le["steps"] for le, picks in chosen]
         )
         self.metric = Metric(tokens, commonest, families)
-        self._directions = _unit(self.metric.directions(tokens)[:, : P.search])
+        self._directions = search_directions(self.metric.directions(tokens))
 
-    def nearest(self, directions: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    def nearest(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """M×J indices of the exemplars most like each of the metric's directions, and their cosines, highest first."""
-        queries, count = _unit(directions[:, : P.search]), min(count, len(self._directions))
+        queries, count = search_directions(directions), min(NEAREST, len(self._directions))
         found, cosines = np.zeros((len(queries), count), np.int32), np.full((len(queries), count), -2, np.float32)
 
         def search(rows: slice) -> None:
@@ -80,7 +88,7 @@ class Exemplars:
         each(search, spans(len(queries), 256))
         return found, cosines
 
-    def votes(self, found: np.ndarray, cosines: np.ndarray, temperature: float) -> np.ndarray:
+    def votes(self, found: np.ndarray, cosines: np.ndarray, temperature: float = TEMPERATURE) -> np.ndarray:
         """M×K class shares among what `nearest` found, the most alike counting most."""
         return _votes(self.dots, found, softmax(cosines / np.float32(temperature), 1), self.classes)
 
@@ -92,7 +100,7 @@ class Exemplars:
 
 def pooled(votes: np.ndarray, directions: np.ndarray) -> np.ndarray:
     """Each patch's votes averaged with those of the patches that are like it in the same image."""
-    queries, result = _unit(directions[:, : P.search]), np.empty_like(votes)
+    queries, result = search_directions(directions), np.empty_like(votes)
     sharpened, counted = queries.T / np.float32(0.13), np.column_stack([votes, np.ones_like(votes[:, 0])])
 
     def pool(rows: slice) -> None:

@@ -6,48 +6,71 @@ from collections.abc import Hashable, Mapping
 from functools import partial
 
 import numpy as np
+from scipy.special import softmax
 
 from ..base import Lesson
+from ..network import Network
 from ..parallel import together
-from .exemplars import Exemplars
-from .flanks import guess, patch_contents
-from .knobs import P
-from .learned import Learned, fit_fine, fit_joint
+from . import guessing
+from .evidence import FINE, FINE_FLOOR, JOINT, VOTE_FLOOR
+from .exemplars import Exemplars, pooled
+from .learned import Batch, Learned, fit_fine, fit_joint
 from .samples import Samples
 
 # As the labelled patches grow, training takes more of them and goes on longer, and comes to outweigh the exemplars.
 PATCHES = (1000, 10_000, 40_000, 600_000)
 SAMPLES = (12_000, 20_000, 32_000, 60_000)
 STEPS = (300, 500, 700, 1500)
-TRUST = (0.75, 0.5, 0.35, 0.2)
-FLANKS = 6000
-SEARCH_FLANKS = 16
+TRUST = (0.62, 0.5, 0.35, 0.2)
+FLANKS = REST = 5000
+PRIOR = 0.85  # a class counts by its area to this power
+WORTH_GUESSING = 0.2  # the least share of the training that strokes must have, for the rest of their images to join
 
 
 class Fit:
-    """`families` numbers the tokens' channels, those in one unit alike."""
+    """`families` numbers the tokens' channels, those in one unit alike. Without `guess`, strokes stand alone."""
 
-    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, families: np.ndarray) -> None:
+    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, families: np.ndarray, guess: bool) -> None:
         # By view first, so that one more stroke leaves the order as it was.
         self.lessons = dict(sorted(lessons.items(), key=lambda item: (item[1]["view"].tobytes(), repr(item[0]))))
         taught = list(self.lessons.values())
-        plenty = np.log(sum(len(lesson["patches"]) for lesson in taught) + 1)
-        budget, steps, self.trust = (float(np.interp(plenty, np.log(PATCHES), y)) for y in (SAMPLES, STEPS, TRUST))
-        pixels, flanks = Samples(taught, "pixels", classes, int(budget)), Samples(taught, "flanks", classes, FLANKS)
+        self.patches = sum(len(lesson["patches"]) for lesson in taught)
+        budget, steps, self.trust = (
+            float(np.interp(np.log(self.patches), np.log(PATCHES), values)) for values in (SAMPLES, STEPS, TRUST)
+        )
+        pixels = Samples(taught, "pixels", classes, int(budget))
         exemplars, fine = together(partial(Exemplars, self.lessons, classes, families), partial(fit_fine, pixels))
         self.exemplars: Exemplars = exemplars
         self.untaught = pixels.areas.sum(0) == 0
-        self.contents = np.eye(classes, dtype=np.float32)
+        self._contents = np.eye(classes, dtype=np.float32)
 
-        weights = pixels.voices * pixels.areas.sum(0) ** P.prior
-        parts = [(pixels.directions(exemplars.metric), pixels.filters, pixels.certain(), pixels.chances(weights))]
+        weights = pixels.voices * pixels.areas.sum(0) ** PRIOR
+        directions = pixels.directions(exemplars.metric)
+        batches = [Batch(directions, pixels.filters, pixels.certain(), pixels.chances(weights))]
+        flanks = Samples(taught, "flanks", classes, FLANKS if guess else 0)
+        stroked = np.minimum(flanks.areas / np.maximum(pixels.areas, 1), 1)
+        share = (weights * stroked).sum() / weights.sum()
         if len(flanks.labels):
             directions = flanks.directions(exemplars.metric)
-            guesses = guess(pixels, flanks, fine, exemplars.votes(*exemplars.nearest(directions, SEARCH_FLANKS), 0.15))
-            stroked = np.minimum(flanks.areas / np.maximum(pixels.areas, 1), 1)
-            parts.append(
-                (directions, flanks.filters, guesses, flanks.chances(weights * stroked) * guesses.max(1) * P.share)
-            )
-            self.contents[:] = patch_contents(flanks, guesses, (pixels.voices * stroked).sum(0))
-        directions, filters, targets, chances = (np.concatenate(part) for part in zip(*parts, strict=True))
-        self.learned = Learned(fit_joint(directions, filters, targets, chances, round(steps / 50) * 50), fine)
+            votes = exemplars.votes(*exemplars.nearest(directions), temperature=0.15)
+            labels = guessing.flank_labels(pixels, flanks, fine, votes)
+            batches.append(Batch(directions, flanks.filters, labels, flanks.chances(weights * stroked) * labels.max(1)))
+            self._contents[:] = guessing.patch_contents(flanks, labels, (pixels.voices * stroked).sum(0))
+        if guess and share > WORTH_GUESSING and len((rest := Samples(taught, "rest", classes, REST)).labels):
+            batches.append(self._guessed(rest, fit_joint(batches, 100), fine, 2 * share * weights.sum(0)))
+        self.learned = Learned(fit_joint(batches, round(steps / 50) * 50), fine)
+
+    def votes(self, found: np.ndarray, cosines: np.ndarray) -> np.ndarray:
+        """M×K: the classes that the exemplars `found` speak for."""
+        return self.exemplars.votes(found, cosines) @ self._contents
+
+    def _guessed(self, rest: Samples, joint: Network, fine: Network, weights: np.ndarray) -> Batch:
+        directions = rest.directions(self.exemplars.metric)
+        votes = self.votes(*self.exemplars.nearest(directions))
+        for lesson in np.unique(rest.lessons):
+            same = rest.lessons == lesson
+            votes[same] = pooled(votes[same], directions[same])
+        evidence = JOINT * joint(np.concatenate([directions, rest.filters], 1)) - 100 * self.untaught
+        evidence += 1.2 * self.trust * np.log(votes + VOTE_FLOOR)
+        evidence += 1.5 * FINE * np.log(softmax(fine(rest.filters), 1) + FINE_FLOOR)
+        return Batch(directions, rest.filters, *guessing.rest_labels(rest, evidence, weights))

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 from scipy.linalg import block_diag
@@ -10,11 +12,11 @@ from scipy.linalg import block_diag
 from ..filters import PER_SCALE, SIGMAS
 from ..network import Network, averaged, train
 from ..parallel import each
-from .knobs import P
 from .samples import Samples
 
 TOKEN_GAIN = 8.0  # the length of a token's direction among the inputs
 TOKEN_NOISE = 0.7  # the length of the noise added to it in training, as a share of that
+FILTER_GAIN = 0.3
 FINE_NOISE = 0.3
 SMOOTHING = 0.1  # of each target, spread over all classes
 MEMBERS = 2  # networks trained side by side and averaged
@@ -28,6 +30,13 @@ class Learned:
     fine: Network
 
 
+class Batch(NamedTuple):
+    directions: np.ndarray  # N×width
+    filters: np.ndarray  # N×F
+    targets: np.ndarray  # N×K class probabilities
+    chances: np.ndarray  # N: how often each is drawn
+
+
 def fit_fine(pixels: Samples) -> Network:
     """With every class equally likely, so that its outputs say how much a pixel looks like each."""
     mean, gains = pixels.filters.mean(0), 1 / (pixels.filters.std(0) + np.float32(1e-3))
@@ -37,10 +46,8 @@ def fit_fine(pixels: Samples) -> Network:
     return _on_raw(net, mean, np.diag(gains))
 
 
-def fit_joint(
-    directions: np.ndarray, filters: np.ndarray, targets: np.ndarray, chances: np.ndarray, steps: int
-) -> Network:
-    """From N×width directions, N×F filters and N×K class probabilities."""
+def fit_joint(batches: Sequence[Batch], steps: int) -> Network:
+    directions, filters, targets, chances = (np.concatenate(part) for part in zip(*batches, strict=True))
     width, mean, whitening = directions.shape[1], filters.mean(0), _whitening(filters[:: 1 + len(filters) // 8000])
     x = np.empty((len(filters), width + len(mean)), np.float32)
     np.multiply(directions, TOKEN_GAIN, out=x[:, :width])
@@ -48,9 +55,7 @@ def fit_joint(
     targets = targets * np.float32(1 - SMOOTHING) + np.float32(SMOOTHING / targets.shape[1])
     noise = np.float32(TOKEN_NOISE * TOKEN_GAIN / np.sqrt(width)) * (np.arange(x.shape[1]) < width)
     members = each(
-        lambda seed: train(
-            x, targets, chances, noise, hidden=P.hidden, steps=steps, rate=P.rate, decay=P.decay, seed=seed
-        ),
+        lambda seed: train(x, targets, chances, noise, hidden=48, steps=steps, rate=0.01, decay=0.5, seed=seed),
         range(MEMBERS),
     )
     gains = block_diag(np.eye(width, dtype=np.float32) * TOKEN_GAIN, whitening)
@@ -62,7 +67,7 @@ def _whitening(filters: np.ndarray) -> np.ndarray:
     units = filters.std(0) + 1e-3
     standard = (filters - filters.mean(0)) / units
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
-    return (P.fg * (axes / np.sqrt(variances + 0.3)) @ axes.T / units[:, None]).astype(np.float32)
+    return (FILTER_GAIN * (axes / np.sqrt(variances + 0.3)) @ axes.T / units[:, None]).astype(np.float32)
 
 
 def _on_raw(net: Network, mean: np.ndarray, gains: np.ndarray) -> Network:

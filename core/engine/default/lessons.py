@@ -15,8 +15,9 @@ from .drawing import fair_shares, firsts, shuffled
 
 CELLS = 2  # a patch is one token, of CELLS×CELLS cells
 DOTS = 2 * CELLS  # a cell's histogram is taken from 2×2 of its pixels
-PIXELS, FLANKS = 4096, 2048  # sampled from each view for the learned term
+PIXELS, FLANKS, REST = 3072, 2048, 1024  # sampled from each view for the learned term
 REACH = 1.5  # how far a flank lies from its stroke, in tokens
+CLASSES = {"pixels": "labels_pixels", "flanks": "labels_flanks", "rest": "zeros_rest"}  # the rest have none
 
 
 def study(view: View, tokens: np.ndarray, filters: np.ndarray, labels: np.ndarray) -> Lesson:
@@ -33,11 +34,11 @@ def study(view: View, tokens: np.ndarray, filters: np.ndarray, labels: np.ndarra
         "labels_dots": dots[patches],
         "labels_patches": _commonest(dots[patches]),
     }
-    beside, gaps = _flanks(view, labels)
-    for kind, classes, budget in (("pixels", labels, PIXELS), ("flanks", beside, FLANKS)):
+    beside, gaps, rest = _unlabelled(view, labels)
+    for kind, classes, budget in (("pixels", labels, PIXELS), ("flanks", beside, FLANKS), ("rest", rest, REST)):
         pixels, areas = _sample(classes, budget)
         places = (np.stack(np.divmod(pixels, labels.shape[1]), 1) + 0.5) * view.grid / labels.shape - 0.5
-        lesson[f"labels_{kind}"] = classes.ravel()[pixels]
+        lesson[CLASSES[kind]] = classes.ravel()[pixels]
         lesson[f"areas_{kind}"] = areas
         lesson[f"places_{kind}"] = places.astype(np.float32)
         lesson[f"filters_{kind}"] = filters.reshape(len(filters), -1).take(pixels, 1).T.astype(np.float16, order="C")
@@ -63,17 +64,22 @@ def _sample(classes: np.ndarray, budget: int) -> tuple[np.ndarray, np.ndarray]:
     return pixels, (areas[flat[pixels]] / quotas[flat[pixels]]).astype(np.float32)
 
 
-def _flanks(view: View, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For unlabelled pixels beside a stroke, its class and its distance in tokens. A mask has edges of its own."""
+def _unlabelled(view: View, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The class of the stroke beside each flank, its distance in tokens, and 0 for the rest of the free pixels.
+
+    A mask has edges of its own, and what it leaves out is no class at all, so it gives none of these.
+    """
     free = labels < 0
     if np.count_nonzero(free) < 0.7 * free.size:
-        return np.zeros(0, np.int16), np.zeros(0, np.float32)
+        return np.zeros(0, np.int16), np.zeros(0, np.float32), np.zeros(0, np.int16)
     gaps, closest = cv2.distanceTransformWithLabels(free.view(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL)
     gaps *= view.grid[1] / view.shape[1]
-    near = free & (gaps < REACH) if view.absent is None else free & (gaps < REACH) & ~view.absent
+    painted = labels[~free]
+    free &= True if view.absent is None else ~view.absent
+    near = free & (gaps < REACH)
     beside = np.full_like(labels, -1)
-    beside[near] = labels[~free][closest[near] - 1]
-    return beside, gaps
+    beside[near] = painted[closest[near] - 1]
+    return beside, gaps, (free & ~near).astype(np.int16) - 1
 
 
 @lru_cache(8)
