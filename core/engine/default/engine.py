@@ -15,7 +15,7 @@ from ..base import Estimate, Lesson, Setup
 from ..parallel import plain_blas, together
 from ..view import View
 from . import lessons, strokes
-from .evidence import UNIT, Probabilities, blended, decided, pixel_evidence, segment_evidence
+from .evidence import FINE, JOINT, UNIT, Probabilities, blended, decided, pixel_evidence, segment_evidence
 from .exemplars import pooled
 from .fit import Fit
 from .scene import Scene
@@ -31,6 +31,7 @@ FEW = 150  # a view with this many labelled patches follows the refitted engine 
 @dataclass(frozen=True)
 class DefaultSettings:
     features: str = "dinov2"
+    learned: bool = True  # add the learned per-pixel term; else the exemplars speak alone
     solver: bool = True  # solve the objective over segments; else each pixel stands alone
     guess: bool = True  # learn also from guesses at what strokes leave unlabelled
     evolve: bool = False  # swap candidates midway, as in §4.2 of Yang et al.
@@ -139,7 +140,8 @@ class DefaultEngine:
                 belongs = self._contexts.get(keys, partial(self._context, fit))(tokens).reshape(votes.shape)
                 votes = softmax(np.log(votes + 1e-3) + CONTEXT / fit.trust * belongs, 1)
             grids = (array.reshape(*view.grid, -1) for array in (directions, votes))
-            return Opinion(fit, directions, found, cosines, pixel_evidence(fit.learned, *grids, fit.trust, filters))
+            weights = (JOINT, FINE, fit.trust) if self._settings.learned else (0.0, 0.0, 1.0)
+            return Opinion(fit, directions, found, cosines, pixel_evidence(fit.learned, *grids, filters, weights))
 
         return self._opinions.get((view.key, keys), formed)
 

@@ -18,19 +18,24 @@ BAND = 4096  # pixels at a time, so that the hidden layer stays in the processor
 
 
 def pixel_evidence(
-    learned: Learned, directions: np.ndarray, votes: np.ndarray, trust: float, filters: np.ndarray
+    learned: Learned,
+    directions: np.ndarray,
+    votes: np.ndarray,
+    filters: np.ndarray,
+    weights: tuple[float, float, float],
 ) -> np.ndarray:
     """int16 K×H×W, 0 for each pixel's best class, from rows×columns×width, rows×columns×K and F×H×W.
 
-    The tokens' share of the first layer is applied on their own grid, and the result enlarged.
+    `weights` are those of the joint network, the fine one and the votes. The tokens' share of the first layer is
+    applied on their own grid, and the result enlarged.
     """
     joint, fine = learned.joint, learned.fine
     (depth, height, width), hidden = filters.shape, len(joint.first_bias)
     first = np.concatenate([joint.first[-depth:], fine.first], 1).T.copy()
     coarse = (directions @ joint.first[:-depth] + joint.first_bias).transpose(0, 2, 1).copy()
     votes = votes.transpose(0, 2, 1).copy()
-    second, fine_second = joint.second.T * np.float32(JOINT), fine.second.T.copy()
-    bias = joint.second_bias * np.float32(JOINT)
+    second, fine_second = joint.second.T * np.float32(weights[0]), fine.second.T.copy()
+    bias = joint.second_bias * np.float32(weights[0])
     evidence = np.empty((len(bias), height, width), np.int16)
 
     def fill(rows: slice) -> None:
@@ -45,7 +50,7 @@ def pixel_evidence(
         looks += FINE_FLOOR
         voted = np.full_like(looks, VOTE_FLOOR)
         _add_enlarged(voted, votes, rows.start, height, width)
-        total = second @ active[:hidden] + bias[:, None] + FINE * np.log(looks) + trust * np.log(voted)
+        total = second @ active[:hidden] + bias[:, None] + weights[1] * np.log(looks) + weights[2] * np.log(voted)
         total -= total.max(0)
         evidence[:, rows] = (np.maximum(total, -30) * UNIT).reshape(len(bias), -1, width)
 
