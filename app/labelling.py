@@ -228,7 +228,8 @@ class Labelling(QObject):
         near = [session.neighbour(offset) for offset in (1, 2, -1)]
         farther = [session.neighbour(offset) for offset in range(3, LOOKAHEAD + 1)]
         images = {image: image in near for image in (*near, here, *farther) if image is not None}
-        self.submit(partial(self._label_ahead, images=images), key="ahead", priority=Priority.IDLE)
+        job = self.submit(partial(self._label_ahead, images=images), key="ahead", priority=Priority.IDLE)
+        job.ended = lambda: job.cancelled and session.refresh(images)  # it may have saved one without saying so
 
     def _label_ahead(self, context: Context, images: dict[int, bool]) -> None:
         """Give each image a first prediction. The small ones that map to True are also kept up to date."""

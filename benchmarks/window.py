@@ -80,7 +80,7 @@ def speed_rows(data: Path, quick: bool = False) -> list[Row]:
         ("a brush move is drawn, 0.2 megapixels (95th percentile)", "16 ms", _ms(small["brush"])),
         ("a brush move is drawn, 24 megapixels (95th percentile)", "16 ms", _ms(photo["brush"])),
         ("the longest stall of the GUI thread", "under 100 ms", _ms(max(small["stall"], photo["stall"]))),
-        ("the same while the engine is loaded, once for each start", "under 100 ms", _ms(small["starting"])),
+        ("the same while the engine loads for the first time", "under 100 ms", _ms(small["starting"])),
         ("the next image with its labels, prefetched (slowest of 5)", "100 ms", _ms(small["next"])),
         ("the window is up", "1.5 s", f"{start['start']:.2f} s"),
     ]

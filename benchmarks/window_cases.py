@@ -35,6 +35,7 @@ class Timed(User):
 
     def __init__(self, scratch: Path) -> None:
         self.application, window = launch.start(scratch / "preferences.ini")
+        sys.excepthook = sys.__excepthook__
         super().__init__(window)
         window.setWindowState(Qt.WindowState.WindowNoState)
         window.resize(1440, 900)
