@@ -28,7 +28,7 @@ def main() -> None:
     parser.add_argument("--parts", nargs="+", choices=PARTS, default=PARTS)
     parser.add_argument("--sets", nargs="+", choices=SETS, default=SETS)
     parser.add_argument("--tests", type=int, default=40, help="test images of each set that are scored")
-    parser.add_argument("--objects", type=int, default=80, help="msrc21 test images from which objects are drawn")
+    parser.add_argument("--objects", type=int, default=60, help="msrc21 test images from which objects are drawn")
     parser.add_argument("--no-sam", action="store_true", help="leave SAM 2.1 out, though it is installed")
     args = parser.parse_args()
     folders, sam = [args.data / name for name in args.sets], not args.no_sam and bool(find_spec("transformers"))

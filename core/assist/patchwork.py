@@ -8,7 +8,7 @@ from scipy import sparse
 
 from ..engine.segments import oversegment, segment_means
 
-FINE_PIXELS = 120_000  # a bigger picture gets bigger segments, so that their number stays bounded
+FINE_PIXELS = 100_000  # a bigger picture gets bigger segments, so that their number stays bounded
 DEPTH = 64
 
 
@@ -34,7 +34,9 @@ class Patchwork:
     def __init__(self, rgb: np.ndarray, grid: tuple[int, ...]) -> None:
         rows, columns = grid[:2]
         height, width = rgb.shape[:2]
-        self.segments = oversegment(rgb, 1.1 * max(height * width / FINE_PIXELS, 1) ** 0.5)
+        # Finer than the engine's, since no click can mend a segment that lies across an object's edge.
+        size = max(height * width / FINE_PIXELS, 1) ** 0.5
+        self.segments = oversegment(rgb, 0.53 * size, block=round(11 * size))
         self.scale = np.array([rows / height, columns / width], np.float32)
         self.colours = cv2.cvtColor(segment_means(self.segments, np.ascontiguousarray(rgb))[None], cv2.COLOR_RGB2Lab)[0]
         middles = segment_means(self.segments, np.indices((height, width), np.float32).transpose(1, 2, 0).copy())

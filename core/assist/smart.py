@@ -1,4 +1,4 @@
-"""The default smart click, on the engine's own tokens and segments.
+"""The default smart click, on the engine's own tokens, and on a fine setting of its segments.
 
 A click's influence falls off with unlikeness, and with the edges that must be crossed to get somewhere. Kernel
 regression through the clicks gives a first guess. Models of its colours and tokens then move it to the picture's edges.
@@ -7,6 +7,7 @@ regression through the clicks gives a first guess. Models of its colours and tok
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import cv2
@@ -18,6 +19,7 @@ from scipy.special import expit
 
 from ..arrays import Box, Sliceable
 from ..engine.segments import neighbours
+from ..recent import Recent
 from .patchwork import Patchwork, directions, unit
 from .selection import Click, Selector, checked_region, thinned
 
@@ -56,16 +58,19 @@ class SmartSelector(Selector):
         self._tolls = _symmetric(pairs, 0.25 * kind**2 + 0.02 * (colour / 20) ** 2 + 0.0013 * way, count).astype(float)
         self._bonds = _symmetric(pairs, lengths * parts.scale[0] * np.exp(-colour / 12 - kind), count)
         self._weights = parts.areas + 0.5 * self._bonds.sum(1)
+        self._reaches = Recent[np.ndarray](100, lambda _: 1)
+        self._boxes = Recent[tuple[np.ndarray, np.ndarray, np.ndarray]](1, lambda _: 1)
 
     def _choose(self, clicks: list[Click], box: Box | None) -> np.ndarray:
         segments = self._parts.segments
         verdicts = {int(segments[click.row, click.column]): click.add for click in clicks}  # the later click counts
         clicked, adds = np.array(list(verdicts), np.intp), np.array(list(verdicts.values()), bool)
-        signs, likeness = np.where(adds, 1, -1), np.exp(-self._distances(clicked))
+        reaches = [self._reaches.get(segment, partial(self._reach, segment)) for segment in verdicts]
+        signs, likeness = np.where(adds, 1, -1), np.reshape(reaches, (len(clicked), len(self._weights)))
         guess = np.full(len(self._weights), -DOUBT)
         nearby, allowed = np.sqrt(likeness[adds].max(0, initial=0)), np.ones(len(guess), bool)
         if box is not None:
-            guess, nearby, allowed = self._boxed(box)
+            guess, nearby, allowed = self._boxes.get(box, partial(self._boxed, box))
         kernel = likeness[:, clicked].T + 0.01 * np.eye(len(clicked))
         guess = np.clip(4 * (guess + np.linalg.solve(kernel, CERTAINTY * signs - guess[clicked]) @ likeness), -2, 2)
         pins = np.where(allowed, 0, -4)
@@ -80,15 +85,15 @@ class SmartSelector(Selector):
                 cv2.floodFill(mask, None, (column, row), 2, flags=8)  # type: ignore[call-overload]
         return mask == 2
 
-    def _distances(self, clicked: np.ndarray) -> np.ndarray:
-        """From each clicked segment to every segment."""
-        colours = self._colours
-        return (
+    def _reach(self, clicked: int) -> np.ndarray:
+        """A click's influence on every segment, from 0 to 1."""
+        distances = (
             csgraph.dijkstra(self._tolls, indices=clicked)
-            + (1 - self._kinds[clicked] @ self._kinds.T)
-            + 0.3 * (1 - self._looks[clicked] @ self._looks.T)
-            + 0.004 * np.linalg.norm(colours[clicked, None] - colours, axis=2)
+            + (1 - self._kinds @ self._kinds[clicked])
+            + 0.3 * (1 - self._looks @ self._looks[clicked])
+            + 0.004 * np.linalg.norm(self._colours - self._colours[clicked], axis=1)
         )
+        return np.exp(-distances).astype(np.float32)
 
     def _boxed(self, box: Box) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """A guess that favours what the box holds and its surroundings lack; those surroundings; and its inside."""
@@ -98,18 +103,18 @@ class SmartSelector(Selector):
         inside = reach.max(1) <= max(reach.max(1).min(), 1)
         near = (reach - 2 / (high - low)).max(1) <= 1.15
         central = inside * np.exp(-0.25 * (reach**2).sum(1))
-        vectors = np.hstack([self._looks, self._kinds])
+        vectors, colours = np.hstack([self._looks, self._kinds]), self._colours
 
         def density(weights: np.ndarray) -> np.ndarray:
             members = np.flatnonzero(weights)
-            members = members[:: 1 + len(members) // 300]
-            masses = (weights * parts.areas)[members]
-            unlike = 2.5 * (2 - vectors @ vectors[members].T) + 0.05 * cdist(self._colours, self._colours[members])
-            return np.exp(-unlike) @ masses / (masses.sum() + 1e-6)
+            members = members[:: 1 + len(members) // 150]
+            masses = (weights * parts.areas)[members].astype(np.float32)
+            unlike = 0.05 * cdist(colours[inside], colours[members]).astype(np.float32)
+            return np.exp(2.5 * (vectors[inside] @ vectors[members].T - 2) - unlike) @ masses / (masses.sum() + 1e-6)
 
-        within, around = density(central), density(near & ~inside)
-        share = within / (within + 4 * around + 1e-9)
-        return np.where(inside, 2 * share - 1, -CERTAINTY), near, inside
+        within, around, guess = density(central), density(near & ~inside), np.full(len(inside), -CERTAINTY)
+        guess[inside] = 2 * within / (within + 4 * around + 1e-9) - 1
+        return guess, near, inside
 
     def _refined(self, guess: np.ndarray, pins: np.ndarray, nearby: np.ndarray) -> np.ndarray:
         """Above zero for the segments that are wanted. `nearby` weighs what the selection is contrasted with."""

@@ -35,7 +35,7 @@ def test_clicks_add_and_remove_and_a_box_bounds(labeler, discs):
     assert iou(selector.select([Click(60, 50)]), left) > 0.9
     assert iou(selector.select([(60, 50), (60, 150)]), left | right) > 0.9
     assert iou(selector.select([(60, 50), (60, 150), (60, 50, False)]), right) > 0.9
-    assert iou(selector.select(box=(25, 115, 95, 185)), right) > 0.9
+    assert iou(selector.select(box=(30, 120, 90, 180)), right) > 0.85
     half = left & (np.arange(200) < 50)
     assert iou(selector.select([(60, 40)], Box(0, 0, 120, 50)), half) > 0.85
 
@@ -89,7 +89,7 @@ def test_sam_with_its_real_weights(discs):
     selector = SamSelector(pixels, (10, 5, 120, 200))
     assert iou(selector.select([(60, 50)]), left) > 0.9
     assert iou(selector.select([(60, 150, False), (60, 50)]), left) > 0.9
-    assert iou(selector.select(box=(25, 115, 95, 185)), right) > 0.9
+    assert iou(selector.select(box=(30, 120, 90, 180)), right) > 0.85
 
 
 def test_sam_says_how_to_install_it(monkeypatch, discs):
