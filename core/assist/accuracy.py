@@ -65,7 +65,7 @@ def estimate_accuracy(
     masks = sorted((image for image in lessons if image in truths), key=lambda image: project.info(image).name)
     if not masks or (len(lessons) < 2 and not project.settings.model):
         raise LikewiseError(
-            "An estimate needs two labelled images, one of them a full mask: painted or imported over at least half of "
+            "An estimate needs two labelled images, one of them a full mask: imported, painted over at least half of "
             "the image, or accepted and then corrected."
         )
 

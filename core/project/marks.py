@@ -16,6 +16,7 @@ from .records import State, digest, to_json
 from .tiles import Stack
 
 MADE_SHARE = 0.5  # of an image painted with classes, for it to be a full mask and not strokes
+DECIDED_SHARE = 0.1  # the same when all the rest is marked as no class, as in an imported mask with a void background
 CORRECTED_SHARE = 0.01  # of an accepted image painted over with other classes, for it to count as corrected
 
 
@@ -95,7 +96,7 @@ def summarise(marks: Marks, lookup: np.ndarray, pixels: int) -> Summary:
     elif seen:
         state = State.PAINTED
     truth = None
-    if made and made >= MADE_SHARE * pixels:
+    if made and made >= (DECIDED_SHARE if topmost[Layer.PAINTED] >= pixels else MADE_SHARE) * pixels:
         truth = "made"
     elif reviewed and corrected >= CORRECTED_SHARE * pixels:
         truth = "corrected"

@@ -150,8 +150,9 @@ class Project(LabelEdits):
     def true_masks(self) -> dict[int, str]:
         """The images that an estimate of accuracy may be scored against, each "made" or "corrected".
 
-        Made: painted or imported over at least half of the image. Corrected: accepted, and then painted over with
-        other classes on at least 1% of it. Strokes, and output that was only accepted, are neither.
+        Made: painted or imported over at least half of the image, or a tenth if all the rest is marked as no class.
+        Corrected: accepted, and then painted over with other classes on at least 1% of it. Strokes, and output that
+        was only accepted, are neither.
         """
         with self._mutex:
             usable = (image for image in self._store.rows["labels"] if image not in self._problems)

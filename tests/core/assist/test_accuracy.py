@@ -79,3 +79,10 @@ def test_review_goes_from_the_least_confident_and_bulk_acceptance_teaches_nothin
     assert [info.id for info in review_queue(project)] == [8, 4, 6] and project.syllabus() == lessons
     project.undo()
     assert len(review_queue(project)) == 5
+
+
+def test_an_imported_mask_with_a_void_background_is_scored_and_imported_strokes_are_not(project, scenes):
+    strokes, partial = np.full((2, 72, 96), -1)
+    strokes[2:5], partial[40:60] = 0, scenes[3][1][40:60]
+    project.import_labels(project.classes, [(3, strokes), (4, partial)])
+    assert list(project.true_masks()) == [1, 2, 4]
