@@ -28,12 +28,12 @@ def draw_hint(painter: QPainter, canvas: QRect, session: Session) -> None:
     """It floats on the canvas, so that the image doesn't move under the brush when it goes."""
     info = session.infos.get(session.image_id or -1)
     if text := hint(session):
-        _draw_pill(painter, canvas, text, Qt.AlignmentFlag.AlignHCenter, colours().accent)
+        draw_pill(painter, canvas, text, Qt.AlignmentFlag.AlignHCenter, colours().accent)
     elif info and info.reviewed:
-        _draw_pill(painter, canvas, "Accepted", Qt.AlignmentFlag.AlignRight, colours().good)
+        draw_pill(painter, canvas, "Accepted", Qt.AlignmentFlag.AlignRight, colours().good)
 
 
-def _draw_pill(painter: QPainter, canvas: QRect, text: str, side: Qt.AlignmentFlag, colour: str) -> None:
+def draw_pill(painter: QPainter, canvas: QRect, text: str, side: Qt.AlignmentFlag, colour: str) -> None:
     flags = side | Qt.TextFlag.TextWordWrap
     words = painter.boundingRect(canvas.adjusted(32, 0, -32, 0), flags, text)
     words.moveTop(22)

@@ -19,7 +19,7 @@ from ..canvas.camera import Area
 from ..canvas.decor import draw_mark
 from ..canvas.frames import Frame
 from ..canvas.shapes import Place, Raster
-from ..hint import _draw_pill
+from ..hint import draw_pill
 from ..session import OpenImage
 from ..theme import colours
 from ..tools.base import Tool
@@ -158,7 +158,7 @@ class SmartClick(Tool):
             for row, column, add in prompt.clicks:
                 _draw_click(painter, self.canvas.point_of((row + 0.5, column + 0.5)), add)
             painter.translate(0, self.canvas.height() - 60)
-            _draw_pill(painter, self.canvas.rect(), HELP, Qt.AlignmentFlag.AlignHCenter, colours().accent)
+            draw_pill(painter, self.canvas.rect(), HELP, Qt.AlignmentFlag.AlignHCenter, colours().accent)
 
     def _click(self, frame: Frame, place: Place, add: bool) -> None:
         if frame.contains(*place) and (add or self.prompt) and (prompt := self._begun(frame)):
