@@ -3,7 +3,7 @@
     python benchmarks/assist.py DATA [--parts corrections choosing doubt clicks mistakes stopping times] [--sets ...]
 
 DATA/SET holds classes.txt, train/ and test/, each with images/ and labels/. The first part is corrections.py, which
-also draws the plot of mIoU against strokes. Only the `times` part needs a quiet machine.
+also plots mIoU against strokes in corrections.png. Only the `times` part needs a quiet machine.
 """
 
 from __future__ import annotations
@@ -45,7 +45,8 @@ def main() -> None:
         for part in args.parts:
             print(f"\n## {part.capitalize()}\n", flush=True)
             if part == "corrections":
-                subprocess.run([sys.executable, Path(__file__).with_name("corrections.py"), args.data], check=True)
+                script = Path(__file__).with_name("corrections.py")
+                subprocess.run([sys.executable, script, args.data, "--sets", *args.sets], check=True)
             for line in tables.get(part, ()):
                 print(line, flush=True)
 
