@@ -133,9 +133,17 @@ def test_a_held_patch_shows_each_iterations_coefficients_and_newcomers(taught, p
         assert all("0.png" in item.toolTip() for item in listed(panel))
 
 
-def test_the_list_follows_the_pointer_and_empties_on_another_image(taught, panel):
-    taught.point(BOX_EDGE)
-    taught.wait(lambda: listed(panel))
-    taught.session.step(1)
-    taught.settle()
-    assert not listed(panel)
+def test_the_list_follows_the_pointer_onto_another_image(taught, panel):
+    shown = []
+    for offset in (0, 1):
+        taught.session.step(offset)
+        taught.settle()
+        taught.point(BOX_EDGE)
+        shown.append([f"distance {c.distance:.3g}" for c in taught.session.result.candidates(*BOX_EDGE)[1]])
+        taught.wait(
+            lambda: (
+                len(listed(panel)) == len(shown[-1])
+                and all(text in item.toolTip() for text, item in zip(shown[-1], listed(panel), strict=True))
+            )
+        )
+    assert shown[0] != shown[1]
