@@ -121,7 +121,7 @@ class Suggestions:
         elif not self._offered and len(infos) >= OFFERED_FROM and self._session.status.revision >= 0:
             self._offered = True
             if all(info.state is State.UNTOUCHED for info in infos.values()):
-                text = "A few varied images teach more than the first few in the folder."
+                text = "Start with a few varied images, so that the engine meets all that the folder holds."
                 self._bench.banners.post("suggest", text, "hint", {"Suggest some": self.rank})
 
     def _reset(self) -> None:

@@ -76,3 +76,16 @@ def test_one_image_is_not_enough(make_project, scene):
     project.import_labels(project.classes, [(1, labels)])
     with pytest.raises(LikewiseError, match="two images"):
         find_mistakes(project)
+
+
+def test_a_mistake_in_a_later_tile_of_a_large_image_is_found_in_its_place(make_project, scene):
+    pairs = [scene(number) for number in range(3)]
+    pixels, truth = np.zeros((72, 1500, 3), np.uint8), np.full((72, 1500), -1, np.int16)
+    pixels[:, -96:], truth[:, -96:] = scene(3)
+    wide = [np.tile(picture, (1, 16, 1))[:, :1500] for picture, _ in pairs]
+    project = make_project([*wide, pixels])
+    project.configure(scale=1)
+    masks = [np.pad(mask, [(0, 0), (0, 1404)], constant_values=-1) for _, mask in pairs]
+    project.import_labels(project.classes, enumerate([*masks, np.where(truth == 2, 0, truth)], 1))
+    fix_mistake(project, find_mistakes(project)[0])
+    assert (project.fixed(4)[:, :] == truth).all()
