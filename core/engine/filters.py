@@ -25,7 +25,7 @@ def filter_bank(view: View) -> np.ndarray:
     for index, sigma in enumerate(SIGMAS):
         scale = planes[index * PER_SCALE : (index + 1) * PER_SCALE]
         for source, plane in zip(sources, scale, strict=False):
-            plane[:] = _blur(source, sigma)
+            _blur(source, sigma, plane)
         np.sqrt(np.maximum(scale[3], 0), out=scale[3])
         _derivatives(scale[0], sigma, scale[4:])
     for channel in range(extra):
@@ -34,9 +34,16 @@ def filter_bank(view: View) -> np.ndarray:
     return planes
 
 
-def _blur(plane: np.ndarray, sigma: float) -> np.ndarray:
+def filter_units(samples: np.ndarray) -> np.ndarray:
+    """For N×F samples, each filter's spread. Texture's is never tiny, since noise differs between acquisitions."""
+    units, texture = samples.std(0), np.s_[3 : PER_SCALE * len(SIGMAS) : PER_SCALE]
+    units[texture] = np.maximum(units[texture], 0.4 * samples[:, texture].mean(0))
+    return units + np.float32(1e-3)
+
+
+def _blur(plane: np.ndarray, sigma: float, out: np.ndarray | None = None) -> np.ndarray:
     side = 2 * int(2.5 * sigma + 0.5) + 1
-    return cv2.GaussianBlur(plane, (side, side), sigma)
+    return cv2.GaussianBlur(plane, (side, side), sigma, dst=out)
 
 
 @numba.njit(nogil=True, cache=True, fastmath=True)

@@ -30,6 +30,7 @@ class Objective:
     smoothness: Any  # sparse S×S, λ times the `laplacian` of the weights u
     pull: np.ndarray | None = None  # S×1: how hard each segment is drawn to the anchor; not in the paper
     anchor: np.ndarray | None = None  # S×K
+    spread: float = 0.0  # times ‖a‖², so that equally good candidates share a patch; not in the paper
 
     def evaluate(self, point: Point) -> tuple[float, Point]:
         """The value and the gradient."""
@@ -43,7 +44,11 @@ class Objective:
             drawn = self.pull * (z - self.anchor)
             value += _dot(drawn, z - self.anchor)
             half += drawn
-        return value, Point(2 * half, self.costs - 2 * (self.descriptors.T @ residual.ravel()).reshape(a.shape))
+        of_a = self.costs - 2 * (self.descriptors.T @ residual.ravel()).reshape(a.shape)
+        if self.spread:
+            value += self.spread * _dot(a, a)
+            of_a += 2 * self.spread * a
+        return value, Point(2 * half, of_a)
 
     def curvature(self) -> Point:
         """For each row of z and of a, a bound on the second derivative along the simplex, all moving at once."""
@@ -55,7 +60,9 @@ class Objective:
         mean = columns @ np.full(patches * count, 1 / count, self.costs.dtype)
         squares = sparse.csc_array((columns.data**2, columns.indices, columns.indptr), columns.shape)
         scatter = (squares.T @ np.ones_like(mean) - columns.T @ mean).reshape(patches, count).sum(1, keepdims=True)
-        return Point(*(np.maximum(bound, 1e-2).astype(self.costs.dtype) for bound in (of_z, 4 * scatter)))
+        return Point(
+            *(np.maximum(bound, 1e-2).astype(self.costs.dtype) for bound in (of_z, 4 * scatter + 2 * self.spread))
+        )
 
 
 def laplacian(pairs: np.ndarray, weights: np.ndarray, count: int) -> Any:

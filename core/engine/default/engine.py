@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Hashable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -12,17 +13,17 @@ from scipy.special import softmax
 
 from ...recent import Recent
 from ..base import Estimate, Lesson, Setup
-from ..parallel import plain_blas, together
+from ..parallel import plain_blas
 from ..view import View
 from . import lessons, strokes
 from .evidence import FINE, JOINT, UNIT, Probabilities, blended, decided, pixel_evidence, segment_evidence
 from .exemplars import pooled
 from .fit import Fit
 from .scene import Scene
+from .smoothing import smooth
 from .solving import Choice, solve
 
-LAST_LAYER = 384  # a DINOv2 token's first channels
-SOLVER, SOLVER_FLOOR = 0.4, 0.02  # the weight of a segment's solved value beside a pixel's own evidence
+SOLVER, SOLVER_FLOOR = 0.25, 0.02  # the weight of a segment's solved value beside a pixel's own evidence
 OWN = 3.0  # the evidence for a class in a segment that holds its label
 CONTEXT = 0.2
 FEW = 150  # a view with this many labelled patches follows the refitted engine everywhere
@@ -32,7 +33,7 @@ FEW = 150  # a view with this many labelled patches follows the refitted engine 
 class DefaultSettings:
     features: str = "dinov2"
     learned: bool = True  # add the learned per-pixel term; else the exemplars speak alone
-    solver: bool = True  # solve the objective over segments; else each pixel stands alone
+    solver: bool = True  # smooth within edges and solve over segments; else each pixel stands alone
     guess: bool = True  # learn also from guesses at what strokes leave unlabelled
     evolve: bool = False  # swap candidates midway, as in §4.2 of Yang et al.
     context: bool = False  # add the hierarchy's beliefs about which classes belong
@@ -56,7 +57,7 @@ class DefaultEngine:
         self._of_view: dict[bytes, set[Hashable]] = {}
         self._fits = Recent[Fit](3, lambda _: 1)
         self._contexts = Recent[Callable[[np.ndarray], np.ndarray]](2, lambda _: 1)
-        self._scenes = Recent[Scene](64 << 20, lambda scene: 3 * scene.segments.nbytes)
+        self._scenes = Recent[Scene](64 << 20, lambda scene: 5 * scene.segments.nbytes)
         self._opinions = Recent[Opinion](64 << 20, _bytes)
         self._answers = Recent[tuple[Opinion, np.ndarray]](128 << 20, lambda answer: _bytes(answer[0]))
 
@@ -121,16 +122,16 @@ class DefaultEngine:
     def _fit(self, keys: frozenset[Hashable]) -> Fit:
         def fitted() -> Fit:
             taught = {key: self._lessons[key] for key in keys}
-            channels = np.arange(len(next(iter(taught.values()))["steps"]))
-            families = channels if self._settings.features == "classic" else (channels >= LAST_LAYER).astype(np.intp)
-            return Fit(taught, self._setup.classes, families, self._settings.guess)
+            return Fit(taught, self._setup.classes, self._settings.features == "classic", self._settings.guess)
 
         return self._fits.get(keys, fitted)
 
     def _opinion(self, view: View, keys: frozenset[Hashable]) -> Opinion:
         def formed() -> Opinion:
-            tokens, fit = self._extractor.tokens(view), self._fit(keys)
-            filters, _ = together(partial(self._extractor.filters, view), partial(self._scene, view))
+            with ThreadPoolExecutor(1) as aside:  # in what time the backbone leaves idle
+                plain = aside.submit(lambda: (self._extractor.filters(view), self._scene(view)))
+                tokens, fit = self._extractor.tokens(view), self._fit(keys)
+            filters, scene = plain.result()
             directions = fit.exemplars.metric.directions(tokens.reshape(-1, tokens.shape[2]))
             found, cosines = fit.exemplars.nearest(directions)
             votes = fit.votes(found, cosines)
@@ -141,7 +142,10 @@ class DefaultEngine:
                 votes = softmax(np.log(votes + 1e-3) + CONTEXT / fit.trust * belongs, 1)
             grids = (array.reshape(*view.grid, -1) for array in (directions, votes))
             weights = (JOINT, FINE, fit.trust) if self._settings.learned else (0.0, 0.0, 1.0)
-            return Opinion(fit, directions, found, cosines, pixel_evidence(fit.learned, *grids, filters, weights))
+            evidence = pixel_evidence(fit.learned, *grids, filters, weights)
+            if self._settings.solver:
+                smooth(evidence, scene.edges, scene.token)
+            return Opinion(fit, directions, found, cosines, evidence)
 
         return self._opinions.get((view.key, keys), formed)
 

@@ -15,6 +15,7 @@ from ..parallel import each, spans
 from .drawing import draw
 from .lessons import CELLS
 
+LAST_LAYER = 384  # a DINOv2 token's first channels
 BUDGET = 6000
 WIDTH, SEARCH_WIDTH = 256, 128  # of the metric's directions, for the learned term and for the search
 SHRINK = 1.5  # the scatter within classes is evened out by this many times its mean
@@ -24,11 +25,15 @@ NEAREST, TEMPERATURE = 24, 0.07
 class Metric:
     """Whitens tokens by their scatter within classes, and keeps the directions that then vary most, greatest first."""
 
-    def __init__(self, tokens: np.ndarray, classes: np.ndarray, families: np.ndarray) -> None:
+    def __init__(self, tokens: np.ndarray, classes: np.ndarray, classic: bool) -> None:
         self._mean = tokens.mean(0)
         centred = tokens - self._mean
-        spread = np.bincount(families, np.einsum("nd,nd->d", centred, centred)) / np.bincount(families) / len(tokens)
-        units = (np.sqrt(spread) + 1e-4)[families].astype(np.float32)
+        variances = np.einsum("nd,nd->d", centred, centred) / len(tokens)
+        if classic:  # each channel has a unit of its own, and a slight change in one means little
+            units = np.sqrt(variances + (0.2 * self._mean) ** 2) + 1e-4
+        else:  # the channels of one layer share theirs
+            layers = (np.arange(len(variances)) >= LAST_LAYER).astype(np.intp)
+            units = np.sqrt(np.bincount(layers, variances) / np.bincount(layers) + 1e-8).astype(np.float32)[layers]
         centred /= units
         members = (np.unique(classes)[:, None] == classes).astype(np.float32)
         means = members @ centred / np.sqrt(members.sum(1, keepdims=True))
@@ -56,9 +61,9 @@ def search_directions(directions: np.ndarray) -> np.ndarray:
 
 
 class Exemplars:
-    """A class-balanced share of the lessons' patches. `families` numbers the features that share one unit."""
+    """A class-balanced share of the lessons' patches."""
 
-    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, families: np.ndarray) -> None:
+    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, classic: bool) -> None:
         self.keys = list(lessons)
         chosen = list(
             zip(lessons.values(), draw(list(lessons.values()), "labels_patches", classes, BUDGET), strict=True)
@@ -71,9 +76,9 @@ class Exemplars:
         self.dots = np.where(dots >= 0, dots, commonest[:, None])  # a stroke speaks for its whole patch
         self.classes = classes
         tokens = np.concatenate(
-            [le["tokens"].reshape(-1, len(families))[le["patches"][picks]] * le["steps"] for le, picks in chosen]
+            [le["tokens"].reshape(-1, len(le["steps"]))[le["patches"][picks]] * le["steps"] for le, picks in chosen]
         )
-        self.metric = Metric(tokens, commonest, families)
+        self.metric = Metric(tokens, commonest, classic)
         self._directions = search_directions(self.metric.directions(tokens))
 
     def nearest(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

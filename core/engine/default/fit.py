@@ -22,15 +22,16 @@ PATCHES = (1000, 10_000, 40_000, 600_000)
 SAMPLES = (12_000, 20_000, 32_000, 60_000)
 STEPS = (300, 500, 700, 1500)
 TRUST = (0.62, 0.5, 0.35, 0.2)
+CLASSIC_TRUST = 0.3
 FLANKS = REST = 5000
 PRIOR = 0.85  # a class counts by its area to this power
 WORTH_GUESSING = 0.2  # the least share of the training that strokes must have, for the rest of their images to join
 
 
 class Fit:
-    """`families` numbers the tokens' channels, those in one unit alike. Without `guess`, strokes stand alone."""
+    """Without `guess`, strokes stand alone."""
 
-    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, families: np.ndarray, guess: bool) -> None:
+    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, classic: bool, guess: bool) -> None:
         # By view first, so that one more stroke leaves the order as it was.
         self.lessons = dict(sorted(lessons.items(), key=lambda item: (item[1]["view"].tobytes(), repr(item[0]))))
         taught = list(self.lessons.values())
@@ -38,8 +39,9 @@ class Fit:
         budget, steps, self.trust = (
             float(np.interp(np.log(self.patches), np.log(PATCHES), values)) for values in (SAMPLES, STEPS, TRUST)
         )
+        self.trust *= CLASSIC_TRUST if classic else 1
         pixels = Samples(taught, "pixels", classes, int(budget))
-        exemplars, fine = together(partial(Exemplars, self.lessons, classes, families), partial(fit_fine, pixels))
+        exemplars, fine = together(partial(Exemplars, self.lessons, classes, classic), partial(fit_fine, pixels))
         self.exemplars: Exemplars = exemplars
         self.untaught = pixels.areas.sum(0) == 0
         self._contents = np.eye(classes, dtype=np.float32)

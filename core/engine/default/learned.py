@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..filters import PER_SCALE, SIGMAS
+from ..filters import PER_SCALE, SIGMAS, filter_units
 from ..network import Network, averaged, train
 from ..parallel import each
 from .samples import Samples
@@ -39,7 +39,7 @@ class Batch(NamedTuple):
 
 def fit_fine(pixels: Samples) -> Network:
     """With every class equally likely, so that its outputs say how much a pixel looks like each."""
-    mean, gains = pixels.filters.mean(0), 1 / (pixels.filters.std(0) + np.float32(1e-3))
+    mean, gains = pixels.filters.mean(0), 1 / filter_units(pixels.filters)
     gains[PER_SCALE * (len(SIGMAS) - 1) : PER_SCALE * len(SIGMAS)] = 0  # the widest scale is as coarse as a token
     x, noise = (pixels.filters - mean) * gains, np.float32(FINE_NOISE) * (gains > 0)
     net = train(x, pixels.certain(), pixels.chances(pixels.voices), noise, hidden=32, steps=150, rate=0.02, decay=0.05)
@@ -64,7 +64,7 @@ def fit_joint(batches: Sequence[Batch], steps: int) -> Network:
 
 def _whitening(filters: np.ndarray) -> np.ndarray:
     """F×F. Many filters repeat a pixel's colour, which would else drown both their fine differences and the token."""
-    units = filters.std(0) + 1e-3
+    units = filter_units(filters)
     standard = (filters - filters.mean(0)) / units
     variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
     return (FILTER_GAIN * (axes / np.sqrt(variances + 0.3)) @ axes.T / units[:, None]).astype(np.float32)

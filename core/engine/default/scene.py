@@ -8,6 +8,7 @@ from ..objective import laplacian
 from ..segments import averaging, neighbours, oversegment, segment_centres, segment_means
 from ..view import PATCH, View
 from .lessons import patch_dots
+from .smoothing import edges
 
 
 class Scene:
@@ -18,6 +19,7 @@ class Scene:
         self.areas = np.bincount(self.segments.ravel()).astype(np.float32)
         self.centres = segment_centres(self.segments) * self.grid / self.shape  # in tokens
         self.patches = self.centres.astype(np.intp) @ (self.grid[1], 1)  # the one under each centre
+        self.edges = edges(view.rgb, self.token)
         self.dots = patch_dots(self.segments, view.grid)
         self.cells = averaging(self.dots.reshape(-1, 4), len(self.areas))
         self.pairs, lengths = neighbours(self.segments)

@@ -19,6 +19,7 @@ from .lessons import CELLS, label_dots
 from .scene import Scene
 
 CANDIDATES, ITERATIONS = 12, 5
+SPREAD = 1.0
 ETA = 4.0  # what a candidate costs for each unit of cosine distance
 
 
@@ -35,7 +36,7 @@ class Choice:
 
     def candidates(self, row: int, column: int) -> tuple[Box, list[Candidate]]:
         (rows, columns), (height, width), bank = self.scene.grid, self.scene.shape, self.fit.exemplars
-        patch = row * rows // height * columns + column * columns // width
+        patch = (((row + 1) * rows - 1) // height) * columns + ((column + 1) * columns - 1) // width
         listed = []
         for j, n in enumerate(self.found[patch]):
             lesson = self.fit.lessons[key := bank.keys[bank.lessons[n]]]
@@ -81,7 +82,9 @@ def solve(
             kept = np.where(swapped, 0, point.a)
             point = Point(point.z, kept / kept.sum(1, keepdims=True))
         chosen, near, prices = (np.take_along_axis(array, ranks, 1) for array in (found, cosines, costs))
-        objective = Objective(scene.cells, fit.exemplars.descriptors(chosen), prices, scene.smoothness, pull, anchor)
+        objective = Objective(
+            scene.cells, fit.exemplars.descriptors(chosen), prices, scene.smoothness, pull, anchor, SPREAD
+        )
         for point, value in islice(accelerated_descent(objective, point), ITERATIONS):  # noqa: B020
             yield point.z, value, Choice(fit, scene, chosen, near, point.a, swapped)
             swapped = None
