@@ -14,7 +14,7 @@ JOINT, FINE = 0.65, 0.35  # the networks' weights
 FINE_FLOOR, VOTE_FLOOR = 0.2, 0.02  # added to probabilities, so that neither term alone can rule a class out
 SHARPNESS = 1.12  # the mixed evidence is a little too modest to be read as probabilities
 UNIT = 256  # evidence is kept as int16, in steps of 1/UNIT of a natural log
-BAND = 4096  # pixels at a time, so that the hidden layer stays in the processor's cache
+BAND = 8192  # pixels at a time, so that the hidden layer stays in the processor's cache
 
 
 def pixel_evidence(
@@ -41,9 +41,7 @@ def pixel_evidence(
     def fill(rows: slice) -> None:
         active = first @ filters[:, rows].reshape(depth, -1)
         _add_enlarged(active[:hidden], coarse, rows.start, height, width)
-        active[hidden:] += fine.first_bias[:, None]
-        np.maximum(active, 0, out=active)
-        looks = fine_second @ active[hidden:] + fine.second_bias[:, None]
+        looks = fine_second @ np.maximum(active[hidden:] + fine.first_bias[:, None], 0) + fine.second_bias[:, None]
         looks -= looks.max(0)
         np.exp(np.maximum(looks, -30, out=looks), out=looks)
         looks /= looks.sum(0)
@@ -60,25 +58,28 @@ def pixel_evidence(
 
 @numba.njit(nogil=True, cache=True, fastmath=True)
 def _add_enlarged(band: np.ndarray, coarse: np.ndarray, top: int, height: int, width: int) -> None:
-    """Add rows×C×columns `coarse`, enlarged linearly to `height`×`width`, to C×pixels `band`, which starts at `top`."""
+    """Add rows×C×columns `coarse`, enlarged linearly to `height`×`width`, to C×pixels `band`, and clip it at 0."""
     rows, channels, columns = coarse.shape
     places = np.minimum(np.maximum((np.arange(width) + 0.5) * columns / width - 0.5, 0), columns - 1)
     lefts, shares = places.astype(np.uint32), (places % 1).astype(np.float32)
     rights = np.minimum(lefts + 1, columns - 1).astype(np.uint32)
-    wide = np.empty((2, width), np.float32)
+    upper, lower = np.empty(width, np.float32), np.empty(width, np.float32)
     for channel in range(channels):
         held = -1
         for line in range(band.shape[1] // width):
             y = min(max((top + line + 0.5) * rows / height - 0.5, 0), rows - 1)
             if int(y) != held:
-                held = int(y)
                 for side in range(2):
-                    source = coarse[min(held + side, rows - 1), channel]
+                    if side == 0 and held >= 0 and held + 1 == int(y):
+                        upper, lower = lower, upper
+                        continue
+                    source, wide = coarse[min(int(y) + side, rows - 1), channel], lower if side else upper
                     for x in range(width):
-                        wide[side, x] = source[lefts[x]] + shares[x] * (source[rights[x]] - source[lefts[x]])
-            out, upper, lower, down = band[channel, line * width :], wide[0], wide[1], np.float32(y % 1)
+                        wide[x] = source[lefts[x]] + shares[x] * (source[rights[x]] - source[lefts[x]])
+                held = int(y)
+            out, down = band[channel, line * width :], np.float32(y % 1)
             for x in range(width):
-                out[x] += upper[x] + down * (lower[x] - upper[x])
+                out[x] = max(out[x] + upper[x] + down * (lower[x] - upper[x]), np.float32(0))
 
 
 @numba.njit(nogil=True, cache=True)

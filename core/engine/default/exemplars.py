@@ -16,7 +16,7 @@ from .drawing import draw
 from .lessons import CELLS
 
 LAST_LAYER = 384  # a DINOv2 token's first channels
-BUDGET = 6000
+BUDGET = 4500
 WIDTH, SEARCH_WIDTH = 256, 128  # of the metric's directions, for the learned term and for the search
 SHRINK = 1.5  # the scatter within classes is evened out by this many times its mean
 NEAREST, TEMPERATURE = 24, 0.07
