@@ -78,7 +78,9 @@ def load_sam(weights: Path | str | None = None) -> Any:
         import torch
         from transformers import Sam2Model
     except ImportError as error:
-        raise LikewiseError('SAM 2.1 needs torch and transformers: pip install "likewise[sam]"') from error
+        raise LikewiseError(
+            'SAM 2.1 needs torch and transformers: in Likewise’s folder, pip install ".[sam]"'
+        ) from error
     if weights is not None and not Path(weights).is_dir():
         raise LikewiseError(f"{weights}: no such folder.")
     try:

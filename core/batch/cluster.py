@@ -28,7 +28,9 @@ from .teachers import MODEL_NAME, Teacher
 try:
     from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
 except ImportError as error:
-    raise LikewiseError("--scheduler needs dask.distributed: pip install 'likewise[cluster]'") from error
+    raise LikewiseError(
+        '--scheduler needs dask.distributed: in Likewise\'s folder, pip install ".[cluster]"'
+    ) from error
 
 if TYPE_CHECKING:
     from ..labeling.result import Result

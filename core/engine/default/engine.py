@@ -50,6 +50,15 @@ class Opinion:
     evidence: np.ndarray
 
 
+@dataclass(frozen=True)
+class Answer:
+    """A view's last answer, from which the next stroke's first result is made before any refit."""
+
+    opinion: Opinion
+    bonus: np.ndarray
+    dots: np.ndarray
+
+
 class DefaultEngine:
     def __init__(self, setup: Setup, settings: DefaultSettings) -> None:
         self._setup, self._settings, self._extractor = setup, settings, setup.extractor(settings.features)
@@ -59,7 +68,7 @@ class DefaultEngine:
         self._contexts = Recent[Callable[[np.ndarray], np.ndarray]](2, lambda _: 1)
         self._scenes = Recent[Scene](64 << 20, lambda scene: 5 * scene.segments.nbytes)
         self._opinions = Recent[Opinion](64 << 20, _bytes)
-        self._answers = Recent[tuple[Opinion, np.ndarray]](128 << 20, lambda answer: _bytes(answer[0]))
+        self._answers = Recent[Answer](128 << 20, lambda answer: _bytes(answer.opinion))
 
     @plain_blas()
     def study(self, view: View, labels: np.ndarray) -> Lesson:
@@ -76,16 +85,21 @@ class DefaultEngine:
         classes, keys = self._setup.classes, frozenset(self._lessons)
         own = self._of_view.get(view.key.encode(), set())
         dots = self._dots(view, own, fixed)
-        painted = bool(dots.max() >= 0)
-        if live and painted and (last := self._answers.peek(view.key)) and last[0].fit.lessons.keys() != keys:
+        if (
+            live
+            and (last := self._answers.peek(view.key))
+            and (new := np.where(dots == last.dots, -1, dots)).max() >= 0
+        ):
             with plain_blas():
-                scene, directions = self._scene(view), last[0].directions
-                reach = sum(spread(scene, dots, directions, classes) for spread in (strokes.joined, strokes.alike))
-            yield _estimate(scene, *last, np.asarray(reach))
+                scene, directions = self._scene(view), last.opinion.directions
+                reach = strokes.joined(scene, dots, directions, classes) + strokes.alike(
+                    scene, new, directions, classes
+                )
+            yield _estimate(scene, last.opinion, last.bonus, reach)
         with plain_blas():
             opinion, scene = self._opinion(view, keys), self._scene(view)
             reach = np.zeros((1, classes), np.float32)
-            if painted:
+            if dots.max() >= 0:
                 reach = strokes.joined(scene, dots, opinion.directions, classes)
                 count = np.count_nonzero(dots.max(1) >= 0)
                 if own and view.whole and count < min(FEW, opinion.fit.patches / 3):
@@ -94,7 +108,7 @@ class DefaultEngine:
         solved = solve(scene, opinion.fit, opinion.found, opinion.cosines, anchor, evolve=self._settings.evolve)
         for z, value, choice in solved if live else deque(solved, maxlen=1):
             bonus = SOLVER * self._settings.solver * np.log(z + SOLVER_FLOOR)
-            self._answers.put(view.key, (opinion, bonus))
+            self._answers.put(view.key, Answer(opinion, bonus, dots))
             yield _estimate(scene, opinion, bonus, reach, value, choice)
 
     def _steadied(

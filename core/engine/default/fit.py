@@ -25,7 +25,8 @@ TRUST = (0.62, 0.5, 0.35, 0.2)
 CLASSIC_TRUST = 0.3
 FLANKS = REST = 5000
 PRIOR = 0.85  # a class counts by its area to this power
-WORTH_GUESSING = 0.2  # the least share of the training that strokes must have, for the rest of their images to join
+REGION = 100  # a stroke stands for a region so many times its own area
+WORTH_GUESSING = 0.02  # the least share of the training that strokes must have, for the rest of their images to join
 
 
 class Fit:
@@ -46,11 +47,14 @@ class Fit:
         self.untaught = pixels.areas.sum(0) == 0
         self._contents = np.eye(classes, dtype=np.float32)
 
-        weights = pixels.voices * pixels.areas.sum(0) ** PRIOR
-        directions = pixels.directions(exemplars.metric)
-        batches = [Batch(directions, pixels.filters, pixels.certain(), pixels.chances(weights))]
         flanks = Samples(taught, "flanks", classes, FLANKS if guess else 0)
         stroked = np.minimum(flanks.areas / np.maximum(pixels.areas, 1), 1)
+        # Or a class that has only strokes would drown among those that have masks.
+        extents = (pixels.areas * (1 + REGION * stroked)).sum(0)
+        self._loudness = ((extents + 1) / (pixels.areas.sum(0) + 1)).astype(np.float32)
+        weights = pixels.voices * extents**PRIOR
+        directions = pixels.directions(exemplars.metric)
+        batches = [Batch(directions, pixels.filters, pixels.certain(), pixels.chances(weights))]
         share = (weights * stroked).sum() / weights.sum()
         if len(flanks.labels):
             directions = flanks.directions(exemplars.metric)
@@ -64,7 +68,8 @@ class Fit:
 
     def votes(self, found: np.ndarray, cosines: np.ndarray) -> np.ndarray:
         """M×K: the classes that the exemplars `found` speak for."""
-        return self.exemplars.votes(found, cosines) @ self._contents
+        votes = self.exemplars.votes(found, cosines) * self._loudness
+        return votes / votes.sum(1, keepdims=True) @ self._contents
 
     def _guessed(self, rest: Samples, joint: Network, fine: Network, weights: np.ndarray) -> Batch:
         directions = rest.directions(self.exemplars.metric)

@@ -95,7 +95,7 @@ def test_without_the_sam_extra_it_says_so_and_goes_back_to_the_default(clicker, 
     load_sam.cache_clear()
     clicker.command("smart.sam")
     clicker.click((72, 82))
-    assert "likewise[sam]" in clicker.window.banners.texts["error"]
+    assert ".[sam]" in clicker.window.banners.texts["error"]
     assert not clicker.bench.commands["smart.sam"].isChecked()
     clicker.click((72, 82))
     clicker.key("Return")

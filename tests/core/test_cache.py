@@ -1,0 +1,50 @@
+import os
+
+import numpy as np
+
+from likewise.core.cache import DiskCache, digest
+from likewise.core.recent import Recent
+
+
+def test_a_value_is_made_once_and_again_after_damage(tmp_path):
+    made = []
+
+    def make():
+        made.append(1)
+        return {"a": np.arange(6).reshape(2, 3).T}
+
+    for _ in range(2):
+        assert DiskCache(tmp_path).fetch("key", make)["a"].tolist() == [[0, 3], [1, 4], [2, 5]]
+    assert len(made) == 1
+    (path,) = tmp_path.iterdir()
+    path.write_bytes(path.read_bytes()[:-5])
+    assert DiskCache(tmp_path).fetch("key", make)["a"].shape == (3, 2) and len(made) == 2
+
+
+def test_it_stays_within_its_limit_and_leaves_other_files_alone(tmp_path):
+    (tmp_path / "notes.txt").write_text("mine")
+    os.utime(tmp_path / "notes.txt", (0, 0))
+    cache = DiskCache(tmp_path, limit=100_000)
+    for number in range(60):
+        cache.fetch(str(number), lambda: {"a": np.zeros(5000, np.uint8)})
+    assert 50_000 < sum(path.stat().st_size for path in tmp_path.iterdir()) <= 106_000
+    assert (tmp_path / "notes.txt").read_text() == "mine"
+
+
+def test_a_folder_that_cannot_be_written_costs_only_time(tmp_path):
+    (tmp_path / "file").touch()
+    assert DiskCache(tmp_path / "file" / "cache").fetch("key", lambda: {"a": np.ones(2)})["a"].sum() == 2
+
+
+def test_digests_tell_shape_type_and_mask_apart():
+    a = np.zeros((2, 4), np.uint8)
+    variants = [a, a.reshape(4, 2), a.view(np.int8), np.ma.array(a, mask=np.eye(2, 4))]
+    assert len({digest(variant) for variant in variants}) == 4
+    assert digest(a) == digest(np.asfortranarray(a))
+
+
+def test_recent_drops_what_was_used_longest_ago():
+    recent = Recent(2, len)
+    for key in "abac":
+        recent.get(key, lambda key=key: key)
+    assert [recent.peek(key) for key in "abc"] == ["a", None, "c"]
