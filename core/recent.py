@@ -39,6 +39,12 @@ class Recent(Generic[T]):
         with self._lock:
             return self._values.get(key)
 
+    def make_room(self, weight: int) -> None:
+        """Drop what a value of this weight would, before it is made, so that both are never in memory."""
+        with self._lock:
+            while self._values and self._weight + weight > self._budget:
+                self._weight -= self._weigh(self._values.popitem(last=False)[1])
+
     def put(self, key: Hashable, value: T) -> T:
         with self._lock:
             if key in self._values:

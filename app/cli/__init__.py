@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import sys
 from pathlib import Path
@@ -21,6 +22,7 @@ def main(arguments: list[str] | None = None) -> int:
             return launch.run(Path(arguments[0]) if arguments else None)
         from .commands import run
 
+        _return_freed_memory()
         return run(arguments)
     except KeyboardInterrupt:
         return 130
@@ -31,6 +33,14 @@ def main(arguments: list[str] | None = None) -> int:
 
         say(f"Error: {_in_words(error)}")
         return getattr(error, "exit_code", 1)
+
+
+def _return_freed_memory() -> None:
+    """glibc keeps each thread's freed arrays for that thread alone, which nearly doubles a batch's peak memory."""
+    if sys.platform == "linux" and (mallopt := getattr(ctypes.CDLL(None), "mallopt", None)):
+        trim_threshold, mmap_threshold, arena_max = -1, -3, -8
+        for option, value in ((trim_threshold, 32 << 20), (mmap_threshold, 4 << 20), (arena_max, 2)):
+            mallopt(option, value)
 
 
 def _in_words(error: Exception) -> str:

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Box
 from ..cache import DiskCache
 from ..recent import Recent
-from .filters import filter_bank
+from .filters import PER_SCALE, SIGMAS, filter_bank
 from .hog import Hog
 from .view import View
 
@@ -22,15 +22,18 @@ class Extractor:
 
     def __init__(self, name: str, describe: Callable[[Extractor, View], np.ndarray], cache: DiskCache) -> None:
         self._name, self._describe, self._cache = name, describe, cache
-        self._recent = Recent[np.ndarray](128 << 20, lambda array: array.nbytes)
+        self._tokens = Recent[np.ndarray](40 << 20, lambda array: array.nbytes)
+        self._filters = Recent[np.ndarray](60 << 20, lambda array: array.nbytes)
 
     def filters(self, view: View) -> np.ndarray:
         """float32 F×H×W."""
-        return self._recent.get(("filters", view.key), lambda: filter_bank(view))
+        if self._filters.peek(view.key) is None:
+            self._filters.make_room(4 * PER_SCALE * len(SIGMAS) * view.shape[0] * view.shape[1])
+        return self._filters.get(view.key, lambda: filter_bank(view))
 
     def tokens(self, view: View) -> np.ndarray:
         """float32 rows×columns×D, evenly covering the view."""
-        return self._recent.get(view.key, lambda: self._blended(view) if view.windows else self._stored(view))
+        return self._tokens.get(view.key, lambda: self._blended(view) if view.windows else self._stored(view))
 
     def _stored(self, view: View) -> np.ndarray:
         stored = self._cache.fetch(

@@ -67,7 +67,7 @@ class Labeler:
         self.settings: dict[str, Any] = dataclasses.asdict(chosen)
         self._features: str | None = self.settings.get("features")
         self._recipe = digest(presets.REVISION, engine, self.settings, len(self.classes), self.groups)
-        self._views = Recent[View](48 << 20, lambda view: view.pixels.nbytes)
+        self._views = Recent[View](32 << 20, lambda view: view.pixels.nbytes)
         self._syllabus = Syllabus(self._engine, self._recipe, cache, self._view, scale, engine in presets.TILED)
 
     def prepare(self) -> None:

@@ -66,9 +66,9 @@ class DefaultEngine:
         self._of_view: dict[bytes, set[Hashable]] = {}
         self._fits = Recent[Fit](3, lambda _: 1)
         self._contexts = Recent[Callable[[np.ndarray], np.ndarray]](2, lambda _: 1)
-        self._scenes = Recent[Scene](64 << 20, lambda scene: 5 * scene.segments.nbytes)
-        self._opinions = Recent[Opinion](64 << 20, _bytes)
-        self._answers = Recent[Answer](128 << 20, lambda answer: _bytes(answer.opinion))
+        self._scenes = Recent[Scene](24 << 20, lambda scene: 5 * scene.segments.nbytes)
+        self._opinions = Recent[Opinion](48 << 20, _bytes)
+        self._answers = Recent[Answer](80 << 20, lambda answer: _bytes(answer.opinion))
 
     @plain_blas()
     def study(self, view: View, labels: np.ndarray) -> Lesson:
