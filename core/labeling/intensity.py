@@ -27,7 +27,7 @@ def absent(pixels: np.ndarray) -> np.ndarray | None:
     missing = np.ma.getmask(pixels)
     if pixels.dtype.kind == "f":
         missing = missing | ~np.isfinite(np.ma.getdata(pixels))
-    return np.atleast_3d(missing).any(2) if missing.any() else None
+    return np.asarray(np.atleast_3d(missing).any(2)) if missing.any() else None
 
 
 def has_fixed_range(dtype: np.dtype) -> bool:

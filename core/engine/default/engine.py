@@ -101,7 +101,7 @@ class DefaultEngine:
             reach = np.zeros((1, classes), np.float32)
             if dots.max() >= 0:
                 reach = strokes.joined(scene, dots, opinion.directions, classes)
-                count = np.count_nonzero(dots.max(1) >= 0)
+                count = int(np.count_nonzero(dots.max(1) >= 0))
                 if own and view.whole and count < min(FEW, opinion.fit.patches / 3):
                     opinion = self._steadied(opinion, self._opinion(view, keys - own), scene, dots, reach, count)
         anchor = softmax(segment_evidence(opinion.evidence, scene.segments, scene.areas), 1)
@@ -154,7 +154,7 @@ class DefaultEngine:
             if self._settings.context:
                 belongs = self._contexts.get(keys, partial(self._context, fit))(tokens).reshape(votes.shape)
                 votes = softmax(np.log(votes + 1e-3) + CONTEXT / fit.trust * belongs, 1)
-            grids = (array.reshape(*view.grid, -1) for array in (directions, votes))
+            grids = directions.reshape(*view.grid, -1), votes.reshape(*view.grid, -1)
             weights = (JOINT, FINE, fit.trust) if self._settings.learned else (0.0, 0.0, 1.0)
             evidence = pixel_evidence(fit.learned, *grids, filters, weights)
             if self._settings.solver:

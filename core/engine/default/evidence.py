@@ -124,7 +124,7 @@ class Probabilities:
 
     def __init__(self, evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> None:
         self._evidence, self._segments, self._bonus, self.shape = evidence, segments, bonus, evidence.shape
-        self._tops, self._sums = np.empty((2, *segments.shape), np.float32)
+        self._tops, self._sums = np.empty_like(segments, np.float32), np.empty_like(segments, np.float32)
 
         def fill(rows: slice) -> None:
             total = self._logs(slice(None), rows)

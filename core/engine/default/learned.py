@@ -59,7 +59,7 @@ def fit_joint(batches: Sequence[Batch], steps: int) -> Network:
         range(MEMBERS),
     )
     gains = block_diag(np.eye(width, dtype=np.float32) * TOKEN_GAIN, whitening)
-    return _on_raw(averaged(members), np.pad(mean, (width, 0)), gains)
+    return _on_raw(averaged(members), np.pad(mean, (width, 0)), np.asarray(gains))
 
 
 def _whitening(filters: np.ndarray) -> np.ndarray:

@@ -78,7 +78,7 @@ def _unlabelled(view: View, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     free &= True if view.absent is None else ~view.absent
     near = free & (gaps < REACH)
     beside = np.full_like(labels, -1)
-    beside[near] = painted[closest[near] - 1]
+    beside[near] = painted[closest[near].astype(np.intp) - 1]
     return beside, gaps, (free & ~near).astype(np.int16) - 1
 
 
