@@ -25,8 +25,9 @@ TRUST = (0.62, 0.5, 0.35, 0.2)
 CLASSIC_TRUST = 0.3
 FLANKS = REST = 5000
 PRIOR = 0.85  # a class counts by its area to this power
-REGION = 100  # a stroke stands for a region so many times its own area
-WORTH_GUESSING = 0.02  # the least share of the training that strokes must have, for the rest of their images to join
+REGION = 100  # a stroke stands for so many times its area, or a class with only strokes would drown among masks
+THIN = (2, 4)  # flank area over labelled area, between the mask of a small thing and a stroke
+WORTH_GUESSING = 0.2  # the least share of the training that strokes need, for the rest of their images to join
 
 
 class Fit:
@@ -48,9 +49,9 @@ class Fit:
         self._contents = np.eye(classes, dtype=np.float32)
 
         flanks = Samples(taught, "flanks", classes, FLANKS if guess else 0)
-        stroked = np.minimum(flanks.areas / np.maximum(pixels.areas, 1), 1)
-        # Or a class that has only strokes would drown among those that have masks.
-        extents = (pixels.areas * (1 + REGION * stroked)).sum(0)
+        ratios = flanks.areas / np.maximum(pixels.areas, 1)
+        stroked, thin = np.minimum(ratios, 1), np.interp(ratios, THIN, (0, 1))
+        extents = (pixels.areas * (1 + REGION * thin)).sum(0)
         self._loudness = ((extents + 1) / (pixels.areas.sum(0) + 1)).astype(np.float32)
         weights = pixels.voices * extents**PRIOR
         directions = pixels.directions(exemplars.metric)
@@ -62,7 +63,8 @@ class Fit:
             labels = guessing.flank_labels(pixels, flanks, fine, votes)
             batches.append(Batch(directions, flanks.filters, labels, flanks.chances(weights * stroked) * labels.max(1)))
             self._contents[:] = guessing.patch_contents(flanks, labels, (pixels.voices * stroked).sum(0))
-        if guess and share > WORTH_GUESSING and len((rest := Samples(taught, "rest", classes, REST)).labels):
+        worth = max(share, 10 * (weights * thin).sum() / weights.sum()) > WORTH_GUESSING
+        if guess and worth and len((rest := Samples(taught, "rest", classes, REST)).labels):
             batches.append(self._guessed(rest, fit_joint(batches, 100), fine, 2 * share * weights.sum(0)))
         self.learned = Learned(fit_joint(batches, round(steps / 50) * 50), fine)
 
