@@ -43,6 +43,7 @@ class Workbench(QWidget):
         self.canvas.camera_changed.connect(self.labelling.view_moved)
         self.session.failed.connect(banners.report)
         self.labelling.refused.connect(self._show_refusal)
+        self.canvas.unreadable.connect(lambda: self._show_refusal(""))
         self._greeted: Project | None = None
         self.session.image_changed.connect(self._greet)
         self._tool_group = QActionGroup(self)

@@ -59,6 +59,7 @@ class Canvas(QWidget):
     frame_changed = Signal()
     camera_changed = Signal()
     brush_changed = Signal()
+    unreadable = Signal()  # `message` now says why the image can't be shown
     place_held = Signal(object)  # a right click
 
     def __init__(self, session: Session) -> None:
@@ -203,6 +204,7 @@ class Canvas(QWidget):
             return
         if isinstance(error, LikewiseError) and self.current is None:
             self.frame, self._before, self.message = None, None, str(error)
+            self.unreadable.emit()
             self.update()
         else:
             self.session.failed.emit(error)

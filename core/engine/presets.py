@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from .base import Engine, Setup
 
 ENGINES = ("default", "classic", "paper", "greedy", "hierarchy")
-REVISION = 7  # raised when any engine's lessons or results change, so that cached ones are redone
+REVISION = 8  # raised when any engine's lessons or results change, so that cached ones are redone
 TILED = ("default", "classic")  # the others reason about an image as a whole
 
 

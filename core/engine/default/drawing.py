@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 
@@ -12,9 +13,13 @@ from ..base import Lesson
 
 
 @lru_cache(4)
-def shuffled(count: int) -> np.ndarray:
-    """A fixed order, so that one more stroke leaves the other samples as they were."""
+def _permutation(count: int) -> np.ndarray:
     return np.random.default_rng(0).permutation(np.arange(count, dtype=np.int32))
+
+
+def shuffled(count: int, view: str) -> np.ndarray:
+    """A view's own fixed order: one more stroke leaves its other samples alone, and views sample different places."""
+    return np.roll(_permutation(count), zlib.crc32(view.encode()))
 
 
 def fair_shares(available: np.ndarray, budget: int) -> np.ndarray:

@@ -186,7 +186,7 @@ def _estimate(
     """From the pixels' evidence, the solver's S×K `bonus`, and the `reach` of the view's own labels."""
     bonus = bonus + OWN * reach - 100 * (opinion.fit.untaught & (reach == 0))
     parts = opinion.evidence, scene.segments, (bonus.T * UNIT).astype(np.int32, order="C")
-    planes, labels = partial(Probabilities, *parts), partial(decided, *parts)
+    planes, labels = partial(Probabilities, *parts, opinion.fit.sharpness), partial(decided, *parts)
     if choice is None:
         return Estimate(planes, labels, scene.segments)
     extras = {} if choice.swapped is None else {"swapped": int(choice.swapped.sum())}

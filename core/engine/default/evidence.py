@@ -12,7 +12,6 @@ from .learned import Learned
 
 JOINT, FINE = 0.65, 0.35  # the networks' weights
 FINE_FLOOR, VOTE_FLOOR = 0.2, 0.02  # added to probabilities, so that neither term alone can rule a class out
-SHARPNESS = 1.12  # the mixed evidence is a little too modest to be read as probabilities
 UNIT = 256  # evidence is kept as int16, in steps of 1/UNIT of a natural log
 BAND = 8192  # pixels at a time, so that the hidden layer stays in the processor's cache
 
@@ -122,7 +121,8 @@ class Probabilities:
 
     dtype = np.dtype(np.float32)
 
-    def __init__(self, evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> None:
+    def __init__(self, evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray, sharpness: float) -> None:
+        self._sharpness = sharpness
         self._evidence, self._segments, self._bonus, self.shape = evidence, segments, bonus, evidence.shape
         self._tops, self._sums = np.empty_like(segments, np.float32), np.empty_like(segments, np.float32)
 
@@ -135,7 +135,7 @@ class Probabilities:
 
     def _logs(self, classes: Any, *place: Any) -> np.ndarray:
         total = self._evidence[classes, *place] + self._bonus[classes].take(self._segments[place], -1)
-        return total.astype(np.float32) * np.float32(SHARPNESS / UNIT)
+        return total.astype(np.float32) * np.float32(self._sharpness / UNIT)
 
     def __getitem__(self, index: Any) -> np.ndarray:
         classes, *place = np.index_exp[index]

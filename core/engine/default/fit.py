@@ -22,6 +22,7 @@ PATCHES = (1000, 10_000, 40_000, 600_000)
 SAMPLES = (12_000, 20_000, 32_000, 60_000)
 STEPS = (300, 500, 700, 1500)
 TRUST = (0.62, 0.5, 0.35, 0.2)
+SHARPNESS = (1.0, 1.25, 1.36, 1.36)  # what the evidence is multiplied by, to be read as probabilities
 CLASSIC_TRUST = 0.3
 FLANKS = REST = 5000
 PRIOR = 0.85  # a class counts by its area to this power
@@ -38,8 +39,9 @@ class Fit:
         self.lessons = dict(sorted(lessons.items(), key=lambda item: (item[1]["view"].tobytes(), repr(item[0]))))
         taught = list(self.lessons.values())
         self.patches = sum(len(lesson["patches"]) for lesson in taught)
-        budget, steps, self.trust = (
-            float(np.interp(np.log(self.patches), np.log(PATCHES), values)) for values in (SAMPLES, STEPS, TRUST)
+        budget, steps, self.trust, self.sharpness = (
+            float(np.interp(np.log(self.patches), np.log(PATCHES), values))
+            for values in (SAMPLES, STEPS, TRUST, SHARPNESS)
         )
         self.trust *= CLASSIC_TRUST if classic else 1
         pixels = Samples(taught, "pixels", classes, int(budget))

@@ -23,7 +23,7 @@ CLASSES = {"pixels": "labels_pixels", "flanks": "labels_flanks", "rest": "zeros_
 def study(view: View, tokens: np.ndarray, filters: np.ndarray, labels: np.ndarray) -> Lesson:
     steps = np.maximum(np.abs(tokens).max((0, 1)), 1e-6) / 127
     dots = label_dots(labels, view.grid)
-    patches = shuffled(len(dots))
+    patches = shuffled(len(dots), view.key)
     patches = patches[dots.max(1)[patches] >= 0]
     lesson = {
         "view": np.frombuffer(view.key.encode(), np.uint8),
@@ -36,7 +36,7 @@ def study(view: View, tokens: np.ndarray, filters: np.ndarray, labels: np.ndarra
     }
     beside, gaps, rest = _unlabelled(view, labels)
     for kind, classes, budget in (("pixels", labels, PIXELS), ("flanks", beside, FLANKS), ("rest", rest, REST)):
-        pixels, areas = _sample(classes, budget)
+        pixels, areas = _sample(classes, budget, view.key)
         places = (np.stack(np.divmod(pixels, labels.shape[1]), 1) + 0.5) * view.grid / labels.shape - 0.5
         lesson[CLASSES[kind]] = classes.ravel()[pixels]
         lesson[f"areas_{kind}"] = areas
@@ -54,10 +54,10 @@ def tokens_and_shares(lesson: Lesson, classes: int) -> tuple[np.ndarray, np.ndar
     return lesson["tokens"] * lesson["steps"], shares
 
 
-def _sample(classes: np.ndarray, budget: int) -> tuple[np.ndarray, np.ndarray]:
+def _sample(classes: np.ndarray, budget: int, view: str) -> tuple[np.ndarray, np.ndarray]:
     """Pixels of each class in equal numbers and in a fixed random order, and the area that each stands for."""
     flat = classes.ravel()
-    order = shuffled(flat.size)
+    order = shuffled(flat.size, view)
     areas = np.bincount(flat + 1)[1:]
     quotas = fair_shares(areas, budget)
     pixels = order[firsts(flat.take(order), quotas)]

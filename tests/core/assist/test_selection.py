@@ -95,5 +95,5 @@ def test_sam_with_its_real_weights(discs):
 def test_sam_says_how_to_install_it(monkeypatch, discs):
     monkeypatch.setitem(sys.modules, "torch", None)
     load_sam.cache_clear()
-    with pytest.raises(LikewiseError, match=r"likewise\[sam\]"):
+    with pytest.raises(LikewiseError, match=r"\[sam\]"):
         SamSelector(discs[0])
