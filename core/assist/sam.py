@@ -29,7 +29,7 @@ class SamSelector(Selector):
     ) -> None:
         self.region = checked_region(image, region)
         self._model = load_sam(weights)
-        import torch
+        import torch  # pyright: ignore[reportMissingImports]
 
         pixels, self.step = thinned(image, self.region, 2 * SIDE)
         self._shape = pixels.shape[:2]
@@ -53,7 +53,7 @@ class SamSelector(Selector):
 
     def _ask(self, clicks: Sequence[Click], box: Box | None, before: Any) -> Any:
         """1×1×256×256 logits. A lone click is ambiguous, so SAM offers three masks and its favourite is taken."""
-        import torch
+        import torch  # pyright: ignore[reportMissingImports]
 
         down, across = (SIDE / side for side in self._shape)
         prompt: dict[str, Any] = {}
@@ -75,8 +75,8 @@ class SamSelector(Selector):
 @lru_cache(1)
 def load_sam(weights: Path | str | None = None) -> Any:
     try:
-        import torch
-        from transformers import Sam2Model
+        import torch  # pyright: ignore[reportMissingImports]
+        from transformers import Sam2Model  # pyright: ignore[reportMissingImports]
     except ImportError as error:
         raise LikewiseError(
             'SAM 2.1 needs torch and transformers: in Likewise’s folder, pip install ".[sam]"'
