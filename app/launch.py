@@ -12,12 +12,12 @@ from itertools import count
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from ..core.errors import LikewiseError
+from likewise.core.errors import LikewiseError
 
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
 
-    from .window import Window
+    from .shell.window import Window
 
 # What Qt loads and a bare Linux may lack, with the Debian and Ubuntu package of each.
 QT_LIBRARIES = {
@@ -101,7 +101,7 @@ def start(preferences: Path | None = None) -> tuple[QApplication, Window]:
     # Or Qt would drop the mouse moves that wait during a busy moment, and a curved stroke would cut its corner.
     application.setAttribute(Qt.ApplicationAttribute.AA_CompressHighFrequencyEvents, False)
 
-    from .window import Window
+    from .shell.window import Window
 
     window = Window(preferences and QSettings(str(preferences), QSettings.Format.IniFormat))
     sys.excepthook = lambda _kind, error, _trace: window.banners.report(error)
@@ -125,7 +125,7 @@ def run(folder: Path | None) -> int:
     application, window = start()
     from PySide6.QtCore import QTimer
 
-    from .worker import Job
+    from .jobs.worker import Job
 
     for stop in (signal.SIGINT, signal.SIGTERM):
         signal.signal(stop, lambda *_: QTimer.singleShot(0, window.close))

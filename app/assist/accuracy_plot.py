@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 
-from ..theme import colours
+from ..ui.theme import colours
 
 import pyqtgraph as pg  # isort: skip  (after PySide6, so that it binds to it)
 
 if TYPE_CHECKING:
-    from ...core.assist import Accuracy
-    from ...core.classes import LabelClass
+    from likewise.core.assist import Accuracy
+    from likewise.core.classes import LabelClass
 
 MOST_CLASSES = 12  # that get a line: the weakest
 

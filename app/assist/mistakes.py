@@ -9,21 +9,23 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from ...core.arrays import Box
-from ...core.errors import LikewiseError
-from ...core.images import intensity_range, to_rgb8
-from ...core.project import Change, Project
-from ..actions import Command
+from likewise.core.arrays import Box
+from likewise.core.errors import LikewiseError
+from likewise.core.images import intensity_range, to_rgb8
+from likewise.core.project import Change, Project
+
+from ..jobs.worker import Job
 from ..panels.base import Panel
-from ..theme import colours
-from ..widgets import button, icon_button, label, row, to_qimage, tooltip
-from ..worker import Job
+from ..ui.actions import Command
+from ..ui.theme import colours
+from ..ui.widgets import button, icon_button, label, row, to_qimage, tooltip
 from .traced import Traced
 
 if TYPE_CHECKING:
-    from ...core.assist import Suspect
-    from ..labelling import Context
-    from ..workbench import Workbench
+    from likewise.core.assist import Suspect
+
+    from ..jobs.labelling import Context
+    from ..shell.workbench import Workbench
 
 SHOWN = 20  # rows; the next move up as these are dealt with
 SIDE = 44  # of a row's picture
@@ -121,7 +123,7 @@ class MistakesPanel(Panel):
         codes = self.session.status.codes
 
         def work(context: Context) -> list[Suspect]:
-            from ...core.assist import find_mistakes
+            from likewise.core.assist import find_mistakes
 
             found = find_mistakes(context.project, context.labeler, context.progress)
             return [suspect for suspect in found if suspect.likely != suspect.given and suspect.probability >= 0.5]
@@ -149,7 +151,7 @@ class MistakesPanel(Panel):
             self.session.reader.submit(Job(lambda: Traced(suspect.coarse), self._outline, key="suspect"))
 
     def fix(self, suspect: Suspect) -> None:
-        from ...core.assist import fix_mistake
+        from likewise.core.assist import fix_mistake
 
         def tell(change: Change | None) -> None:
             self.bench.say("Fixed. Undo takes it back." if change else "It has been repainted, or its class is locked.")
@@ -158,7 +160,7 @@ class MistakesPanel(Panel):
         self._drop(suspect)
 
     def dismiss(self, suspect: Suspect) -> None:
-        from ...core.assist import dismiss_mistake
+        from likewise.core.assist import dismiss_mistake
 
         self.session.edit(lambda project: dismiss_mistake(project, suspect))
         self._drop(suspect)

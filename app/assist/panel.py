@@ -7,15 +7,15 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 
+from ..jobs.worker import Job
 from ..panels.base import Panel
-from ..widgets import action_button, button, label, row, slider
-from ..worker import Job
+from ..ui.widgets import action_button, button, label, row, slider
 from .review import Review, awaits_review
 from .smart_click import SmartClick
 from .where_next import Doubts, Suggestions
 
 if TYPE_CHECKING:
-    from ..workbench import Workbench
+    from ..shell.workbench import Workbench
 
 
 class AssistPanel(Panel):

@@ -6,21 +6,22 @@ from collections.abc import Callable
 from functools import partial
 from typing import TYPE_CHECKING
 
-from ...core.project import Change, ImageInfo
-from ..actions import Command
-from ..listing import by_name
-from ..worker import Job
+from likewise.core.project import Change, ImageInfo
+
+from ..jobs.worker import Job
+from ..state.listing import by_name
+from ..ui.actions import Command
 
 if TYPE_CHECKING:
-    from ..labelling import Context
-    from ..workbench import Workbench
+    from ..jobs.labelling import Context
+    from ..shell.workbench import Workbench
 
 FILTER, SORT = "To review", "Least confident"
 KEYS = "Reviewing, the least confident first. Enter accepts an image, and Delete rejects it."
 
 
 def awaits_review(info: ImageInfo) -> bool:
-    from ...core import assist
+    from likewise.core import assist
 
     return assist.awaits_review(info)
 
@@ -122,7 +123,7 @@ class Review:
             return None
 
         def work(context: Context) -> str:
-            from ...core.batch import label_all
+            from likewise.core.batch import label_all
 
             label_all(context.project, context.labeler, context.progress)
             return context.labeler.engine

@@ -12,25 +12,27 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from ...core.arrays import Box
-from ...core.recent import Recent
-from ..actions import Command
+from likewise.core.arrays import Box
+from likewise.core.recent import Recent
+
 from ..canvas.camera import Area
 from ..canvas.decor import draw_mark
 from ..canvas.frames import Frame
 from ..canvas.shapes import Place, Raster
-from ..hint import draw_pill
-from ..session import OpenImage
-from ..theme import colours
+from ..jobs.worker import Job
+from ..shell.hint import draw_pill
+from ..state.session import OpenImage
 from ..tools.base import Tool
 from ..tools.outlines import SNAP
-from ..worker import Job
+from ..ui.actions import Command
+from ..ui.theme import colours
 from .traced import Traced
 
 if TYPE_CHECKING:
-    from ...core import Labeler
-    from ...core.assist import Selection, Selector
-    from ..workbench import Workbench
+    from likewise.core import Labeler
+    from likewise.core.assist import Selection, Selector
+
+    from ..shell.workbench import Workbench
 
 HELP = "Click adds · Right click removes · Enter fills"
 
@@ -279,7 +281,7 @@ class SmartClick(Tool):
 
 
 def _selector(sight: Sight, labeler: Labeler | None) -> Selector:
-    from ...core.assist import SamSelector, SmartSelector
+    from likewise.core.assist import SamSelector, SmartSelector
 
     file = sight.image.file
     assert file

@@ -7,16 +7,18 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QEvent, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout
 
-from ...core.errors import LikewiseError
-from ..actions import Command
+from likewise.core.errors import LikewiseError
+
+from ..jobs.worker import Job, Priority
 from ..panels.base import Panel
 from ..panels.grid import Grid
-from ..widgets import label
-from ..worker import Job, Priority
+from ..ui.actions import Command
+from ..ui.widgets import label
 
 if TYPE_CHECKING:
-    from ...core.assist import Accuracy
-    from ..workbench import Workbench
+    from likewise.core.assist import Accuracy
+
+    from ..shell.workbench import Workbench
 
 PAUSE_MILLISECONDS = 3000  # without an edit, before the estimate is made again
 
@@ -70,7 +72,7 @@ class StoppingPanel(Panel):
         engine, weights = labelling.engine if labelling.fallback else None, labelling.weights
 
         def work() -> tuple[list[Accuracy], str]:
-            from ...core.assist import accuracy_history, estimate_accuracy
+            from likewise.core.assist import accuracy_history, estimate_accuracy
 
             chores.send(self._show, accuracy_history(project), "Bringing it up to date…")
             try:

@@ -12,7 +12,7 @@ from ..canvas.decor import draw_outline
 from ..canvas.widget import Canvas
 
 if TYPE_CHECKING:
-    from ...core.assist import Selection
+    from likewise.core.assist import Selection
 
 MOST_RINGS = 300
 

@@ -6,15 +6,16 @@ from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QColor, QPainter
 
-from ...core.arrays import Box
-from ...core.project import State
-from ..actions import Command
+from likewise.core.arrays import Box
+from likewise.core.project import State
+
 from ..canvas.decor import draw_mark
-from ..worker import Job
+from ..jobs.worker import Job
+from ..ui.actions import Command
 
 if TYPE_CHECKING:
-    from ..labelling import Context
-    from ..workbench import Workbench
+    from ..jobs.labelling import Context
+    from ..shell.workbench import Workbench
 
 SORT = "Most to teach"
 OFFERED_FROM = 20  # images in a new project, from which a varied first few are offered unasked
@@ -45,7 +46,7 @@ class Doubts:
             return
 
         def find() -> list[Box]:
-            from ...core.assist import doubtful_regions
+            from likewise.core.assist import doubtful_regions
 
             return list(dict.fromkeys(doubtful_regions(result, project.held(image.id))))
 
@@ -95,7 +96,7 @@ class Suggestions:
         start = session.image_id, session.status.fingerprint
 
         def work(context: Context) -> list[int]:
-            from ...core.assist import rank_images
+            from likewise.core.assist import rank_images
 
             return rank_images(context.project, context.labeler, context.progress)
 

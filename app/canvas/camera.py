@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, replace
 
-from ...core.arrays import Box
+from likewise.core.arrays import Box
 
 MOST_ZOOM = 64.0
 WHOLE_PIXELS = 2_200_000  # an image up to this size is read, drawn and labelled whole

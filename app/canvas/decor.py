@@ -5,7 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
-from ..theme import colours
+from ..ui.theme import colours
 from .frames import words_image
 from .look import Heat, heat_table
 

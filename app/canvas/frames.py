@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any, TypeVar
 import numpy as np
 from PySide6.QtGui import QImage
 
-from ...core.arrays import UNLABELLED, Box
-from ...core.images import intensity_range, to_rgb8
-from ...core.project import Project, over
-from ..widgets import to_qimage
+from likewise.core.arrays import UNLABELLED, Box
+from likewise.core.images import intensity_range, to_rgb8
+from likewise.core.project import Project, over
+
+from ..ui.widgets import to_qimage
 from . import look as looks
 from .camera import Area
 from .look import Look
 from .shapes import Raster, part_of, resampled
 
 if TYPE_CHECKING:
-    from ...core import Result
-    from ..session import OpenImage, Status
+    from likewise.core import Result
+
+    from ..state.session import OpenImage, Status
 
 T = TypeVar("T")
 
@@ -171,7 +173,7 @@ class Composer:
                 return own
 
         def segment() -> np.ndarray:
-            from ...core.engine.segments import oversegment
+            from likewise.core.engine.segments import oversegment
 
             return oversegment(rgb.astype(np.float32) / 255, coarseness)
 

@@ -9,8 +9,8 @@ from typing import Literal
 
 import numpy as np
 
-from ...core.classes import LabelClass
-from ...core.project import IGNORED
+from likewise.core.classes import LabelClass
+from likewise.core.project import IGNORED
 
 Heat = Literal["", "probability", "uncertainty", "influence"]
 

@@ -10,7 +10,8 @@ from typing import Protocol
 
 import numpy as np
 
-from ...core.arrays import Box
+from likewise.core.arrays import Box
+
 from .camera import Area
 
 Place = tuple[float, float]

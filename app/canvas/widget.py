@@ -25,11 +25,12 @@ from PySide6.QtGui import (
 )  # fmt: skip
 from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
 
-from ...core.arrays import Box
-from ...core.errors import LikewiseError
-from ..session import Session
-from ..theme import colours
-from ..worker import Job, Worker
+from likewise.core.arrays import Box
+from likewise.core.errors import LikewiseError
+
+from ..jobs.worker import Job, Worker
+from ..state.session import Session
+from ..ui.theme import colours
 from .camera import Area, Camera
 from .decor import draw_brush, draw_colour_bar, draw_message
 from .frames import Composer, Frame, Influence, Scene, words_image

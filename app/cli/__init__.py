@@ -7,7 +7,7 @@ import os
 import sys
 from pathlib import Path
 
-from ...core.errors import BackboneUnavailable, LikewiseError
+from likewise.core.errors import BackboneUnavailable, LikewiseError
 
 COMMANDS = ("demo", "label", "import", "export", "evaluate", "measure", "tags", "settings", "status", "restore")
 

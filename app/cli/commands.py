@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from ...core.errors import LikewiseError
+from likewise.core.errors import LikewiseError
+
 from . import COMMANDS, labelling, projects, results, settings, windows
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})

@@ -13,9 +13,9 @@ import typer
 if TYPE_CHECKING:
     from pathlib import Path
 
-    from ...core.arrays import Progress
-    from ...core.formats import Report
-    from ...core.labeling.labeler import Labeler
+    from likewise.core.arrays import Progress
+    from likewise.core.formats import Report
+    from likewise.core.labeling.labeler import Labeler
 
 LOG_SECONDS = 5  # between lines of progress, when they go to a file
 

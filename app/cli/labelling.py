@@ -52,8 +52,8 @@ def label(
     if not images.exists():
         raise BadParameter(f"{images}: no such folder")
 
-    from ...core import batch
-    from ...core.formats import EXPORT_FORMATS, Options
+    from likewise.core import batch
+    from likewise.core.formats import EXPORT_FORMATS, Options
 
     if format not in EXPORT_FORMATS:
         raise BadParameter(f"--format takes one of {', '.join(EXPORT_FORMATS)}, not {format!r}")
@@ -63,7 +63,7 @@ def label(
         shared: dict[str, Any] = {"weights": weights, "progress": progress}
         cluster = None
         if scheduler:
-            from ...core.batch.cluster import Cluster
+            from likewise.core.batch.cluster import Cluster
 
             logging.disable(logging.CRITICAL)  # dask's account of retries, with tracebacks
             stack.callback(logging.disable, logging.NOTSET)

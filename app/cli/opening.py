@@ -7,13 +7,14 @@ from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
-from ...core.errors import LikewiseError
+from likewise.core.errors import LikewiseError
+
 from .console import progress_shown, say_engine
 
 if TYPE_CHECKING:
-    from ...core.arrays import Progress
-    from ...core.labeling.labeler import Labeler
-    from ...core.project import Project
+    from likewise.core.arrays import Progress
+    from likewise.core.labeling.labeler import Labeler
+    from likewise.core.project import Project
 
 
 class Work(NamedTuple):
@@ -25,7 +26,7 @@ class Work(NamedTuple):
 
 @contextmanager
 def existing(folder: Path, *, read_only: bool = False) -> Iterator[Project]:
-    from ...core.project import Project
+    from likewise.core.project import Project
 
     if folder.is_dir() and not Project.exists(folder):
         raise LikewiseError(f"{folder}: no project here. Start one with `likewise FOLDER` or `likewise import`.")
@@ -41,8 +42,8 @@ def working_on(
 
     The labeler is taught `always`, or if a prediction is due, so that exporting finished work loads no engine.
     """
-    from ...core.batch.exchange import taught
-    from ...core.project import ProjectLocked, labeler_for
+    from likewise.core.batch.exchange import taught
+    from likewise.core.project import ProjectLocked, labeler_for
 
     with ExitStack() as stack:
         progress = stack.enter_context(progress_shown())

@@ -6,7 +6,8 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Option
 
-from ...core.errors import LikewiseError
+from likewise.core.errors import LikewiseError
+
 from . import options
 from .console import finish, finish_files, progress_shown, say, show, show_table
 from .opening import existing, require_saved, working_on
@@ -29,10 +30,10 @@ def import_labels(
 
     Makes the project if there is none. Labels that the same images had are replaced.
     """
-    from ...core import batch
-    from ...core.formats import IMPORT_FORMATS
-    from ...core.formats.found import counted
-    from ...core.project import Project, seed_from
+    from likewise.core import batch
+    from likewise.core.formats import IMPORT_FORMATS
+    from likewise.core.formats.found import counted
+    from likewise.core.project import Project, seed_from
 
     if format is not None and format not in (*IMPORT_FORMATS, "model"):
         raise BadParameter(f"--format takes one of {EXCHANGED}, model, not {format!r}")
@@ -88,8 +89,8 @@ def export(
 
     Predictions that are missing, or older than the last correction, are made first.
     """
-    from ...core import batch
-    from ...core.formats import Options
+    from likewise.core import batch
+    from likewise.core.formats import Options
 
     kind: Any = coco
     chosen = Options(grey, images, validation, kind)
@@ -136,7 +137,7 @@ def restore(folder: options.Folder) -> None:
 
     The file that was there is kept beside it.
     """
-    from ...core.project import restore_backup
+    from likewise.core.project import restore_backup
 
     aside = restore_backup(folder)
     show(f"Restored {folder}." + (f" The file that was there is now {aside.name}." if aside else ""))

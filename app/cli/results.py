@@ -22,7 +22,7 @@ def evaluate(
 
     Pixels that are unlabelled in TRUTH don't count. --unlabelled applies to TRUTH alone.
     """
-    from ...core import metrics
+    from likewise.core import metrics
 
     with progress_shown() as progress:
         scores = metrics.evaluate(truth, predictions, classes, unlabelled, progress)
@@ -53,7 +53,7 @@ def measure(
 
     areas.csv has a row for each image and class or group, and objects.csv one for each object.
     """
-    from ...core import batch
+    from likewise.core import batch
 
     chosen: dict[str, Any] = {"least_size": least_size, "split": split, "reviewed_only": reviewed}
     with working_on(folder, engine, weights, reviewed=reviewed) as work:
@@ -68,7 +68,7 @@ def tags(
 
     The tags come from the region hierarchy, on the features of the engine.
     """
-    from ...core.tags import tag_project
+    from likewise.core.tags import tag_project
 
     with progress_shown() as progress, existing(folder, read_only=True) as project:
         project.refresh()

@@ -5,13 +5,14 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 from typer import BadParameter, Option
 
-from ...core.errors import LikewiseError
+from likewise.core.errors import LikewiseError
+
 from . import options
 from .console import show
 from .opening import existing, require_saved
 
 if TYPE_CHECKING:
-    from ...core.project import Project
+    from likewise.core.project import Project
 
 _TRUTHS = {"true": True, "on": True, "yes": True, "1": True, "false": False, "off": False, "no": False, "0": False}
 _KINDS = {bool: "true or false", int: "a whole number", float: "a number", tuple: "numbers with commas between"}
@@ -27,7 +28,7 @@ def settings(
     no_model: Annotated[bool, Option("--no-model", help="Stop learning from an imported model.")] = False,
 ) -> None:
     """Show or change a project's engine and its settings."""
-    from ...core.labeling.labeler import Labeler
+    from likewise.core.labeling.labeler import Labeler
 
     changing = bool(engine or others or no_model or scale is not None)
     with existing(folder, read_only=not changing) as project:
@@ -45,7 +46,7 @@ def settings(
 
 def configure(project: "Project", engine: str | None, scale: float | None, pairs: list[str]) -> None:
     """Change what was given, and only if the engine takes all of it."""
-    from ...core.labeling.labeler import Labeler
+    from likewise.core.labeling.labeler import Labeler
 
     now = project.settings
     engine = engine or now.engine
@@ -59,7 +60,7 @@ def configure(project: "Project", engine: str | None, scale: float | None, pairs
 
 def parsed(pairs: list[str], engine: str) -> dict[str, Any]:
     """Each NAME=VALUE with its value in the type of the engine's own. Unknown names are left for it to refuse."""
-    from ...core.labeling.labeler import Labeler
+    from likewise.core.labeling.labeler import Labeler
 
     defaults = Labeler(["any"], engine).settings if pairs else {}
     chosen = {}

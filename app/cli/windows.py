@@ -31,8 +31,8 @@ def demo(
     weights: options.Weights = None,
 ) -> int:
     """Open a sample project, in which a few strokes label five photos."""
-    from ...core.demo import demo_folder, make_demo
-    from ...core.project import Project
+    from likewise.core.demo import demo_folder, make_demo
+    from likewise.core.project import Project
 
     folder = folder or demo_folder()
     make_demo(folder)
@@ -42,7 +42,7 @@ def demo(
                 project.configure(engine=engine)
         return open_window(folder, weights)
 
-    from ...core.batch import export_project
+    from likewise.core.batch import export_project
 
     if window:
         say("There is no display, so the demo is labelled without the window.")

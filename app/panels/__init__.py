@@ -10,5 +10,5 @@ PLUGINS = [
     "panels.solver:SolverPanel",
     "panels.results:ResultsPanel",
     "panels.scores:ScoresPanel",
-    "exchange:install",
+    "dialogs.exchange:install",
 ]

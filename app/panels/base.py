@@ -25,7 +25,7 @@ from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
 if TYPE_CHECKING:
-    from ..workbench import Workbench
+    from ..shell.workbench import Workbench
 
 
 class Panel(QWidget):

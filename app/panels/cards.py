@@ -10,17 +10,18 @@ from PySide6.QtCore import QRectF, QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
-from ...core.arrays import Box
-from ...core.images import intensity_range, overlay, to_rgb8
-from ...core.project import Project
+from likewise.core.arrays import Box
+from likewise.core.images import intensity_range, overlay, to_rgb8
+from likewise.core.project import Project
+
 from ..canvas.camera import WHOLE_PIXELS
 from ..canvas.decor import draw_mark
-from ..session import Session
-from ..theme import colours
-from ..widgets import to_qimage, tooltip
+from ..state.session import Session
+from ..ui.theme import colours
+from ..ui.widgets import to_qimage, tooltip
 
 if TYPE_CHECKING:
-    from ...core.engine.base import Candidate
+    from likewise.core.engine.base import Candidate
 
 SURROUND = 2  # patch widths of the source shown on each side of the patch
 MARK = QColor(255, 214, 10)

@@ -21,14 +21,15 @@ from PySide6.QtWidgets import (
     QWidget,
 )  # fmt: skip
 
-from ...core.classes import MAX_NAME_LENGTH, make_classes, read_classes
-from ...core.project import Project
-from ..actions import Command
-from ..theme import colours, icon
-from ..widgets import RowList, draw_row_ground, icon_button, label, menu_text, row, tooltip
+from likewise.core.classes import MAX_NAME_LENGTH, make_classes, read_classes
+from likewise.core.project import Project
+
+from ..ui.actions import Command
+from ..ui.theme import colours, icon
+from ..ui.widgets import RowList, draw_row_ground, icon_button, label, menu_text, row, tooltip
 
 if TYPE_CHECKING:
-    from ..workbench import Workbench
+    from ..shell.workbench import Workbench
 
 Index = QModelIndex | QPersistentModelIndex
 ROW = 25

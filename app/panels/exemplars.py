@@ -9,21 +9,23 @@ from PySide6.QtCore import QPoint, Qt, QTimer, Signal
 from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QGridLayout, QMenu, QVBoxLayout
 
-from ...core.arrays import Box
-from ...core.errors import LikewiseError
-from ...core.project import Change, Project
-from ..actions import Command
+from likewise.core.arrays import Box
+from likewise.core.errors import LikewiseError
+from likewise.core.project import Change, Project
+
 from ..canvas.camera import Camera
 from ..canvas.decor import draw_mark, draw_spotlight
 from ..canvas.shapes import Place
-from ..widgets import button, label, menu_text, row
-from ..worker import Job
+from ..jobs.worker import Job
+from ..ui.actions import Command
+from ..ui.widgets import button, label, menu_text, row
 from .base import Panel
 from .cards import MARK, Card, Exemplar, describe
 
 if TYPE_CHECKING:
-    from ...core import Result
-    from ..workbench import Workbench
+    from likewise.core import Result
+
+    from ..shell.workbench import Workbench
 
 SHOWN, COLUMNS = 9, 3
 REST_MILLISECONDS = 90  # so that a pointer on its way to the panel leaves the exemplars as they are

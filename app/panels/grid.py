@@ -9,10 +9,10 @@ from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelInd
 from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFileDialog, QTableView
 
-from ..worker import Job
+from ..jobs.worker import Job
 
 if TYPE_CHECKING:
-    from ..workbench import Workbench
+    from ..shell.workbench import Workbench
 
 Index = QModelIndex | QPersistentModelIndex
 Row = Sequence[Any]
@@ -101,7 +101,7 @@ class Grid(QTableView):
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Copy takes the chosen rows with their headings, as a spreadsheet pastes them."""
-        from ...core.measure import csv_cell
+        from likewise.core.measure import csv_cell
 
         if not event.matches(QKeySequence.StandardKey.Copy):
             return super().keyPressEvent(event)
@@ -110,7 +110,7 @@ class Grid(QTableView):
         return QGuiApplication.clipboard().setText("".join("\t".join(map(csv_cell, row)) + "\n" for row in rows))
 
     def save(self, bench: Workbench) -> None:
-        from ...core.measure import write_csv
+        from likewise.core.measure import write_csv
 
         assert bench.session.project
         suggested = bench.session.project.folder / f"{self.name.lower()}.csv"

@@ -19,18 +19,19 @@ from PySide6.QtWidgets import (
     QWidget,
 )  # fmt: skip
 
-from ...core.errors import LikewiseError
-from ...core.images import overlay, thumbnail
-from ...core.project import ImageInfo, Project, State
-from ...core.recent import Recent
-from ..listing import is_done
-from ..session import Session
-from ..theme import colours, icon
-from ..widgets import RowList, draw_row_ground, label, row, to_qimage, tooltip
-from ..worker import Job, Worker
+from likewise.core.errors import LikewiseError
+from likewise.core.images import overlay, thumbnail
+from likewise.core.project import ImageInfo, Project, State
+from likewise.core.recent import Recent
+
+from ..jobs.worker import Job, Worker
+from ..state.listing import is_done
+from ..state.session import Session
+from ..ui.theme import colours, icon
+from ..ui.widgets import RowList, draw_row_ground, label, row, to_qimage, tooltip
 
 if TYPE_CHECKING:
-    from ..workbench import Workbench
+    from ..shell.workbench import Workbench
 
 Index = QModelIndex | QPersistentModelIndex
 SIDE = 128  # of a stored thumbnail: twice what is drawn, for dense screens

@@ -9,12 +9,12 @@ import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
 
-from ..theme import colours
+from ..ui.theme import colours
 
 import pyqtgraph as pg  # isort: skip  (after PySide6, so that it binds to it)
 
 if TYPE_CHECKING:
-    from ...core import Result
+    from likewise.core import Result
 
 
 class ObjectivePlot(pg.PlotWidget):

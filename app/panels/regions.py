@@ -21,21 +21,23 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ...core.engine.hierarchy.settings import FEATURE_SETS, MAX_DEPTH, VARIANTS, HierarchySettings
-from ...core.errors import LikewiseError
-from ..actions import Command
+from likewise.core.engine.hierarchy.settings import FEATURE_SETS, MAX_DEPTH, VARIANTS, HierarchySettings
+from likewise.core.errors import LikewiseError
+
 from ..canvas.decor import draw_outline
-from ..exchange import announce
-from ..widgets import button, label, row, slider, tooltip
-from ..worker import Priority
+from ..dialogs.exchange import announce
+from ..jobs.worker import Priority
+from ..ui.actions import Command
+from ..ui.widgets import button, label, row, slider, tooltip
 from .base import Panel
 
 if TYPE_CHECKING:
-    from ...core.engine.hierarchy.regions import Regions
-    from ...core.tags import Tagged, Tagger
-    from ..labelling import Context
-    from ..session import OpenImage
-    from ..workbench import Workbench
+    from likewise.core.engine.hierarchy.regions import Regions
+    from likewise.core.tags import Tagged, Tagger
+
+    from ..jobs.labelling import Context
+    from ..shell.workbench import Workbench
+    from ..state.session import OpenImage
 
 UNTAGGED = "Tag the images to filter the list by what they contain."
 
@@ -109,7 +111,7 @@ class RegionsPanel(Panel):
         self.bench.canvas.update()
 
     def _tagger_in(self, context: Context) -> Tagger:
-        from ...core.tags import Tagger
+        from likewise.core.tags import Tagger
 
         tagger, weights = self._tagger, self.bench.labelling.weights
         if tagger is None or (tagger.project, tagger.weights) != (context.project, weights):
@@ -179,7 +181,7 @@ class RegionsPanel(Panel):
         self.bench.show_panel(self)
 
         def work(context: Context) -> Generator[None, None, tuple[str, list[str], list[Tagged], list[str]]]:
-            from ...core.tags import tag_names, write_tags
+            from likewise.core.tags import tag_names, write_tags
 
             project = context.project
             while True:

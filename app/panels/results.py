@@ -7,14 +7,15 @@ from typing import TYPE_CHECKING
 from PySide6.QtCore import QModelIndex
 from PySide6.QtWidgets import QCheckBox, QSpinBox
 
-from ...core.arrays import Box
-from ..widgets import button
+from likewise.core.arrays import Box
+
+from ..ui.widgets import button
 from .grid import Grid
 from .tabulated import TabulatedPanel
 
 if TYPE_CHECKING:
-    from ...core.measure import Measurements
-    from ...core.project import ImageInfo, Project
+    from likewise.core.measure import Measurements
+    from likewise.core.project import ImageInfo, Project
 
 
 class ResultsPanel(TabulatedPanel):
@@ -39,9 +40,9 @@ class ResultsPanel(TabulatedPanel):
         least, split = self.least.value(), self.split.isChecked()
 
         def measure(project: Project, info: ImageInfo) -> Measurements:
-            from ...core.formats import Item
-            from ...core.formats.plan import labels_of
-            from ...core.measure import measure_image
+            from likewise.core.formats import Item
+            from likewise.core.formats.plan import labels_of
+            from likewise.core.measure import measure_image
 
             with project.steady():
                 names, groups, image = project.class_names, project.groups, project.open(info.id)
@@ -57,8 +58,8 @@ class ResultsPanel(TabulatedPanel):
             self.bench.say("There are no labels to measure yet.")
 
     def _show(self, measured: list[Measurements]) -> None:
-        from ...core.formats.found import counted
-        from ...core.measure import AreaRow, ObjectRow
+        from likewise.core.formats.found import counted
+        from likewise.core.measure import AreaRow, ObjectRow
 
         self.areas.fill(AreaRow._fields, [row for image in measured for row in image.areas])
         self.objects.fill(ObjectRow._fields, [row for image in measured for row in image.objects])
@@ -68,7 +69,7 @@ class ResultsPanel(TabulatedPanel):
         self.note.setText(f"{objects} in {images}. Click a row to go there.")
 
     def _go_to_object(self, index: QModelIndex) -> None:
-        from ...core.measure import ObjectRow
+        from likewise.core.measure import ObjectRow
 
         row = ObjectRow(*self.objects.contents.rows[index.row()])
         self.go_to(row.image, Box(row.top, row.left, row.top + row.height, row.left + row.width))

@@ -9,18 +9,20 @@ import numpy as np
 from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QCheckBox, QFileDialog
 
-from ...core.arrays import Box
-from ..exchange import UnlabelledBox
-from ..theme import colours
-from ..widgets import button, to_qimage
-from ..worker import Job
+from likewise.core.arrays import Box
+
+from ..dialogs.exchange import UnlabelledBox
+from ..jobs.worker import Job
+from ..ui.theme import colours
+from ..ui.widgets import button, to_qimage
 from .grid import Grid, Row
 from .tabulated import TabulatedPanel
 
 if TYPE_CHECKING:
-    from ...core.formats import Survey
-    from ...core.metrics import Scores, Truth
-    from ...core.project import ImageInfo, Project
+    from likewise.core.formats import Survey
+    from likewise.core.metrics import Scores, Truth
+    from likewise.core.project import ImageInfo, Project
+
     from ..canvas.frames import Frame
 
 WRONG = (255, 0, 200, 215)  # RGBA; no default class colour is near it
@@ -71,7 +73,7 @@ class ScoresPanel(TabulatedPanel):
             return
 
         def work() -> Survey:
-            from ...core.batch import survey_for
+            from likewise.core.batch import survey_for
 
             return survey_for(project, folder, unlabelled=value, progress=chores.progress)
 
@@ -79,7 +81,7 @@ class ScoresPanel(TabulatedPanel):
         chores.submit(Job(work, self._take, title="Looking at the true labels", key="truth"))
 
     def _take(self, found: Survey | None) -> None:
-        from ...core.metrics import Truth
+        from likewise.core.metrics import Truth
 
         self._truth = found and Truth(found)
         self.go.setEnabled(found is not None)
@@ -89,7 +91,7 @@ class ScoresPanel(TabulatedPanel):
             self._score()
 
     def _score(self) -> None:
-        from ...core.metrics import Scores, relabelled
+        from likewise.core.metrics import Scores, relabelled
 
         truth = self._truth
         assert truth
@@ -109,7 +111,7 @@ class ScoresPanel(TabulatedPanel):
         self.tabulate("Scoring", images, add, lambda rows: self._show(scores, rows))
 
     def _show(self, scores: Scores, images: list[Row]) -> None:
-        from ...core.formats.found import counted
+        from likewise.core.formats.found import counted
 
         worst_first = sorted(images, key=lambda row: (row[1] is None, row[1]))
         self.images.fill(("image", "mean IoU %", "pixels right %", "painted or accepted"), worst_first)

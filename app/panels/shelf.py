@@ -5,7 +5,7 @@ from __future__ import annotations
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QStackedWidget, QToolButton, QVBoxLayout, QWidget
 
-from ..widgets import icon_button, label, row
+from ..ui.widgets import icon_button, label, row
 from .base import Panel
 
 

@@ -10,17 +10,19 @@ from PySide6.QtCore import QEvent, QPoint, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QListWidget, QListWidgetItem, QSizePolicy, QVBoxLayout
 
-from ...core.arrays import Box
-from ..actions import Command
-from ..theme import colours
-from ..widgets import label, slider, to_qimage, tooltip
-from ..worker import Job
+from likewise.core.arrays import Box
+
+from ..jobs.worker import Job
+from ..ui.actions import Command
+from ..ui.theme import colours
+from ..ui.widgets import label, slider, to_qimage, tooltip
 from .base import Panel
 
 if TYPE_CHECKING:
-    from ...core import Result
-    from ...core.engine.base import Candidate
-    from ..workbench import Workbench
+    from likewise.core import Result
+    from likewise.core.engine.base import Candidate
+
+    from ..shell.workbench import Workbench
     from .exemplars import ExemplarsPanel
 
 ENGINES = {

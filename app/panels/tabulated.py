@@ -8,16 +8,18 @@ from typing import TYPE_CHECKING, TypeVar
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
-from ...core.arrays import Box
-from ...core.errors import LikewiseError
-from ..exchange import announce
-from ..widgets import button, label, row
+from likewise.core.arrays import Box
+from likewise.core.errors import LikewiseError
+
+from ..dialogs.exchange import announce
+from ..ui.widgets import button, label, row
 from .base import Panel
 from .grid import Grid
 
 if TYPE_CHECKING:
-    from ...core.project import ImageInfo, Project
-    from ..labelling import Context
+    from likewise.core.project import ImageInfo, Project
+
+    from ..jobs.labelling import Context
 
 T = TypeVar("T")
 
@@ -82,7 +84,7 @@ class TabulatedPanel(Panel):
         started = self.session.status
 
         def work(context: Context) -> Generator[None, None, tuple[list[T], list[str]]]:
-            from ...core.batch import label_all
+            from likewise.core.batch import label_all
 
             project, answers, failed = context.project, [], []
             for done, info in enumerate(images):

@@ -7,7 +7,7 @@ import math
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSlider
 
-from ..widgets import button, label, row, slider
+from ..ui.widgets import button, label, row, slider
 from .base import Panel
 
 

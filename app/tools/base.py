@@ -14,7 +14,7 @@ from ..canvas.look import painted_opacity, word
 from ..canvas.shapes import Place, Raster
 
 if TYPE_CHECKING:
-    from ..workbench import Workbench
+    from ..shell.workbench import Workbench
 
 
 class Tool:

@@ -8,8 +8,9 @@ import numpy as np
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 
-from ...core.arrays import UNLABELLED
-from ...core.project import IGNORED
+from likewise.core.arrays import UNLABELLED
+from likewise.core.project import IGNORED
+
 from ..canvas.frames import Frame
 from ..canvas.shapes import Place, Raster, Shape, Stroke, part_of
 from ..canvas.widget import Ink

@@ -8,7 +8,8 @@ from collections.abc import Collection
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPolygonF
 
-from ...core.arrays import UNLABELLED
+from likewise.core.arrays import UNLABELLED
+
 from ..canvas.decor import draw_outline
 from ..canvas.frames import Frame
 from ..canvas.shapes import Place, Polygon, Shape

@@ -6,7 +6,7 @@ from PIL import Image
 from PySide6.QtCore import QEvent, QSettings, Qt
 from PySide6.QtWidgets import QApplication
 
-from likewise.app.window import Window
+from likewise.app.shell.window import Window
 from likewise.core.project import Project
 
 from .driver import User

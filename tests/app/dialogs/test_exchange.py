@@ -5,7 +5,7 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from likewise.app.exchange import FORMATS, ExportDialog, ImportDialog
+from likewise.app.dialogs.exchange import FORMATS, ExportDialog, ImportDialog
 from likewise.core.batch import PROJECT_FORMATS
 
 

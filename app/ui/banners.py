@@ -12,7 +12,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QFontDatabase, QGuiApplication
 from PySide6.QtWidgets import QDialog, QFrame, QLabel, QPlainTextEdit, QSizePolicy, QVBoxLayout, QWidget
 
-from ..core.errors import LikewiseError
+from likewise.core.errors import LikewiseError
+
 from .theme import icon
 from .widgets import button, icon_button, label, row
 

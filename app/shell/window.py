@@ -22,13 +22,13 @@ from PySide6.QtWidgets import (
     QWidget,
 )  # fmt: skip
 
+from ..dialogs.opening import Opener
+from ..ui.actions import Commands
+from ..ui.banners import Banners
+from ..ui.theme import apply_theme
 from . import menus
-from .actions import Commands
-from .banners import Banners
 from .hint import draw_hint
-from .opening import Opener
 from .statusbar import StatusBar
-from .theme import apply_theme
 from .topbar import top_bar
 from .welcome import Welcome, logo
 from .workbench import Workbench

@@ -6,10 +6,11 @@ import numpy as np
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QMenu, QProgressBar, QSizePolicy, QStatusBar, QToolButton
 
-from ..core.project import IGNORED
-from .widgets import icon_button, label, tooltip
+from likewise.core.project import IGNORED
+
+from ..jobs.worker import Job, Priority
+from ..ui.widgets import icon_button, label, tooltip
 from .workbench import Workbench
-from .worker import Job, Priority
 
 REMARK_MILLISECONDS = 6000
 LIKELIEST = 3

@@ -9,20 +9,21 @@ from PySide6.QtCore import QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QActionGroup
 from PySide6.QtWidgets import QHBoxLayout, QSplitter, QToolBar, QVBoxLayout, QWidget
 
-from ..core.project import Project
-from .actions import Command, Commands
-from .banners import Banners
-from .canvas.widget import Canvas
-from .gestures import Gestures
-from .labelling import Labelling
-from .listing import Listing
-from .panels import PLUGINS
-from .panels.base import Panel
-from .panels.classes import ClassesPanel
-from .panels.images import ImagesPanel
-from .panels.shelf import Shelf
-from .session import Session
-from .tools import TOOLS, Tool
+from likewise.core.project import Project
+
+from ..canvas.widget import Canvas
+from ..jobs.labelling import Labelling
+from ..panels import PLUGINS
+from ..panels.base import Panel
+from ..panels.classes import ClassesPanel
+from ..panels.images import ImagesPanel
+from ..panels.shelf import Shelf
+from ..state.listing import Listing
+from ..state.session import Session
+from ..tools import TOOLS, Tool
+from ..tools.gestures import Gestures
+from ..ui.actions import Command, Commands
+from ..ui.banners import Banners
 
 
 class Workbench(QWidget):
@@ -65,7 +66,7 @@ class Workbench(QWidget):
             self.commands.add(Command(name, "Tools", f"{name.capitalize()} brush", resize, (key,), section="size"))
         for entry in PLUGINS:
             module, _, name = entry.partition(":")
-            made = getattr(import_module(f".{module}", __package__), name)(self)
+            made = getattr(import_module(f"likewise.app.{module}"), name)(self)
             if isinstance(made, Panel):
                 self.add_panel(made)
 

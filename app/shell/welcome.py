@@ -10,7 +10,7 @@ from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
 from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
 
-from .widgets import button, label, menu_text, row, tooltip
+from ..ui.widgets import button, label, menu_text, row, tooltip
 
 RECENT_SHOWN = 5
 

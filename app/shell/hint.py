@@ -5,8 +5,8 @@ from __future__ import annotations
 from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QColor, QPainter
 
-from .session import Session
-from .theme import colours
+from ..state.session import Session
+from ..ui.theme import colours
 
 
 def hint(session: Session) -> str:

@@ -7,17 +7,18 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
-from ..core.arrays import UNLABELLED, Box
-from ..core.errors import LikewiseError
-from ..core.project import Change, Project
-from .canvas.camera import HUGE_PIXELS, Area
-from .canvas.frames import Frame
-from .canvas.shapes import LazyMask, Raster, Shape, Without, resampled
-from .canvas.widget import Ink
-from .labelling import Context
+from likewise.core.arrays import UNLABELLED, Box
+from likewise.core.errors import LikewiseError
+from likewise.core.project import Change, Project
+
+from ..canvas.camera import HUGE_PIXELS, Area
+from ..canvas.frames import Frame
+from ..canvas.shapes import LazyMask, Raster, Shape, Without, resampled
+from ..canvas.widget import Ink
+from ..jobs.labelling import Context
 
 if TYPE_CHECKING:
-    from .workbench import Workbench
+    from ..shell.workbench import Workbench
 
 
 class Gestures:

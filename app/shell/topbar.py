@@ -7,8 +7,8 @@ import math
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QSizePolicy, QToolBar, QToolButton, QWidget
 
-from .canvas.widget import MOST_BRUSH
-from .widgets import action_button, label, slider
+from ..canvas.widget import MOST_BRUSH
+from ..ui.widgets import action_button, label, slider
 from .workbench import Workbench
 
 

@@ -2,7 +2,7 @@ import threading
 
 import pytest
 
-from likewise.app.worker import Job, Priority, Worker
+from likewise.app.jobs.worker import Job, Priority, Worker
 
 
 @pytest.fixture

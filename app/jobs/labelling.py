@@ -12,14 +12,15 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from ..core.errors import BackboneUnavailable, LikewiseError
-from ..core.project import ImageInfo, LabelerOutdated, Project, Source, labeler_for, teach_from
-from .canvas.camera import WHOLE_PIXELS, Area
-from .session import OpenImage, Session
+from likewise.core.errors import BackboneUnavailable, LikewiseError
+from likewise.core.project import ImageInfo, LabelerOutdated, Project, Source, labeler_for, teach_from
+
+from ..canvas.camera import WHOLE_PIXELS, Area
+from ..state.session import OpenImage, Session
 from .worker import Job, Priority, Worker
 
 if TYPE_CHECKING:
-    from ..core import Labeler, Result
+    from likewise.core import Labeler, Result
 
 FALLBACK = "classic"
 SETTLE_MILLISECONDS = 150  # of a still view, before a large image is labelled there
@@ -176,7 +177,7 @@ class Labelling(QObject):
             self.engine_changed.emit()
 
     def _label(self, context: Context, image: OpenImage, area: Area) -> Generator[None, None, bool]:
-        from ..core.batch import confidence_of
+        from likewise.core.batch import confidence_of
 
         assert image.file
         project, (labeler, source) = context.project, context.taught()
@@ -233,7 +234,7 @@ class Labelling(QObject):
 
     def _label_ahead(self, context: Context, images: dict[int, bool]) -> None:
         """Give each image a first prediction. The small ones that map to True are also kept up to date."""
-        from ..core.batch import label_image
+        from likewise.core.batch import label_image
 
         def due(info: ImageInfo, image: OpenImage) -> bool:
             return info.stale and (info.confidence is None or (images[image.id] and not image.large))
@@ -280,7 +281,7 @@ def _prefetch(context: Context, image: OpenImage) -> None:
 @cache
 def _rehearse() -> None:
     """Label a tiny picture, so that the engine is imported and compiled by the time the first strokes are made."""
-    from ..core import Labeler
+    from likewise.core import Labeler
 
     pixels = np.random.default_rng(0).integers(0, 256, (48, 48, 3), np.uint8)
     labeler = Labeler(["left", "right"], FALLBACK)

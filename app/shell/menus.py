@@ -10,16 +10,18 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QFileDialog, QMenu
 
-from ..core.project import Project
-from .actions import Command
-from .exchange import announce
-from .labelling import Context
-from .theme import APPEARANCES
-from .widgets import menu_text
+from likewise.core.project import Project
+
+from ..dialogs.exchange import announce
+from ..jobs.labelling import Context
+from ..ui.actions import Command
+from ..ui.theme import APPEARANCES
+from ..ui.widgets import menu_text
 from .workbench import Workbench
 
 if TYPE_CHECKING:
-    from ..core.batch import Outcome
+    from likewise.core.batch import Outcome
+
     from .window import Window
 
 SCALES = (3.0, 2.0, 1.5, 1.0, 0.5, 0.25, 0.125, 0.0625, 0.03125)
@@ -149,7 +151,7 @@ def _label_all(bench: Workbench) -> None:
         return
 
     def work(context: Context) -> Outcome:
-        from ..core.batch import label_all
+        from likewise.core.batch import label_all
 
         return label_all(context.project, context.labeler, context.progress)
 

@@ -21,19 +21,21 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from ..core.errors import LikewiseError
-from ..core.project import seed_from
-from .actions import Command
+from likewise.core.errors import LikewiseError
+from likewise.core.project import seed_from
+
+from ..jobs.worker import Job
+from ..ui.actions import Command
+from ..ui.widgets import button, icon_button, label, row
 from .findings import Findings, preview
-from .widgets import button, icon_button, label, row
-from .worker import Job
 
 if TYPE_CHECKING:
-    from ..core.batch import Outcome
-    from ..core.classes import LabelClass
-    from ..core.formats import Report, Survey
-    from .labelling import Context
-    from .workbench import Workbench
+    from likewise.core.batch import Outcome
+    from likewise.core.classes import LabelClass
+    from likewise.core.formats import Report, Survey
+
+    from ..jobs.labelling import Context
+    from ..shell.workbench import Workbench
 
 # Each format's title, what it is for, and the options that apply to it.
 _SET = "images split"
@@ -212,8 +214,8 @@ class ExportDialog(_Dialog):
         needs_engine = not reviewed or name in ("model", "probabilities")
 
         def work(context: Context) -> Report:
-            from ..core.batch import export_project
-            from ..core.formats import Options
+            from likewise.core.batch import export_project
+            from likewise.core.formats import Options
 
             labeler = context.labeler if needs_engine and context.project.classes else None
             return export_project(
@@ -240,7 +242,7 @@ class ImportDialog(_Dialog):
     """Shows what it finds in the source, and changes nothing until Import is pressed."""
 
     def __init__(self, bench: Workbench) -> None:
-        from ..core.formats import IMPORT_FORMATS
+        from likewise.core.formats import IMPORT_FORMATS
 
         super().__init__(bench, "Import labels")
         self._accepted: Callable[[], None] | None = None
@@ -281,7 +283,7 @@ class ImportDialog(_Dialog):
             return
 
         def work() -> Callable[[], None]:
-            from ..core.batch import from_model, model_file, survey_for
+            from likewise.core.batch import from_model, model_file, survey_for
 
             if (model := model_file(source)).suffix == ".likewise" and model.is_file():
                 teacher = from_model(model)
@@ -342,12 +344,12 @@ class ImportDialog(_Dialog):
         bench, project, complete = self.bench, self.project, self.complete.isChecked()
 
         def work() -> Outcome:
-            from ..core.batch import import_into
+            from likewise.core.batch import import_into
 
             return import_into(project, found, bench.session.chores.progress, complete=complete)
 
         def done(outcome: Outcome) -> None:
-            from ..core.formats.found import counted
+            from likewise.core.formats.found import counted
 
             text = f"Imported the labels of {counted(len(outcome.done), 'image')}."
             announce(bench, text, list(outcome.failed.values()))

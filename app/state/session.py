@@ -10,18 +10,19 @@ from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from ..core.arrays import Box
-from ..core.classes import LabelClass
-from ..core.errors import LikewiseError
-from ..core.images import ImageFile
-from ..core.project import Change, ImageInfo, Project, Settings
-from .canvas.camera import WHOLE_PIXELS, Area
-from .canvas.look import Look
-from .canvas.shapes import Place
-from .worker import Job, Worker
+from likewise.core.arrays import Box
+from likewise.core.classes import LabelClass
+from likewise.core.errors import LikewiseError
+from likewise.core.images import ImageFile
+from likewise.core.project import Change, ImageInfo, Project, Settings
+
+from ..canvas.camera import WHOLE_PIXELS, Area
+from ..canvas.look import Look
+from ..canvas.shapes import Place
+from ..jobs.worker import Job, Worker
 
 if TYPE_CHECKING:
-    from ..core import Result
+    from likewise.core import Result
 
 T = TypeVar("T")
 RETRY_MILLISECONDS = 3000

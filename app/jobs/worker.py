@@ -13,7 +13,7 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Qt, Signal
 
-from ..core.errors import Cancelled
+from likewise.core.errors import Cancelled
 
 REPORT_SECONDS = 0.05
 

@@ -8,9 +8,10 @@ from typing import Any
 
 from PySide6.QtCore import QObject, Signal
 
-from ..core.project import ImageInfo, State
+from likewise.core.project import ImageInfo, State
+
+from ..jobs.worker import Job, Worker
 from .session import Session
-from .worker import Job, Worker
 
 Filter = Callable[[ImageInfo], bool]
 SortKey = Callable[[ImageInfo], Any]

@@ -10,13 +10,14 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtGui import QColor, QImage, QPixmap, QTextBlockFormat, QTextCharFormat
 from PySide6.QtWidgets import QHBoxLayout, QTextEdit, QVBoxLayout, QWidget
 
-from ..core.classes import LabelClass
-from ..core.images import overlay, to_rgb8
-from .theme import colours
-from .widgets import label, to_qimage
+from likewise.core.classes import LabelClass
+from likewise.core.images import overlay, to_rgb8
+
+from ..ui.theme import colours
+from ..ui.widgets import label, to_qimage
 
 if TYPE_CHECKING:
-    from ..core.formats import Entry
+    from likewise.core.formats import Entry
 
 PICTURE = QSize(240, 180)
 MOST_CLASSES = 60  # that are listed

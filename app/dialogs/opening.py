@@ -10,11 +10,12 @@ from pathlib import Path
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
-from ..core.errors import LikewiseError
-from ..core.images import IMAGE_SUFFIXES
-from ..core.project import FILE_NAME, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
-from .workbench import Workbench
-from .worker import Job
+from likewise.core.errors import LikewiseError
+from likewise.core.images import IMAGE_SUFFIXES
+from likewise.core.project import FILE_NAME, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
+
+from ..jobs.worker import Job
+from ..shell.workbench import Workbench
 
 RECENT_KEPT = 10
 
@@ -44,7 +45,7 @@ class Opener(QObject):
         self.open_paths([Path(path) for path in paths])
 
     def open_demo(self) -> None:
-        from ..core.demo import demo_folder, make_demo
+        from likewise.core.demo import demo_folder, make_demo
 
         self.open(demo_folder(), before=make_demo)
 

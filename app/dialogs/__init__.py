@@ -1,0 +1,1 @@
+"""The dialogs that open projects, and that import and export labels."""

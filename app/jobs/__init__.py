@@ -1,0 +1,1 @@
+"""Background threads, and the live prediction that runs on one of them."""

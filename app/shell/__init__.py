@@ -1,0 +1,1 @@
+"""The main window, with its menus and bars. It puts all the other parts together."""

@@ -1,0 +1,1 @@
+"""What is open and what the list shows. Nothing here imports a widget."""
