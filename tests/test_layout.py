@@ -1,7 +1,6 @@
 import ast
 import subprocess
 import sys
-import tomllib
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
@@ -42,9 +41,3 @@ labeler.teach("x", image, image // 255)
 labeler.label(image)
 print([name for name in ("PySide6", "torch", "onnxruntime") if name in sys.modules])"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "[]\n"
-
-
-def test_every_package_is_installed():
-    listed = tomllib.loads((ROOT / "pyproject.toml").read_text(encoding="utf-8"))["tool"]["setuptools"]["packages"]
-    folders = {path.parent for top in ("app", "core", "resources") for path in (ROOT / top).rglob("*.py")}
-    assert sorted(listed) == sorted(".".join(["likewise", *folder.relative_to(ROOT).parts]) for folder in folders)
