@@ -13,9 +13,9 @@ import numpy as np
 from .arrays import UNLABELLED, Progress, Sliceable, no_progress
 from .classes import make_classes
 from .errors import LikewiseError
-from .formats import Lazy, Survey
-from .formats.found import Source, check_shape
-from .formats.importing import OUTLINE_FORMATS, find_labels
+from .formats import FORMATS, Lazy, Survey
+from .formats.found import LabelSource, check_shape
+from .formats.importing import find_labels
 from .formats.lazy import bands
 from .formats.names import pair
 from .formats.tables import given_table
@@ -149,9 +149,9 @@ def evaluate(
     """
     truth, predictions = Path(truth), Path(predictions)
     table = given_table(classes if isinstance(classes, Path) else make_classes(classes))
-    _, true = find_labels(Source(truth, table, (), unlabelled, progress, truth, set()), None)
-    format, guessed = find_labels(Source(predictions, table, (), None, progress, predictions, set()), None)
-    if format in OUTLINE_FORMATS:
+    _, true = find_labels(LabelSource(truth, table, (), unlabelled, progress, truth, set()), None)
+    format, guessed = find_labels(LabelSource(predictions, table, (), None, progress, predictions, set()), None)
+    if FORMATS[format].vector:
         raise LikewiseError(f"{predictions}: it holds {format} outlines, but predictions must be masks")
     true_names, guessed_names = ([entry.name for entry in found.classes] for found in (true, guessed))
     background = [entry.name for entry in true.classes if entry.background]

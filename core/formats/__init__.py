@@ -1,24 +1,8 @@
-"""Labels in other tools' formats: `survey` reads them and `export` writes them. Nothing here knows of projects."""
+"""Labels in other tools' formats: `survey` reads them and `export` writes them. Nothing here knows of projects.
 
-from .exporting import EXPORT_FORMATS, Report, export
-from .found import Entry
-from .importing import IMPORT_FORMATS, Survey, survey
-from .lazy import Lazy, Pieces
-from .output import Output, write_file
-from .plan import Item, Options
+The names in `__init__.pyi` are imported on first use, so that `--help` can list the formats without numpy.
+"""
 
-__all__ = [
-    "EXPORT_FORMATS",
-    "IMPORT_FORMATS",
-    "Entry",
-    "Item",
-    "Lazy",
-    "Options",
-    "Output",
-    "Pieces",
-    "Report",
-    "Survey",
-    "export",
-    "survey",
-    "write_file",
-]
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

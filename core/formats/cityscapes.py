@@ -14,19 +14,19 @@ from ..arrays import Sliceable
 from ..classes import LabelClass, check_names
 from ..errors import LikewiseError
 from ..images.header import reading
-from .found import Found, Labels, Source
-from .mask_files import Vet, open_mask
-from .plan import Job, Plan, Unit, text_job
+from .found import Dataset, ImageLabels, LabelSource
+from .mask_files import SizeCheck, open_mask
+from .plan import OutputFile, Plan, Unit, text_file
 from .raster_export import BLACK, write_looked_up
 from .raster_import import read_masks
 from .standards import cityscapes_classes
-from .tables import Table, category_ids, distinct_colours, nearby, read_json
+from .tables import LabelMap, category_ids, distinct_colours, nearby, read_json
 
 MASK_NAME = re.compile(r"(.*)_gt(?:Fine|Coarse)_(labelIds|labelTrainIds|instanceIds|color)\.png")
 _TABLE = "labels.json"
 
 
-def plan_cityscapes(plan: Plan) -> list[Job]:
+def plan_cityscapes(plan: Plan) -> list[OutputFile]:
     units, classes = plan.units(stacks=False), plan.classes
     standard = {entry.name: entry.category for entry in cityscapes_classes()}
     training = {entry.name: place for place, entry in enumerate(cityscapes_classes(training_only=True))}
@@ -44,7 +44,7 @@ def plan_cityscapes(plan: Plan) -> list[Job]:
         {"name": entry.name, "id": number, "trainId": train_id, "color": entry.colour}
         for entry, number, train_id in zip(classes, ids, train_ids, strict=True)
     ]
-    jobs = [plan.class_list(), text_job(_TABLE, json.dumps({"unlabelledId": void, "labels": rows}, indent=1) + "\n")]
+    files = [plan.class_list(), text_file(_TABLE, json.dumps({"unlabelledId": void, "labels": rows}, indent=1) + "\n")]
     kinds = {"labelIds": [*ids, void], "labelTrainIds": [*train_ids, top], "color": colours}
 
     def place(unit: Unit) -> str:
@@ -53,11 +53,11 @@ def plan_cityscapes(plan: Plan) -> list[Job]:
     for unit in units:
         for kind, values in kinds.items():
             write = partial(write_looked_up, unit, values=np.array(values, np.min_scalar_type(np.max(values))))
-            jobs.append(Job(f"gtFine/{place(unit)}_gtFine_{kind}.png", write, unit.items))
-    return jobs + plan.copies(units, lambda unit: f"leftImg8bit/{place(unit)}_leftImg8bit")
+            files.append(OutputFile(f"gtFine/{place(unit)}_gtFine_{kind}.png", write, unit.items))
+    return files + plan.copies(units, lambda unit: f"leftImg8bit/{place(unit)}_leftImg8bit")
 
 
-def find_cityscapes(source: Source) -> Found:
+def find_cityscapes(source: LabelSource) -> Dataset:
     matches = [match for name in source.files(".png") if (match := MASK_NAME.fullmatch(name))]
     kinds = {match[2] for match in matches}
     kind = next((kind for kind in ("labelIds", "instanceIds", "labelTrainIds", "color") if kind in kinds), "labelIds")
@@ -66,10 +66,10 @@ def find_cityscapes(source: Source) -> Found:
     if kind == "instanceIds":
         paths = [source.folder / name for name in files]
         labels = [
-            Labels(r, p, [partial(_read_instances, p, table, source.vet)])
+            ImageLabels(r, p, [partial(_read_instances, p, table, source.check_size)])
             for r, p in zip(references, paths, strict=True)
         ]
-        found = Found(table.classes, labels)
+        found = Dataset(table.classes, labels)
     else:
         found = read_masks(source, files, table, references)
     found.rasters = [match[0] for match in matches]
@@ -78,7 +78,7 @@ def find_cityscapes(source: Source) -> Found:
     return found
 
 
-def _table(source: Source, kind: str) -> Table:
+def _table(source: LabelSource, kind: str) -> LabelMap:
     by_place = kind == "labelTrainIds"
     classes, void = cityscapes_classes(training_only=kind in ("labelTrainIds", "color")), 0
     if path := nearby(source.folder, [_TABLE], levels=3):
@@ -93,15 +93,15 @@ def _table(source: Source, kind: str) -> Table:
     elif source.classes is not None and not {entry.name for entry in source.classes} <= {
         c.name for c in cityscapes_classes()
     }:
-        return Table(list(source.classes))
+        return LabelMap(list(source.classes))
     if by_place or kind == "color":
-        return Table(classes, kind == "color", (BLACK,))
-    return Table(classes, ids=tuple(entry.category or 0 for entry in classes), void_ids=(void,))
+        return LabelMap(classes, kind == "color", (BLACK,))
+    return LabelMap(classes, ids=tuple(entry.category or 0 for entry in classes), void_ids=(void,))
 
 
-def _read_instances(path: Path, table: Table, vet: Vet, _shape: tuple[int, int]) -> Sliceable:
+def _read_instances(path: Path, table: LabelMap, check: SizeCheck, _shape: tuple[int, int]) -> Sliceable:
     """Values from 1000 up are a class id times 1000, plus an instance's number."""
-    values = np.asarray(open_mask(path, 0, vet).values[:, :])
+    values = np.asarray(open_mask(path, 0, check).values[:, :])
     ids = np.where(values >= 1000, values // 1000, values)
     known = table.ids or range(len(table.classes))
     if not np.isin(ids, [*known, *table.void_ids]).all():

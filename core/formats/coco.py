@@ -18,11 +18,11 @@ from ..classes import LabelClass, clean_name
 from ..errors import BackboneUnavailable, LikewiseError
 from ..images.header import reading
 from ..objects import Blob, find_blobs
-from .found import Found, Labels, Source, check_declared, check_drawable, check_shape, counted
+from .found import Dataset, ImageLabels, LabelSource, check_declared, check_drawable, check_shape, counted
 from .mask_files import open_mask
 from .names import SPLIT_FOLDER
 from .outlines import outline
-from .plan import Job, Plan, Unit, copy_suffix, whole_labels
+from .plan import OutputFile, Plan, Unit, copy_suffix, whole_labels
 from .snapping import packed
 from .tables import background_of, category_ids, mark_background, numbered_classes, read_json, with_background
 
@@ -39,13 +39,13 @@ class _Layer(NamedTuple):
     fill: int  # the label of uncovered pixels
 
 
-def plan_coco(plan: Plan) -> list[Job]:
+def plan_coco(plan: Plan) -> list[OutputFile]:
     units = plan.units(stacks=False)
     jobs = [plan.class_list(), *plan.copies(units, lambda unit: f"images/{unit.stem}")]
     for split in ("train", "val") if plan.options.validation else ("",):
         numbered = [(number, unit) for number, unit in enumerate(units, 1) if split in (unit.split, "")]
         name = f"annotations_{split}.json" if split else "annotations.json"
-        jobs.append(Job(name, partial(_write, plan, numbered)))
+        jobs.append(OutputFile(name, partial(_write, plan, numbered)))
     return jobs
 
 
@@ -111,7 +111,7 @@ def _segmentation(blob: Blob, shape: tuple[int, ...], style: str) -> Any:
     return runs
 
 
-def _documents(source: Source) -> Iterator[tuple[Path, Json]]:
+def _documents(source: LabelSource) -> Iterator[tuple[Path, Json]]:
     """The COCO files. Those that only have captions or keypoints are left out when there are others."""
     files = source.files(".json")
     for name in [name for name in files if not any(kind in name for kind in ("captions", "keypoints"))] or files:
@@ -132,7 +132,7 @@ def _ours(document: Json) -> Json | None:
     return document["info"].get("likewise") if isinstance(document.get("info"), dict) else None
 
 
-def find_coco(source: Source) -> Found:
+def find_coco(source: LabelSource) -> Dataset:
     documents = list(_documents(source))
     with reading(source.path):
         classes, names = _classes(documents)
@@ -142,7 +142,7 @@ def find_coco(source: Source) -> Found:
     if not all(_covers_everything(*document) for document in documents):
         classes = with_background(classes)
     places = {entry.name: place for place, entry in enumerate(classes)}
-    found = Found(classes, [], ["Instance identity and bounding boxes are not kept: only each pixel's class is."])
+    found = Dataset(classes, [], ["Instance identity and bounding boxes are not kept: only each pixel's class is."])
     layers: dict[str, list[_Layer]] = defaultdict(list)
     boxes = 0
     for (path, document), named in zip(documents, names, strict=True):
@@ -162,7 +162,7 @@ def find_coco(source: Source) -> Found:
                 layers[reference].append(layer)
     for reference, stack in layers.items():
         stack.sort(key=lambda layer: layer.fill != UNLABELLED)  # things lie over stuff
-        found.labels.append(Labels(reference, stack[0].path, [partial(_read, stack)]))
+        found.labels.append(ImageLabels(reference, stack[0].path, [partial(_read, stack)]))
     if boxes:
         found.notes.append(
             f"{counted(boxes, 'box', 'boxes')} with no outline can't be kept; those pixels stay unlabelled."
@@ -170,7 +170,7 @@ def find_coco(source: Source) -> Found:
     return found
 
 
-def _references(source: Source, path: Path, document: Json) -> list[str]:
+def _references(source: LabelSource, path: Path, document: Json) -> list[str]:
     """Each image's name: that of one beside the file, or else in the split that the file is named after."""
     names, folder = [image["file_name"] for image in document["images"]], path.parent.relative_to(source.folder)
     places = [posixpath.normpath(f"{folder.as_posix()}/{inner}") for inner in (".", "images", "../images")]

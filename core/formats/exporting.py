@@ -12,26 +12,11 @@ from ..arrays import Progress, no_progress
 from ..classes import LabelClass
 from ..errors import BackboneUnavailable, LikewiseError
 from ..images.manifest import Written
-from . import cityscapes, coco, labelme, raster_export, yolo
 from .output import Output, Staged, Writer, stage
-from .plan import Item, Job, Options, Plan
+from .plan import Item, Options, OutputFile, Plan
+from .registry import writer
 
-_PLANNERS: dict[str, Callable[[Plan], list[Job]]] = {
-    "masks": raster_export.plan_masks,
-    "colour": raster_export.plan_colour,
-    "tiff": partial(raster_export.plan_masks, always_tiff=True),
-    "voc": raster_export.plan_voc,
-    "coco": coco.plan_coco,
-    "labelme": labelme.plan_labelme,
-    "yolo": yolo.plan_yolo,
-    "cityscapes": cityscapes.plan_cityscapes,
-    "npy": raster_export.plan_npy,
-    "probabilities": raster_export.plan_probabilities,
-    "overlay": raster_export.plan_overlay,
-}
-EXPORT_FORMATS = tuple(_PLANNERS)
-
-Outcome = tuple[int, Staged | str]  # a job's number, and its file or why there is none
+Outcome = tuple[int, Staged | str]  # a file's number, and its file or why there is none
 Runner = Callable[[list[Callable[[], Outcome]]], Iterable[Outcome]]
 
 
@@ -64,34 +49,34 @@ def export(
     way. `withheld` are those whose labels must not be in `out`. `run` may carry out the tasks that it is given in any
     order, in any process that sees `out`.
     """
-    if format not in _PLANNERS:
-        raise LikewiseError(f"There is no export format {format!r}. Choose from {', '.join(EXPORT_FORMATS)}.")
     plan = Plan(classes, items, Path(out), options or Options(), all_names, progress)
-    jobs = _PLANNERS[format](plan)
+    files = writer(format)(plan)
     report = Report(failed=plan.failed)
     recipe = repr((format, plan.options, [(c.name, c.colour, c.category, c.background) for c in classes]))
-    stamps = [_stamp(recipe, job) for job in jobs]
-    output = Output(out, (job.name for job in jobs), plan.inputs)
-    superseded = _superseded(output, format, jobs, set(withheld))
+    stamps = [_stamp(recipe, file) for file in files]
+    output = Output(out, (file.name for file in files), plan.inputs)
+    superseded = _superseded(output, format, files, set(withheld))
     remove = output.supersede([record.name for record in superseded])
     unfinished: set[str] = set()
     with output:
         tasks, scratch = [], output.scratch.absolute()
-        for number, job in enumerate(jobs):
-            if output.is_current(job.name, stamps[number]):
-                report.kept.append(job.name)
+        for number, file in enumerate(files):
+            if output.is_current(file.name, stamps[number]):
+                report.kept.append(file.name)
             else:
-                tasks.append(partial(_attempt, number, job.write, scratch))
-        progress("Writing", len(report.kept), len(jobs))
+                tasks.append(partial(_attempt, number, file.write, scratch))
+        progress("Writing", len(report.kept), len(files))
         for done, (number, outcome) in enumerate(run(tasks), len(report.kept) + 1):
-            job = jobs[number]
+            file = files[number]
             if isinstance(outcome, Staged):
-                output.commit(job.name, outcome, stamps[number], is_image=job.is_image, format=format, image=job.image)
-                report.written.append(job.name)
+                output.commit(
+                    file.name, outcome, stamps[number], is_image=file.is_image, format=format, image=file.image
+                )
+                report.written.append(file.name)
             else:
                 report.failed.append(outcome)
-                unfinished.add(job.image)
-            progress("Writing", done, len(jobs))
+                unfinished.add(file.image)
+            progress("Writing", done, len(files))
         for record in superseded:
             if record.image not in unfinished:
                 remove(record.name)
@@ -99,7 +84,7 @@ def export(
     return report
 
 
-def _superseded(output: Output, format: str, jobs: Sequence[Job], withheld: set[str]) -> list[Written]:
+def _superseded(output: Output, format: str, files: Sequence[OutputFile], withheld: set[str]) -> list[Written]:
     """An earlier export's files that this one puts elsewhere. If left, an image could be in both `train` and `val`."""
     earlier = output.earlier(format)
     if stray := next((record for record in earlier if record.image in withheld and not record.is_image), None):
@@ -107,12 +92,12 @@ def _superseded(output: Output, format: str, jobs: Sequence[Job], withheld: set[
             f"{output.folder / stray.name} is from an earlier export, and would be mixed with the images chosen now. "
             "Nothing was written: choose another folder."
         )
-    made = {(job.image, job.is_image) for job in jobs}
+    made = {(file.image, file.is_image) for file in files}
     return [record for record in earlier if (record.image, record.is_image) in made]
 
 
-def _stamp(recipe: str, job: Job) -> str:
-    stamps = [item.stamp for item in job.items]
+def _stamp(recipe: str, file: OutputFile) -> str:
+    stamps = [item.stamp for item in file.items]
     return hashlib.sha256(repr((recipe, stamps)).encode()).hexdigest()[:32] if stamps and all(stamps) else ""
 
 

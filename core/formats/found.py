@@ -17,7 +17,7 @@ from ..images.find import find_files
 from ..images.header import check_size
 from ..images.manifest import read_manifest
 from .plan import MAX_OUTLINED_PIXELS
-from .tables import Table
+from .tables import LabelMap
 
 _SMALL_MASK = 2**24  # pixels
 
@@ -26,9 +26,9 @@ LabelReader = Callable[[tuple[int, int]], Sliceable]
 
 
 @dataclass(frozen=True)
-class Source:
+class LabelSource:
     path: Path  # a folder, or one file
-    table: Table | None  # given by the user, and so used before the source's own
+    table: LabelMap | None  # given by the user, and so used before the source's own
     known: Sequence[LabelClass]  # the project's, used if the source names none
     unlabelled: int | None
     progress: Progress
@@ -40,7 +40,7 @@ class Source:
     def classes(self) -> list[LabelClass] | None:
         return self.table and self.table.classes
 
-    def vet(self, mask: Path, shape: tuple[int, ...]) -> None:
+    def check_size(self, mask: Path, shape: tuple[int, ...]) -> None:
         """Refuses a big mask that no image is as big as, since a small file can hold gigabytes of one value."""
         if shape[0] * shape[1] <= _SMALL_MASK or not self.images:
             return
@@ -84,7 +84,7 @@ class Source:
         return {}
 
 
-class Labels(NamedTuple):
+class ImageLabels(NamedTuple):
     """The labels of one image, or of each plane of a stack, as the source has them."""
 
     reference: str  # the image, as the source names it
@@ -93,9 +93,9 @@ class Labels(NamedTuple):
 
 
 @dataclass
-class Found:
+class Dataset:
     classes: list[LabelClass]
-    labels: list[Labels]
+    labels: list[ImageLabels]
     notes: list[str] = field(default_factory=list)  # what can't be kept, and what was assumed
     rasters: list[str] = field(default_factory=list)  # the source's picture files that are not images to label
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -14,24 +14,11 @@ from ..errors import LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageFile, find_images
 from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
 from ..images.header import reading
-from . import cityscapes, coco, labelme, raster_import, yolo
-from .found import Entry, Found, Source, counted
+from . import cityscapes, raster_import, yolo
+from .found import Dataset, Entry, LabelSource, counted
 from .names import in_mask_folder, pair, without_mask_ending
+from .registry import FORMATS, IMPORT_FORMATS, reader
 from .tables import find_colour_table, given_table
-
-_FINDERS: dict[str, Callable[[Source], Found]] = {
-    "masks": raster_import.find_masks,
-    "colour": raster_import.find_masks,
-    "tiff": partial(raster_import.find_masks, suffixes=TIFF_SUFFIXES),
-    "voc": raster_import.find_voc,
-    "coco": coco.find_coco,
-    "labelme": labelme.find_labelme,
-    "yolo": yolo.find_yolo,
-    "cityscapes": cityscapes.find_cityscapes,
-    "npy": partial(raster_import.find_masks, suffixes=(".npy",)),
-}
-IMPORT_FORMATS = tuple(_FINDERS)
-OUTLINE_FORMATS = ("coco", "labelme", "yolo")
 
 
 @dataclass(frozen=True)
@@ -76,7 +63,7 @@ def survey(
     table = None if classes is None else given_table(classes)
     if source.suffix.lower() in (".yaml", ".yml") and source.is_file():  # it stands for the data set around it
         source, format, table = source.parent, format or "yolo", table or given_table(source)
-    request = Source(source, table, known, unlabelled, progress, folder, images)
+    request = LabelSource(source, table, known, unlabelled, progress, folder, images)
     format, found = find_labels(request, format)
     not_images = sorted(request.image_names(found.rasters).values())
     entries, unmatched = [], []
@@ -90,31 +77,29 @@ def survey(
         if plane is None and (problem := _plane_mismatch(path, len(labels.planes))):
             entries.append(Entry(name, 0, ImageFile(path), labels.file, partial(_refuse, f"{labels.file}: {problem}")))
             continue
-        for number, reader in enumerate(labels.planes, plane or 0):
-            entries.append(Entry(name, number, ImageFile(path, number), labels.file, reader))
+        for number, read in enumerate(labels.planes, plane or 0):
+            entries.append(Entry(name, number, ImageFile(path, number), labels.file, read))
     if not entries:
         raise LikewiseError(
             f"{source}: none of its {format} labels ({unmatched[0]}, …) is named after an image in {folder}"
         )
-    if format in OUTLINE_FORMATS:
+    if FORMATS[format].vector:
         not_images = sorted({*not_images, *_masks_of(entries, request)})
     return Survey(format, found.classes, entries, found.notes, unmatched, not_images)
 
 
-def find_labels(source: Source, format: str | None) -> tuple[str, Found]:
+def find_labels(source: LabelSource, format: str | None) -> tuple[str, Dataset]:
     """The format, recognised unless it is given, and what the source holds in it."""
-    if format is not None and format not in _FINDERS:
-        raise LikewiseError(f"There is no import format {format!r}. Choose from {', '.join(IMPORT_FORMATS)}.")
     if not source.path.exists():
         raise LikewiseError(f"{source.path}: no such file or folder")
     format = format or recognise(source)
-    found = _FINDERS[format](source)
+    found = reader(format)(source)
     if not found.labels:
         raise LikewiseError(f"{source.path}: no {format} labels in it")
     return format, found
 
 
-def _masks_of(entries: Sequence[Entry], source: Source) -> list[str]:
+def _masks_of(entries: Sequence[Entry], source: LabelSource) -> list[str]:
     """Masks that a tool drew from these outlines, and that lie among the images."""
     labelled = {entry.name for entry in entries}
     stems = {without_mask_ending(name).rpartition("/")[2] for name in labelled if not in_mask_folder(name)}
@@ -138,7 +123,7 @@ def _refuse(message: str, _shape: tuple[int, int]) -> NoReturn:
     raise LikewiseError(message)
 
 
-def recognise(source: Source) -> str:
+def recognise(source: LabelSource) -> str:
     """The most specific layout that the files fit."""
     pictures = source.files(*IMAGE_SUFFIXES)
     if any(cityscapes.MASK_NAME.fullmatch(name) for name in pictures if "_gt" in name):

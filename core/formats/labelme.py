@@ -20,10 +20,10 @@ from ..classes import classes_text, clean_name, make_classes
 from ..errors import LikewiseError
 from ..images.header import reading
 from ..objects import find_blobs
-from .found import Found, Labels, Source, check_declared, check_drawable, counted
+from .found import Dataset, ImageLabels, LabelSource, check_declared, check_drawable, counted
 from .names import stem
 from .outlines import outline
-from .plan import Item, Job, Plan, copy_suffix, text_job, whole_labels, write_text
+from .plan import Item, OutputFile, Plan, copy_suffix, text_file, whole_labels, write_text
 from .tables import IGNORE, background_of, find_names, mark_background, read_json, with_background
 
 _LINE_WIDTH, _POINT_RADIUS = 10, 5  # as labelme draws them
@@ -31,16 +31,18 @@ _AREAS = ("polygon", "rectangle", "rotation", "oriented_rectangle", "quadrilater
 _STROKES = ("line", "linestrip", "point")
 
 
-def plan_labelme(plan: Plan) -> list[Job]:
+def plan_labelme(plan: Plan) -> list[OutputFile]:
     units, names = plan.units(stacks=False), [entry.name for entry in plan.classes]
     background = background_of(plan.classes)
-    jobs = [plan.class_list(), text_job("labels.txt", classes_text([IGNORE, *names])), *plan.split_lists(units)]
+    jobs = [plan.class_list(), text_file("labels.txt", classes_text([IGNORE, *names])), *plan.split_lists(units)]
     for unit in units:
         if plan.options.images:
             picture = posixpath.basename(unit.stem) + copy_suffix(unit)
         else:
             picture = _path_from((plan.out / unit.stem).parent, unit.image.path)
-        jobs.append(Job(f"{unit.stem}.json", partial(_write, unit.items[0], picture, names, background), unit.items))
+        jobs.append(
+            OutputFile(f"{unit.stem}.json", partial(_write, unit.items[0], picture, names, background), unit.items)
+        )
     return jobs + plan.copies(units, lambda unit: unit.stem)
 
 
@@ -69,7 +71,7 @@ def _write(item: Item, picture: str, names: list[str], background: int | None, p
     write_text(path, json.dumps(document | {"imageHeight": height, "imageWidth": width}))
 
 
-def find_labelme(source: Source) -> Found:
+def find_labelme(source: LabelSource) -> Dataset:
     files = source.files(".json")
     used: dict[str, None] = {}
     documents: list[tuple[str, Path]] = []
@@ -106,7 +108,9 @@ def find_labelme(source: Source) -> Found:
         notes.append(f"{counted(strokes, 'line or point', 'lines and points')}: drawn {_LINE_WIDTH} pixels wide.")
     if dropped:
         notes.append(f"{counted(dropped, 'shape')} of other kinds can't be kept.")
-    return Found(classes, [Labels(reference, path, [partial(read, path)]) for reference, path in documents], notes)
+    return Dataset(
+        classes, [ImageLabels(reference, path, [partial(read, path)]) for reference, path in documents], notes
+    )
 
 
 def _reference(name: str, document: dict[str, Any]) -> str:

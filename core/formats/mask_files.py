@@ -16,14 +16,14 @@ from ..images.pictures import decode_picture, open_picture, orientation_of, png_
 from .lazy import Lazy
 from .rasters import SOFTWARE
 
-Vet = Callable[[Path, tuple[int, ...]], None]
+SizeCheck = Callable[[Path, tuple[int, ...]], None]
 """Is told a mask's height and width before it is decoded, and may refuse it."""
 
 _GREY_STEPS = {"L;2": 85, "L;4": 17}  # by how much Pillow scales these up
 
 
 @dataclass(frozen=True, eq=False)
-class Stored:
+class RawMask:
     values: Sliceable  # upright: H×W, or H×W×C where the second or fourth channel is alpha
     palette: np.ndarray | None = None  # uint8 N×3
     lossy: bool = False
@@ -42,15 +42,15 @@ def count_planes(path: Path) -> int:
         return len(tiff_planes(path))
 
 
-def open_mask(path: Path, plane: int, vet: Vet) -> Stored:
+def open_mask(path: Path, plane: int, check: SizeCheck) -> RawMask:
     with reading(path):
         if path.suffix.lower() == ".npy":
-            stored = Stored(_array_planes(path)[plane])
+            stored = RawMask(_array_planes(path)[plane])
         elif is_tiff(path):
             stored = _open_tiff(path, plane)
         else:
-            return _open_picture(path, vet)
-    vet(path, stored.values.shape[:2])
+            return _open_picture(path, check)
+    check(path, stored.values.shape[:2])
     return stored
 
 
@@ -63,12 +63,12 @@ def _array_planes(path: Path) -> np.ndarray:
     return array.reshape(-1, *array.shape[-2:])
 
 
-def _open_picture(path: Path, vet: Vet) -> Stored:
+def _open_picture(path: Path, check: SizeCheck) -> RawMask:
     with open_picture(path) as picture:
         layout, orientation, palette = png_layout(picture), orientation_of(picture), None
-        vet(path, upright_shape(picture.height, picture.width, 1, orientation))
+        check(path, upright_shape(picture.height, picture.width, 1, orientation))
         if layout in ("RGB;16B", "RGBA;16B", "LA;16B"):
-            return Stored(np.ma.filled(decode_picture(path), 65535))
+            return RawMask(np.ma.filled(decode_picture(path), 65535))
         values = np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)
         if picture.mode == "P":
             palette = np.frombuffer(bytes(picture.getpalette() or (0, 0, 0)), np.uint8).reshape(-1, 3)
@@ -77,14 +77,14 @@ def _open_picture(path: Path, vet: Vet) -> Stored:
         elif layout in _GREY_STEPS:
             values = values // _GREY_STEPS[layout]
         lossy = picture.format in ("JPEG", "MPO") or (picture.format == "WEBP" and _is_lossy_webp(path))
-        return Stored(upright(values, orientation), palette, lossy, picture.info.get("Software") == SOFTWARE)
+        return RawMask(upright(values, orientation), palette, lossy, picture.info.get("Software") == SOFTWARE)
 
 
 def _is_lossy_webp(path: Path) -> bool:
     return b"VP8L" not in path.read_bytes()[:4096]
 
 
-def _open_tiff(path: Path, number: int) -> Stored:
+def _open_tiff(path: Path, number: int) -> RawMask:
     from ..images.tiff import JPEG_COMPRESSIONS, nodata_of, tiff_planes
 
     plane = tiff_planes(path)[number]
@@ -100,6 +100,6 @@ def _open_tiff(path: Path, number: int) -> Stored:
 
     shape = (*plane.header.shape[:2], channels) if channels > 1 else plane.header.shape[:2]
     values = Lazy(shape, plane.levels[0][0].dtype, read)
-    return Stored(
+    return RawMask(
         values, plane.palette, tags.compression in JPEG_COMPRESSIONS, tags.software == SOFTWARE, nodata_of(tags)
     )

@@ -13,9 +13,9 @@ from ..arrays import UNLABELLED, Progress, Sliceable, no_progress
 from ..classes import MAX_CLASSES, Colour, LabelClass, make_classes
 from ..errors import LikewiseError
 from .lazy import Lazy, in_bands
-from .mask_files import Stored, Vet, open_mask
+from .mask_files import RawMask, SizeCheck, open_mask
 from .snapping import packed, snap, solid, unpacked
-from .tables import Table, numbered_classes
+from .tables import LabelMap, numbered_classes
 
 LAZY_PIXELS = 2**25  # a bigger mask is turned into labels a slice at a time
 
@@ -35,14 +35,14 @@ class MaskReader:
     def __init__(
         self,
         masks: Sequence[Mask],
-        table: Table | None,
-        vet: Vet,
+        table: LabelMap | None,
+        check: SizeCheck,
         *,
         unlabelled: int | None = None,
         progress: Progress = no_progress,
     ) -> None:
-        self._masks, self._vet, self._unlabelled, self._progress = masks, vet, unlabelled, progress
-        self._held: dict[Mask, Stored] = {}
+        self._masks, self._check_size, self._unlabelled, self._progress = masks, check, unlabelled, progress
+        self._held: dict[Mask, RawMask] = {}
         self._held_bytes = 0
         self._white_is_a_class = False
         if table is None:
@@ -84,18 +84,18 @@ class MaskReader:
 
     def read(self, path: Path, plane: int = 0) -> Sliceable:
         """int16 H×W: an array, or a lazy one if it is huge."""
-        stored = self._held.pop((path, plane), None) or open_mask(path, plane, self._vet)
+        stored = self._held.pop((path, plane), None) or open_mask(path, plane, self._check_size)
         height, width = stored.values.shape[:2]
         if height * width <= LAZY_PIXELS:
             return self._labels(path, stored, np.asarray(stored.values[:, :]))
         return Lazy((height, width), np.int16, lambda *spans: self._labels(path, stored, stored.values[spans]))
 
-    def _scan(self) -> Iterator[Stored]:
+    def _scan(self) -> Iterator[RawMask]:
         """Each mask that can be opened. The others are reported when they are read."""
         for done, mask in enumerate(self._masks):
             self._progress("Looking at the masks", done, len(self._masks))
             try:
-                stored = self._held.get(mask) or open_mask(*mask, self._vet)
+                stored = self._held.get(mask) or open_mask(*mask, self._check_size)
             except LikewiseError:
                 continue
             if type(stored.values) is np.ndarray and self._held_bytes + stored.values.nbytes <= _HELD_BYTES:
@@ -103,7 +103,7 @@ class MaskReader:
                 self._held[mask] = stored
             yield stored
 
-    def _labels(self, path: Path, stored: Stored, block: np.ndarray) -> np.ndarray:
+    def _labels(self, path: Path, stored: RawMask, block: np.ndarray) -> np.ndarray:
         values, missing = _without_alpha(block, stored.nodata)
         if values.ndim == 3:
             labels = self._from_colours(path, stored, values, missing)
@@ -120,7 +120,7 @@ class MaskReader:
                 return self._drop_unlabelled(labels, indices)
         return self._from_ids(path, indices)
 
-    def _from_colours(self, path: Path, stored: Stored, rgb: np.ndarray, missing: np.ndarray | None) -> np.ndarray:
+    def _from_colours(self, path: Path, stored: RawMask, rgb: np.ndarray, missing: np.ndarray | None) -> np.ndarray:
         grey = _as_grey(rgb, lossy=stored.lossy)
         if rgb.dtype == np.uint8 and (grey is None or self.table.coloured):
             labels = self._look_up(rgb)
@@ -136,7 +136,7 @@ class MaskReader:
             raise LikewiseError(f"{path}: it has colours of more than 8 bits, so it is not a mask")
         return self._from_grey(path, stored, grey)
 
-    def _why_no_class(self, stored: Stored, rgb: np.ndarray, unknown: np.ndarray) -> str:
+    def _why_no_class(self, stored: RawMask, rgb: np.ndarray, unknown: np.ndarray) -> str:
         if not self.table.coloured:
             return "it is in colour, so it needs a colour table (label_colors.txt or labelmap.txt) beside it"
         if stored.lossy:
@@ -146,7 +146,7 @@ class MaskReader:
         blended = ". Its edges look blended: masks must be resized without smoothing" if len(codes) > 50 else ""
         return f"{counts.max():,} pixels have the colour {colour}, which is not in the colour table{blended}"
 
-    def _from_grey(self, path: Path, stored: Stored, values: np.ndarray) -> np.ndarray:
+    def _from_grey(self, path: Path, stored: RawMask, values: np.ndarray) -> np.ndarray:
         if self._white_is_a_class and not stored.ours and values.dtype in (np.uint8, np.uint16):
             white = _black_or_white(values, lossy=stored.lossy)
             if white is not None:
@@ -189,7 +189,7 @@ class MaskReader:
         labels = np.where(known[places] == codes[starts], self._colour_labels[places], np.int16(_UNKNOWN))
         return np.repeat(labels, np.diff(starts, append=len(codes))).reshape(rgb.shape[:-1])
 
-    def _discover(self) -> Table:
+    def _discover(self) -> LabelMap:
         """A class for each value or colour that occurs. Blurred masks give none, and are refused when read."""
         ids: set[int] = set()
         codes: set[int] = set()
@@ -211,15 +211,15 @@ class MaskReader:
         if codes:
             colours = unpacked(np.array(sorted(codes | {value * 0x010101 for value in ids if value < 256}))).tolist()
             classes = [LabelClass(f"#{r:02x}{g:02x}{b:02x}", (r, g, b)) for r, g, b in colours]
-            return Table(classes, coloured=True)
+            return LabelMap(classes, coloured=True)
         if two_tone and ids <= {0, 255}:
             self._white_is_a_class = True
-            return Table(make_classes(["object"] if self._unlabelled == 0 else ["background", "object"]))
+            return LabelMap(make_classes(["object"] if self._unlabelled == 0 else ["background", "object"]))
         kept = sorted(ids - {self._unlabelled, 255 if max(ids, default=0) <= 255 else None})
-        return Table(numbered_classes([f"class {value}" for value in kept], kept), ids=tuple(kept))
+        return LabelMap(numbered_classes([f"class {value}" for value in kept], kept), ids=tuple(kept))
 
 
-def _readable_bands(stored: Stored) -> Iterator[np.ndarray]:
+def _readable_bands(stored: RawMask) -> Iterator[np.ndarray]:
     with suppress(LikewiseError):  # damage is reported when the mask is read
         yield from in_bands(stored.values)
 
@@ -251,7 +251,7 @@ def _as_grey(rgb: np.ndarray, *, lossy: bool) -> np.ndarray | None:
     return green if np.array_equal(red, green) and np.array_equal(green, blue) else None
 
 
-def _holds_ids(stored: Stored) -> bool:
+def _holds_ids(stored: RawMask) -> bool:
     """Whether a mask shows that, in its set, 255 means unlabelled and not the second of two classes."""
     if stored.palette is not None or stored.ours:
         return True

@@ -51,7 +51,7 @@ class Options:
             raise LikewiseError(f"COCO masks are written as rle, counts or polygons, not {self.coco}.")
 
 
-class Job(NamedTuple):
+class OutputFile(NamedTuple):
     """One file to write."""
 
     name: str
@@ -118,17 +118,19 @@ class Plan:
                 self.failed.append(str(error))
         return units
 
-    def class_list(self) -> Job:
-        return text_job("classes.txt", classes_text(entry.name for entry in self.classes))
+    def class_list(self) -> OutputFile:
+        return text_file("classes.txt", classes_text(entry.name for entry in self.classes))
 
-    def copies(self, units: Sequence[Unit], place: Callable[[Unit], str]) -> list[Job]:
+    def copies(self, units: Sequence[Unit], place: Callable[[Unit], str]) -> list[OutputFile]:
         """Upright copies if they were asked for. `place` gives each one's path without its suffix."""
         wanted = units if self.options.images else ()
-        return [Job(place(unit) + copy_suffix(unit), partial(_write_copy, unit), unit.items, True) for unit in wanted]
-
-    def split_lists(self, units: Sequence[Unit], folder: str = "") -> list[Job]:
         return [
-            text_job(f"{folder}{split}.txt", "".join(f"{unit.stem}\n" for unit in units if unit.split == split))
+            OutputFile(place(unit) + copy_suffix(unit), partial(_write_copy, unit), unit.items, True) for unit in wanted
+        ]
+
+    def split_lists(self, units: Sequence[Unit], folder: str = "") -> list[OutputFile]:
+        return [
+            text_file(f"{folder}{split}.txt", "".join(f"{unit.stem}\n" for unit in units if unit.split == split))
             for split in (("train", "val") if self.options.validation else ())
         ]
 
@@ -141,8 +143,8 @@ def split_of(name: str, validation: float) -> str:
     return "val" if draw < validation else "train"
 
 
-def text_job(name: str, text: str) -> Job:
-    return Job(name, partial(write_text, text=text))
+def text_file(name: str, text: str) -> OutputFile:
+    return OutputFile(name, partial(write_text, text=text))
 
 
 def write_text(path: Path, text: str) -> None:

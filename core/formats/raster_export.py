@@ -12,7 +12,7 @@ from ..classes import Colour
 from ..errors import LikewiseError
 from ..images import intensity_range, overlay, to_rgb8
 from .lazy import Lazy
-from .plan import Job, Plan, Unit, absent_in, labels_of, text_job
+from .plan import OutputFile, Plan, Unit, absent_in, labels_of, text_file
 from .rasters import write_npy, write_png, write_tiff
 from .tables import VOC_VOID, camvid_text, distinct_colours, labelmap_text
 
@@ -23,17 +23,19 @@ def _needs_tiff(unit: Unit) -> bool:
     return len(unit.items) > 1 or unit.image.georeference is not None
 
 
-def _beside_images(plan: Plan, folder: str, file_of: Callable[[Unit], tuple[str, Callable[..., None]]]) -> list[Job]:
+def _beside_images(
+    plan: Plan, folder: str, file_of: Callable[[Unit], tuple[str, Callable[..., None]]]
+) -> list[OutputFile]:
     """A file for each image: at the top of the export, or in `folder` when there are image copies too.
 
     `file_of` gives the suffix, and a function of the unit and the path that writes it.
     """
     units, prefix = plan.units(stacks=True), f"{folder}/" if plan.options.images else ""
-    jobs = [plan.class_list(), *plan.split_lists(units)]
+    files = [plan.class_list(), *plan.split_lists(units)]
     for unit in units:
         suffix, write = file_of(unit)
-        jobs.append(Job(prefix + unit.stem + suffix, partial(write, unit), unit.items))
-    return jobs + plan.copies(units, lambda unit: f"images/{unit.stem}")
+        files.append(OutputFile(prefix + unit.stem + suffix, partial(write, unit), unit.items))
+    return files + plan.copies(units, lambda unit: f"images/{unit.stem}")
 
 
 def palette_of(colours: Sequence[Colour], void: Colour = BLACK) -> np.ndarray | None:
@@ -64,25 +66,28 @@ def write_looked_up(unit: Unit, path: Path, *, values: np.ndarray, tiff: bool = 
         write_png(path, planes[0])
 
 
-def plan_masks(plan: Plan, *, always_tiff: bool = False) -> list[Job]:
+def plan_masks(plan: Plan, *, always_tiff: bool = False) -> list[OutputFile]:
     palette = None if plan.options.grey else palette_of([entry.colour for entry in plan.classes])
     png = partial(write_ids, count=len(plan.classes), palette=palette)
     tiff = partial(png, tiff=True)
     return _beside_images(plan, "masks", lambda u: (".tif", tiff) if always_tiff or _needs_tiff(u) else (".png", png))
 
 
-def plan_colour(plan: Plan) -> list[Job]:
+plan_tiffs = partial(plan_masks, always_tiff=True)
+
+
+def plan_colour(plan: Plan) -> list[OutputFile]:
     colours = distinct_colours(plan.classes, BLACK)
     png = partial(write_looked_up, values=np.array(colours, np.uint8))
     tiff = partial(png, tiff=True)
     return [
-        text_job("label_colors.txt", camvid_text(plan.classes, colours)),
-        text_job("labelmap.txt", labelmap_text(plan.classes, colours)),
+        text_file("label_colors.txt", camvid_text(plan.classes, colours)),
+        text_file("labelmap.txt", labelmap_text(plan.classes, colours)),
         *_beside_images(plan, "masks", lambda unit: (".tif", tiff) if _needs_tiff(unit) else (".png", png)),
     ]
 
 
-def plan_voc(plan: Plan) -> list[Job]:
+def plan_voc(plan: Plan) -> list[OutputFile]:
     units, colours = plan.units(stacks=False), distinct_colours(plan.classes, VOC_VOID)
     palette = palette_of(colours[:-1], colours[-1])
     if plan.options.grey or palette is not None:
@@ -92,9 +97,9 @@ def plan_voc(plan: Plan) -> list[Job]:
     lists = "ImageSets/Segmentation/"
     return [
         plan.class_list(),
-        text_job("labelmap.txt", labelmap_text(plan.classes, colours)),
-        *(plan.split_lists(units, lists) or [text_job(f"{lists}train.txt", "".join(f"{u.stem}\n" for u in units))]),
-        *(Job(f"SegmentationClass/{unit.stem}.png", partial(write, unit), unit.items) for unit in units),
+        text_file("labelmap.txt", labelmap_text(plan.classes, colours)),
+        *(plan.split_lists(units, lists) or [text_file(f"{lists}train.txt", "".join(f"{u.stem}\n" for u in units))]),
+        *(OutputFile(f"SegmentationClass/{unit.stem}.png", partial(write, unit), unit.items) for unit in units),
         *plan.copies(units, lambda unit: f"JPEGImages/{unit.stem}"),
     ]
 
@@ -105,7 +110,7 @@ def _write_array(unit: Unit, path: Path, *, count: int) -> None:
     write_npy(path, [labels_of(item, count) for item in unit.items])
 
 
-def plan_npy(plan: Plan) -> list[Job]:
+def plan_npy(plan: Plan) -> list[OutputFile]:
     write = partial(_write_array, count=len(plan.classes))
     return _beside_images(plan, "masks", lambda _: (".npy", write))
 
@@ -134,7 +139,7 @@ def _write_probabilities(unit: Unit, path: Path, *, names: list[str]) -> None:
     write_tiff(path, planes, [item.image.header for item in unit.items], nodata=np.nan, bands=names)
 
 
-def plan_probabilities(plan: Plan) -> list[Job]:
+def plan_probabilities(plan: Plan) -> list[OutputFile]:
     write = partial(_write_probabilities, names=[entry.name for entry in plan.classes])
     return _beside_images(plan, "probabilities", lambda _: (".tif", write))
 
@@ -149,6 +154,6 @@ def _write_overlay(unit: Unit, path: Path, *, colours: list[Colour]) -> None:
     write_png(path, Lazy((*labels.shape, 3), np.uint8, read))
 
 
-def plan_overlay(plan: Plan) -> list[Job]:
+def plan_overlay(plan: Plan) -> list[OutputFile]:
     write = partial(_write_overlay, colours=[entry.colour for entry in plan.classes])
-    return [Job(f"{unit.stem}.png", partial(write, unit), unit.items) for unit in plan.units(stacks=False)]
+    return [OutputFile(f"{unit.stem}.png", partial(write, unit), unit.items) for unit in plan.units(stacks=False)]

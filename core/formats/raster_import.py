@@ -14,12 +14,12 @@ from ..errors import LikewiseError
 from ..images import IMAGE_SUFFIXES
 from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
 from . import names
-from .found import Found, Labels, Source, counted
+from .found import Dataset, ImageLabels, LabelSource, counted
 from .mask_files import count_planes, open_mask
 from .mask_reader import MaskReader
 from .snapping import packed
 from .standards import camvid_table, voc_table
-from .tables import VOC_VOID, Table, find_colour_table, find_names, is_void, mark_background
+from .tables import VOC_VOID, LabelMap, find_colour_table, find_names, is_void, mark_background
 
 _STACKS = (*TIFF_SUFFIXES, ".npy")
 
@@ -47,7 +47,7 @@ def choose_masks(files: Sequence[str], images: Sequence[str] = ()) -> list[str]:
     return [name for name in files if name not in photos and (bare[name] in labelled or not (images and photos))]
 
 
-def mask_table(source: Source) -> Table | None:
+def mask_table(source: LabelSource) -> LabelMap | None:
     """The user's classes, else the source's own, else the project's. A colour table lends its colours by name."""
     if source.table:
         return source.table if source.table.coloured else lend_colours(find_colour_table(source.folder), source.table)
@@ -55,10 +55,10 @@ def mask_table(source: Source) -> Table | None:
         return colours
     if listed := find_names(source.folder):
         return replace(listed, classes=mark_background(listed.classes))
-    return Table(list(source.known), origin="the project, in its order") if source.known else None
+    return LabelMap(list(source.known), origin="the project, in its order") if source.known else None
 
 
-def lend_colours(colours: Table | None, given: Table) -> Table:
+def lend_colours(colours: LabelMap | None, given: LabelMap) -> LabelMap:
     """The `given` classes with the table's colours. Its background is unlabelled unless they have one."""
     by_name = {entry.name: entry.colour for entry in colours.classes} if colours and colours.coloured else {}
     names = {entry.name for entry in given.classes}
@@ -72,22 +72,22 @@ def lend_colours(colours: Table | None, given: Table) -> Table:
         )
         for entry in given.classes
     ]
-    return Table(classes, True, tuple(void))
+    return LabelMap(classes, True, tuple(void))
 
 
-def read_masks(source: Source, files: Sequence[str], table: Table | None, references: Sequence[str]) -> Found:
+def read_masks(source: LabelSource, files: Sequence[str], table: LabelMap | None, references: Sequence[str]) -> Dataset:
     paths = [source.folder / name for name in files]
     planes = [_planes(path) if name.lower().endswith(_STACKS) else 1 for name, path in zip(files, paths, strict=True)]
     masks = [(path, plane) for path, count in zip(paths, planes, strict=True) for plane in range(count)]
-    reader = MaskReader(masks, table, source.vet, unlabelled=source.unlabelled, progress=source.progress)
+    reader = MaskReader(masks, table, source.check_size, unlabelled=source.unlabelled, progress=source.progress)
     labels = [
-        Labels(reference, path, [partial(_read, reader, path, plane) for plane in range(count)])
+        ImageLabels(reference, path, [partial(_read, reader, path, plane) for plane in range(count)])
         for reference, path, count in zip(references, paths, planes, strict=True)
     ]
     notes = (
         reader.assumed if table else ["No class names came with the masks, so each value or colour in them is a class."]
     )
-    return Found(reader.classes, labels, notes, list(files))
+    return Dataset(reader.classes, labels, notes, list(files))
 
 
 def _planes(path: Path) -> int:
@@ -101,7 +101,7 @@ def _read(reader: MaskReader, path: Path, plane: int, _shape: tuple[int, int]) -
     return reader.read(path, plane)
 
 
-def find_masks(source: Source, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Found:
+def find_masks(source: LabelSource, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Dataset:
     pictures = source.files(*suffixes)
     listed = source.image_names(pictures)
     chosen = {*choose_masks(pictures, list(listed)), *source.exported}
@@ -115,7 +115,11 @@ def find_masks(source: Source, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Fo
     return found
 
 
-def find_voc(source: Source) -> Found:
+find_tiffs = partial(find_masks, suffixes=TIFF_SUFFIXES)
+find_arrays = partial(find_masks, suffixes=(".npy",))
+
+
+def find_voc(source: LabelSource) -> Dataset:
     pictures = source.files(*IMAGE_SUFFIXES)
     files = [name for name in pictures if "/SegmentationClass/" in f"/{name}"]
     root = source.folder / f"/{files[0]}".partition("/SegmentationClass/")[0].lstrip("/") if files else source.folder
@@ -132,10 +136,10 @@ def find_voc(source: Source) -> Found:
     return found
 
 
-def _camvid_if_it_fits(source: Source, files: Sequence[str]) -> Table | None:
+def _camvid_if_it_fits(source: LabelSource, files: Sequence[str]) -> LabelMap | None:
     """CamVid's table, if the first mask is in colour and has several of its colours and no others."""
     try:
-        values = open_mask(source.folder / files[0], 0, source.vet).values if files else None
+        values = open_mask(source.folder / files[0], 0, source.check_size).values if files else None
     except LikewiseError:
         return None
     if values is None or values.shape[2:] != (3,) or values.dtype != "uint8":

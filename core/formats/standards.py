@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..classes import Colour, LabelClass, make_classes
-from .tables import VOC_VOID, Table, mark_background
+from .tables import VOC_VOID, LabelMap, mark_background
 
 _VOC = (
     "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike person "
@@ -33,7 +33,7 @@ def _named(entry: str) -> tuple[str, Colour]:
     return name.lstrip("*"), (red, green, blue)
 
 
-def voc_table() -> Table:
+def voc_table() -> LabelMap:
     """PASCAL VOC (Everingham et al., 2010). Its colour map deals an id's bits out to red, green and blue."""
 
     def colour(index: int) -> Colour:
@@ -41,11 +41,11 @@ def voc_table() -> Table:
         return red, green, blue
 
     classes = [LabelClass(entry.name, colour(index)) for index, entry in enumerate(make_classes(_VOC.split()))]
-    return Table(mark_background(classes), True, (VOC_VOID,), origin="PASCAL VOC")
+    return LabelMap(mark_background(classes), True, (VOC_VOID,), origin="PASCAL VOC")
 
 
-def camvid_table() -> Table:
-    return Table([LabelClass(*_named(entry)) for entry in _CAMVID.split()], True, ((0, 0, 0),), origin="CamVid")
+def camvid_table() -> LabelMap:
+    return LabelMap([LabelClass(*_named(entry)) for entry in _CAMVID.split()], True, ((0, 0, 0),), origin="CamVid")
 
 
 def cityscapes_classes(*, training_only: bool = False) -> list[LabelClass]:

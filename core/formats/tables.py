@@ -36,7 +36,7 @@ _TABLE_LINES = (
 
 
 @dataclass(frozen=True)
-class Table:
+class LabelMap:
     classes: list[LabelClass]
     coloured: bool = False  # the colours are those of the masks
     void: tuple[Colour, ...] = ()  # colours that mean unlabelled
@@ -76,12 +76,12 @@ def nearby(folder: Path, names: Sequence[str], *, levels: int = 2) -> Path | Non
     return next((place / name for place in places for name in names if (place / name).is_file()), None)
 
 
-def given_table(classes: Sequence[LabelClass] | Path) -> Table:
+def given_table(classes: Sequence[LabelClass] | Path) -> LabelMap:
     """The user's classes. A file may be a list of names, a data.yaml or any kind of colour table."""
     if not isinstance(classes, Path):
-        return Table(list(classes))
+        return LabelMap(list(classes))
     if classes.suffix.lower() in (".yaml", ".yml"):
-        return Table(make_classes(read_yaml_names(classes)))
+        return LabelMap(make_classes(read_yaml_names(classes)))
     with reading(classes):
         coloured = classes.suffix.lower() == ".json" or classes.name in _COLOUR_FILES or _has_colours(classes)
     return replace(read_colour_table(classes) if coloured else _read_names(classes), origin="")
@@ -108,21 +108,21 @@ def read_yaml_names(path: Path) -> list[str]:
         return check_names(names)
 
 
-def _read_names(path: Path) -> Table:
-    return Table(make_classes(name for name in read_classes(path) if name != IGNORE), origin=str(path))
+def _read_names(path: Path) -> LabelMap:
+    return LabelMap(make_classes(name for name in read_classes(path) if name != IGNORE), origin=str(path))
 
 
-def find_names(folder: Path) -> Table | None:
+def find_names(folder: Path) -> LabelMap | None:
     path = nearby(folder, _NAME_FILES)
     return path and _read_names(path)
 
 
-def find_colour_table(folder: Path) -> Table | None:
+def find_colour_table(folder: Path) -> LabelMap | None:
     path = nearby(folder, _COLOUR_FILES, levels=1 if nearby(folder, _NAME_FILES, levels=1) else 2)
     return path and read_colour_table(path)
 
 
-def read_colour_table(path: Path) -> Table:
+def read_colour_table(path: Path) -> LabelMap:
     """CVAT's labelmap.txt, CamVid's label_colors.txt or class_dict.csv, or X-AnyLabeling's mask_color_map.json."""
     with reading(path):
         rows = _json_rows(path) if path.suffix.lower() == ".json" else _text_rows(path)
@@ -141,7 +141,7 @@ def read_colour_table(path: Path) -> Table:
     classes = [LabelClass(name, row[2] or next(spare)) for name, row in zip(names, kept, strict=True)]
     void = tuple(colour for (_, colour), flag in zip(rows, voids, strict=True) if flag and colour)
     void_ids = tuple(place for place, flag in enumerate(voids) if flag)
-    return Table(mark_background(classes), bool(given), void, tuple(row[0] for row in kept), void_ids, str(path))
+    return LabelMap(mark_background(classes), bool(given), void, tuple(row[0] for row in kept), void_ids, str(path))
 
 
 def _colour(values: Sequence[Any]) -> Colour:

@@ -14,17 +14,17 @@ from ..classes import MAX_CLASSES, classes_text, make_classes
 from ..errors import LikewiseError
 from ..images.header import reading
 from ..objects import find_blobs
-from .found import Found, Labels, Source, check_drawable, counted
+from .found import Dataset, ImageLabels, LabelSource, check_drawable, counted
 from .names import in_mask_folder, stem
 from .outlines import fill_polygon, outline
-from .plan import Item, Job, Plan, text_job, whole_labels, write_text
+from .plan import Item, OutputFile, Plan, text_file, whole_labels, write_text
 from .tables import background_of, find_names, nearby, read_text, read_yaml_names, with_background
 
 _NOT_LABELS = {"classes", "class_names", "labels", "train", "val", "valid", "test", "readme", "labelmap", "license"}
 _CONFIGS = ("data.yaml", "dataset.yaml", "data.yml")
 
 
-def plan_yolo(plan: Plan) -> list[Job]:
+def plan_yolo(plan: Plan) -> list[OutputFile]:
     import yaml
 
     units, classes = plan.units(stacks=False), plan.classes
@@ -37,10 +37,10 @@ def plan_yolo(plan: Plan) -> list[Job]:
     config = {"train": "images/train", "val": f"images/{validation}", "names": dict(enumerate(names))}
     ids = {k: number for number, k in enumerate(listed) if k != background}
     return [
-        text_job("data.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False)),
-        text_job("classes.txt", classes_text(names)),
+        text_file("data.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False)),
+        text_file("classes.txt", classes_text(names)),
         *(
-            Job(f"labels/{u.split}/{u.stem}.txt", partial(_write, u.items[0], len(classes), ids), u.items)
+            OutputFile(f"labels/{u.split}/{u.stem}.txt", partial(_write, u.items[0], len(classes), ids), u.items)
             for u in units
         ),
         *plan.copies(units, lambda unit: f"images/{unit.split}/{unit.stem}"),
@@ -57,7 +57,7 @@ def _write(item: Item, count: int, ids: dict[int, int], path: Path) -> None:
     write_text(path, "".join(lines))
 
 
-def label_files(source: Source) -> list[str]:
+def label_files(source: LabelSource) -> list[str]:
     """The text files that may hold an image's objects."""
     files = source.files(".txt")
     if in_folders := [name for name in files if in_mask_folder(name) and not name.endswith("classes.txt")]:
@@ -70,7 +70,7 @@ def _bare(name: str) -> str:
     return name.rpartition("/")[2].lower().partition(".")[0]
 
 
-def looks_like_yolo(source: Source) -> bool:
+def looks_like_yolo(source: LabelSource) -> bool:
     for name in label_files(source)[:20]:
         with reading(source.folder / name), (source.folder / name).open("rb") as file:
             words = file.readline(200).removeprefix(b"\xef\xbb\xbf").split()[:5]
@@ -79,7 +79,7 @@ def looks_like_yolo(source: Source) -> bool:
     return bool(label_files(source)) and nearby(source.folder, _CONFIGS) is not None
 
 
-def find_yolo(source: Source) -> Found:
+def find_yolo(source: LabelSource) -> Dataset:
     files = label_files(source)
     boxes, highest = 0, -1
     for done, name in enumerate(files):
@@ -96,14 +96,14 @@ def find_yolo(source: Source) -> Found:
     classes = with_background([replace(entry, category=numbers.get(entry.name)) for entry in listed])
     places = {entry.name: place for place, entry in enumerate(classes)}
     draw = partial(_draw, [places[name] for name in names], background_of(classes) or 0)
-    labels = [Labels(stem(name), source.folder / name, [partial(draw, source.folder / name)]) for name in files]
+    labels = [ImageLabels(stem(name), source.folder / name, [partial(draw, source.folder / name)]) for name in files]
     notes = ["Instance identity is not kept: only each pixel's class is."]
     if boxes:
         notes.append(f"{counted(boxes, 'box', 'boxes')} with no outline can't be kept; those pixels stay unlabelled.")
-    return Found(classes, labels, notes)
+    return Dataset(classes, labels, notes)
 
 
-def _names(source: Source) -> list[str]:
+def _names(source: LabelSource) -> list[str]:
     """By class id. The user's classes give them only if they are not the source's own in another order or number."""
     configs = [source.folder / name for name in source.files(".yaml", ".yml") if "/" not in name]
     if path := nearby(source.folder, _CONFIGS, levels=3) or next(iter(configs), None):

@@ -1,0 +1,24 @@
+from .exporting import Report, export
+from .found import Entry
+from .importing import Survey, survey
+from .lazy import Lazy, Pieces
+from .output import Output, write_file
+from .plan import Item, Options
+from .registry import EXPORT_FORMATS, FORMATS, IMPORT_FORMATS
+
+__all__ = [
+    "EXPORT_FORMATS",
+    "FORMATS",
+    "IMPORT_FORMATS",
+    "Entry",
+    "Item",
+    "Lazy",
+    "Options",
+    "Output",
+    "Pieces",
+    "Report",
+    "Survey",
+    "export",
+    "survey",
+    "write_file",
+]

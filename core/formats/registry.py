@@ -1,0 +1,112 @@
+"""The one table of formats, from which the API, the command line and the dialogs all take theirs."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from pkgutil import resolve_name
+from typing import Any
+
+from ..errors import LikewiseError
+
+_DATASET = ("images", "validation")
+
+
+@dataclass(frozen=True)
+class Format:
+    """`read` and `write` name functions of this package as "module:function". They are imported on first use."""
+
+    title: str
+    about: str
+    read: str = ""  # LabelSource → Dataset
+    write: str = ""  # Plan → list[OutputFile]
+    options: tuple[str, ...] = _DATASET  # the fields of `Options` that apply
+    vector: bool = False  # it holds outlines, and no value for each pixel
+
+
+FORMATS = {
+    "masks": Format(
+        "Masks (PNG)",
+        "A class id for each pixel, with a palette. 255 is unlabelled.",
+        "raster_import:find_masks",
+        "raster_export:plan_masks",
+        ("grey", *_DATASET),
+    ),
+    "colour": Format(
+        "Colour masks",
+        "RGB pictures and a colour table, as CamVid and CVAT have.",
+        "raster_import:find_masks",
+        "raster_export:plan_colour",
+    ),
+    "tiff": Format(
+        "TIFF masks",
+        "Keeps stacks, pixel size and georeferencing, for Fiji and QGIS.",
+        "raster_import:find_tiffs",
+        "raster_export:plan_tiffs",
+        ("grey", *_DATASET),
+    ),
+    "voc": Format(
+        "PASCAL VOC",
+        "SegmentationClass masks, image lists and a label map.",
+        "raster_import:find_voc",
+        "raster_export:plan_voc",
+        ("grey", *_DATASET),
+    ),
+    "coco": Format(
+        "COCO",
+        "One JSON file, with an annotation for each object.",
+        "coco:find_coco",
+        "coco:plan_coco",
+        ("coco", *_DATASET),
+        vector=True,
+    ),
+    "labelme": Format(
+        "labelme",
+        "A JSON file of polygons for each image.",
+        "labelme:find_labelme",
+        "labelme:plan_labelme",
+        vector=True,
+    ),
+    "yolo": Format(
+        "YOLO",
+        "Polygons and data.yaml. Unlabelled pixels become background.",
+        "yolo:find_yolo",
+        "yolo:plan_yolo",
+        vector=True,
+    ),
+    "cityscapes": Format(
+        "Cityscapes",
+        "Id, training id and colour masks under gtFine.",
+        "cityscapes:find_cityscapes",
+        "cityscapes:plan_cityscapes",
+    ),
+    "npy": Format(
+        "NumPy arrays",
+        "An int16 array for each image. -1 is unlabelled.",
+        "raster_import:find_arrays",
+        "raster_export:plan_npy",
+    ),
+    "probabilities": Format(
+        "Probabilities (TIFF)", "A float band for each class.", write="raster_export:plan_probabilities"
+    ),
+    "overlay": Format(
+        "Overlay pictures", "Each image tinted with its labels.", write="raster_export:plan_overlay", options=()
+    ),
+    "model": Format("Model file", "What was taught, to label other folders without these images.", options=()),
+}
+"""A model is no set of labels, so projects read and write it themselves."""
+
+IMPORT_FORMATS = tuple(name for name, format in FORMATS.items() if format.read)
+EXPORT_FORMATS = tuple(name for name, format in FORMATS.items() if format.write)
+
+
+def reader(name: str) -> Callable[..., Any]:
+    if name not in IMPORT_FORMATS:
+        raise LikewiseError(f"There is no import format {name!r}. Choose from {', '.join(IMPORT_FORMATS)}.")
+    return resolve_name(f"{__package__}.{FORMATS[name].read}")
+
+
+def writer(name: str) -> Callable[..., Any]:
+    if name not in EXPORT_FORMATS:
+        raise LikewiseError(f"There is no export format {name!r}. Choose from {', '.join(EXPORT_FORMATS)}.")
+    return resolve_name(f"{__package__}.{FORMATS[name].write}")
