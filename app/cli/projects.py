@@ -7,18 +7,19 @@ from typing import Annotated, Any
 from typer import Argument, BadParameter, Option
 
 from likewise.core.errors import LikewiseError
+from likewise.core.formats import FORMATS, IMPORT_FORMATS
 
 from . import options
 from .console import finish, finish_files, progress_shown, say, show, show_table
 from .opening import existing, require_saved, working_on
 
-EXCHANGED = "masks, colour, tiff, voc, coco, labelme, yolo, cityscapes, npy"
+IMPORTED = ", ".join((*IMPORT_FORMATS, "model"))
 
 
 def import_labels(
     folder: options.Folder,
     source: Annotated[Path, Argument(metavar="SOURCE", help="A folder or file of labels, or a model file.")],
-    format: Annotated[str | None, Option(metavar="F", help=f"One of {EXCHANGED}, model. Default: recognised.")] = None,
+    format: Annotated[str | None, Option(metavar="F", help=f"One of {IMPORTED}. Default: recognised.")] = None,
     classes: Annotated[Path | None, Option(metavar="FILE", help=options.CLASSES_HELP)] = None,
     unlabelled: options.Unlabelled = None,
     complete: Annotated[
@@ -31,12 +32,11 @@ def import_labels(
     Makes the project if there is none. Labels that the same images had are replaced.
     """
     from likewise.core import batch
-    from likewise.core.formats import IMPORT_FORMATS
     from likewise.core.formats.found import counted
     from likewise.core.project import Project, seed_from
 
     if format is not None and format not in (*IMPORT_FORMATS, "model"):
-        raise BadParameter(f"--format takes one of {EXCHANGED}, model, not {format!r}")
+        raise BadParameter(f"--format takes one of {IMPORTED}, not {format!r}")
     model = batch.model_file(source)
     if format == "model" or (format is None and _is_model(source, model)):
         show(f"Found a model of {counted(len(batch.from_model(model).classes), 'class', 'classes')}.")
@@ -76,7 +76,7 @@ def _is_model(source: Path, model: Path) -> bool:
 def export(
     folder: options.Folder,
     out: options.Out,
-    format: Annotated[str, Option(metavar="F", help=f"One of {EXCHANGED}, probabilities, overlay, model.")] = "masks",
+    format: Annotated[str, Option(metavar="F", help=f"One of {', '.join(FORMATS)}.")] = "masks",
     reviewed: options.Reviewed = False,
     grey: options.Grey = False,
     images: Annotated[bool, Option("--images", help="Add upright copies of the images.")] = False,

@@ -22,6 +22,7 @@ from PySide6.QtWidgets import (
 )
 
 from likewise.core.errors import LikewiseError
+from likewise.core.formats import FORMATS, IMPORT_FORMATS
 from likewise.core.project import seed_from
 
 from ..jobs.worker import Job
@@ -36,23 +37,6 @@ if TYPE_CHECKING:
 
     from ..jobs.labelling import Context
     from ..shell.workbench import Workbench
-
-# Each format's title, what it is for, and the options that apply to it.
-_SET = "images split"
-FORMATS = {
-    "masks": ("Masks (PNG)", "A class id for each pixel, with a palette. 255 is unlabelled.", f"grey {_SET}"),
-    "colour": ("Colour masks", "RGB pictures and a colour table, as CamVid and CVAT have.", _SET),
-    "tiff": ("TIFF masks", "Keeps stacks, pixel size and georeferencing, for Fiji and QGIS.", f"grey {_SET}"),
-    "voc": ("PASCAL VOC", "SegmentationClass masks, image lists and a label map.", f"grey {_SET}"),
-    "coco": ("COCO", "One JSON file, with an annotation for each object.", f"coco {_SET}"),
-    "labelme": ("labelme", "A JSON file of polygons for each image.", _SET),
-    "yolo": ("YOLO", "Polygons and data.yaml. Unlabelled pixels become background.", _SET),
-    "cityscapes": ("Cityscapes", "Id, training id and colour masks under gtFine.", _SET),
-    "npy": ("NumPy arrays", "An int16 array for each image. -1 is unlabelled.", _SET),
-    "probabilities": ("Probabilities (TIFF)", "A float band for each class.", _SET),
-    "overlay": ("Overlay pictures", "Each image tinted with its labels, to look at.", ""),
-    "model": ("Model file", "What was taught, to label other folders without these images.", ""),
-}
 
 
 def install(bench: Workbench) -> None:
@@ -150,8 +134,8 @@ class ExportDialog(_Dialog):
         super().__init__(bench, "Export")
         infos, last = bench.session.infos.values(), bench.preferences
         self.format, self.about = QComboBox(), label(role="muted")
-        for name, (title, _, _) in FORMATS.items():
-            self.format.addItem(title, name)
+        for name, format in FORMATS.items():
+            self.format.addItem(format.title, name)
         self.format.setCurrentIndex(max(self.format.findData(last.value("export/format")), 0))
         self.scope = QComboBox()
         self._reviewed = sum(info.reviewed for info in infos)
@@ -160,12 +144,17 @@ class ExportDialog(_Dialog):
         for title, name in (("Compressed RLE", "rle"), ("Uncompressed RLE", "counts"), ("Polygons", "polygons")):
             self.coco.addItem(title, name)
         self.grey, self.images = QCheckBox("Plain grey masks"), QCheckBox("Upright copies of the images")
-        self.split = QSpinBox(maximum=90, singleStep=5, suffix=" % of the images")
-        self.split.setSpecialValueText("No split")
+        self.validation = QSpinBox(maximum=90, singleStep=5, suffix=" % of the images")
+        self.validation.setSpecialValueText("No split")
         for title, widget in (("Format", self.format), ("", self.about), ("Images", self.scope)):
             self.form.addRow(title, widget)
         self.out = self.add_path("To folder", "", folder=True)
-        for title, widget in (("Outlines", self.coco), ("Validation", self.split), ("", self.images), ("", self.grey)):
+        for title, widget in (
+            ("Outlines", self.coco),
+            ("Validation", self.validation),
+            ("", self.images),
+            ("", self.grey),
+        ):
             self.form.addRow(title, widget)
         self.add_buttons("Export", self._export)
         self._suggested = ""
@@ -176,10 +165,9 @@ class ExportDialog(_Dialog):
 
     def _format_chosen(self) -> None:
         name = self.format.currentData()
-        _, about, options = FORMATS[name]
-        self.about.setText(about)
-        for option in ("grey", "images", "split", "coco"):
-            self.form.setRowVisible(getattr(self, option), option in options.split())
+        self.about.setText(FORMATS[name].about)
+        for option in ("grey", "images", "validation", "coco"):
+            self.form.setRowVisible(getattr(self, option), option in FORMATS[name].options)
         self.scope.setEnabled(name != "model")
         if name == "yolo":  # its data.yaml names the copies
             self.images.setChecked(True)
@@ -203,11 +191,11 @@ class ExportDialog(_Dialog):
     def _export(self) -> None:
         bench, name, out = self.bench, self.format.currentData(), self.path_in(self.out)
         assert out
-        offered = FORMATS[name][2].split()
+        offered = FORMATS[name].options
         options: dict[str, Any] = {
             "grey": "grey" in offered and self.grey.isChecked(),
             "images": "images" in offered and self.images.isChecked(),
-            "validation": self.split.value() / 100 if "split" in offered else 0.0,
+            "validation": self.validation.value() / 100 if "validation" in offered else 0.0,
             "coco": self.coco.currentData(),
         }
         reviewed = self._reviewed_only
@@ -242,8 +230,6 @@ class ImportDialog(_Dialog):
     """Shows what it finds in the source, and changes nothing until Import is pressed."""
 
     def __init__(self, bench: Workbench) -> None:
-        from likewise.core.formats import IMPORT_FORMATS
-
         super().__init__(bench, "Import labels")
         self._accepted: Callable[[], None] | None = None
         self._asked: tuple[object, ...] = ()
@@ -251,7 +237,7 @@ class ImportDialog(_Dialog):
         self.format = QComboBox()
         self.format.addItem("Recognise it", None)
         for name in IMPORT_FORMATS:
-            self.format.addItem(FORMATS[name][0], name)
+            self.format.addItem(FORMATS[name].title, name)
         self.form.addRow("Format", self.format)
         self.classes = self.add_path("Classes file", "Names or a colour table, if the labels come without", file=True)
         self.unlabelled = UnlabelledBox()

@@ -5,7 +5,7 @@ from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
-from likewise.app.dialogs.exchange import FORMATS, ExportDialog, ImportDialog
+from likewise.app.dialogs.exchange import ExportDialog, ImportDialog
 from likewise.core.batch import PROJECT_FORMATS
 
 
@@ -26,8 +26,9 @@ def type_into(user, field, text):
     user.settle()
 
 
-def test_every_format_is_offered():
-    assert tuple(FORMATS) == PROJECT_FORMATS
+def test_every_format_is_offered(taught):
+    box = dialog_for(taught, "Ctrl+E", ExportDialog).format
+    assert tuple(box.itemData(row) for row in range(box.count())) == PROJECT_FORMATS
 
 
 def test_the_exported_mask_is_the_one_on_screen_and_is_not_listed_as_an_image(taught, images):
