@@ -50,6 +50,7 @@ class LabelClass:
     locked: bool = False  # its pixels can't be painted over
     category: int | None = None  # its id in the data set that it was imported from
     background: bool = False  # fills what no object covers; formats that outline objects leave it out
+    counted: bool = False  # it consists of objects that each have an id; other classes are areas
 
 
 def make_classes(names: Iterable[str]) -> list[LabelClass]:
