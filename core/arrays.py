@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+from abc import ABC, abstractmethod
 from collections.abc import Callable
-from typing import Any, NamedTuple, Protocol
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
@@ -25,6 +26,36 @@ class Sliceable(Protocol):
     @property
     def dtype(self) -> np.dtype: ...
     def __getitem__(self, index: Any, /) -> Any: ...
+
+
+class LazyArray(ABC):
+    """Gives numpy's basic indexing to a subclass that has `shape` and `dtype` and can read a block of itself."""
+
+    if TYPE_CHECKING:
+        shape: Any
+        dtype: Any
+
+    @abstractmethod
+    def _read(self, rows: range, columns: range) -> np.ndarray:
+        """The values at ascending rows and columns, of which there are some and all are within the shape."""
+
+    @property
+    def ndim(self) -> int:
+        return len(self.shape)
+
+    def __getitem__(self, index: Any, /) -> np.ndarray:
+        parts = list(np.index_exp[index])
+        if parts and parts[0] is Ellipsis:
+            parts[:1] = [slice(None)] * (self.ndim - len(parts) + 1)
+        parts += [slice(None)] * (2 - len(parts))
+        picks = [range(size)[part] for part, size in zip(parts[:2], self.shape, strict=False)]
+        rows, columns = (range(p, p + 1) if isinstance(p, int) else p if p.step > 0 else p[::-1] for p in picks)
+        rest = [0 if isinstance(p, int) else slice(None, None, 1 if p.step > 0 else -1) for p in picks]
+        shape = len(rows), len(columns), *self.shape[2:]
+        return (self._read(rows, columns) if rows and columns else np.empty(shape, self.dtype))[*rest, *parts[2:]]
+
+    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
+        return np.asarray(self[:, :], dtype)
 
 
 class Box(NamedTuple):

@@ -13,7 +13,7 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from likewise.core.arrays import Box
 from likewise.core.classes import LabelClass
 from likewise.core.errors import LikewiseError
-from likewise.core.images import ImageFile
+from likewise.core.images import ImageSource
 from likewise.core.project import Change, ImageInfo, Project, Settings
 
 from ..canvas.camera import WHOLE_PIXELS, Area
@@ -62,7 +62,7 @@ class Status:
 class OpenImage:
     id: int
     shape: tuple[int, int]  # of its labels
-    file: ImageFile | None  # None when it can't be shown, and `trouble` says why
+    file: ImageSource | None  # None when it can't be shown, and `trouble` says why
     trouble: str = ""
 
     @property

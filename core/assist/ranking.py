@@ -14,7 +14,7 @@ from scipy.special import softmax
 from ..arrays import Progress, no_progress
 from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, LikewiseError
-from ..images import ImageFile
+from ..images import ImageSource
 from ..project import LayerView, Project, State
 from .common import evenly, labelled_regions, labelled_view, lesson_of, taught_labeler
 from .patchwork import unit
@@ -81,14 +81,14 @@ def _passing_by_unreadable() -> Iterator[None]:
         pass
 
 
-def _sketch(labeler: Labeler, file: ImageFile) -> Arrays:
+def _sketch(labeler: Labeler, file: ImageSource) -> Arrays:
     """Tokens from places that depend on the size alone, so that near-duplicates have nearly the same."""
     grids = [grid for box in evenly(labeler.regions(file.shape), TILES) for *_, grid in labeler.features(file, box)]
     tokens = np.concatenate([grid.reshape(-1, grid.shape[2]) for grid in grids])
     return {"tokens": tokens[np.resize(np.random.default_rng(0).permutation(len(tokens)), TOKENS)].astype(np.float16)}
 
 
-def _lesson(labeler: Labeler, file: ImageFile, labels: LayerView) -> Arrays:
+def _lesson(labeler: Labeler, file: ImageSource, labels: LayerView) -> Arrays:
     """The tokens at some labelled pixels, with their classes."""
     tokens, classes = [], []
     for region in evenly(labelled_regions(labeler, labels), TILES):

@@ -20,7 +20,7 @@ from ..arrays import Box, Progress, Sliceable
 from ..errors import LikewiseError
 from ..formats.exporting import Outcome, Runner
 from ..formats.found import counted
-from ..images import ImageFile
+from ..images import ImageSource
 from ..model import load_model, model_bytes
 from .on_demand import Oracle, SharedLabeler
 from .teachers import MODEL_NAME, Teacher
@@ -122,10 +122,10 @@ class _OnWorker:
 
     name: str
 
-    def regions(self, image: ImageFile) -> list[Box]:
+    def regions(self, image: ImageSource) -> list[Box]:
         return self._shared().regions(image)
 
-    def label(self, image: ImageFile, region: Box, fixed: Sliceable | None) -> Result:
+    def label(self, image: ImageSource, region: Box, fixed: Sliceable | None) -> Result:
         return self._shared().label(image, region, fixed)
 
     def _shared(self) -> SharedLabeler:

@@ -13,7 +13,7 @@ from ..arrays import Progress, no_progress
 from ..errors import LikewiseError
 from ..formats import Item, Options, Report, export
 from ..formats.exporting import Outcome, Runner
-from ..images import ImageFile, find_images, open_image
+from ..images import ImageSource, find_images, open_image
 from .on_demand import Oracle, SharedLabeler, item_on_demand
 from .overlap import ahead
 from .teachers import Teacher
@@ -47,7 +47,7 @@ def label_folder(
     def items_of(name: str, oracle: Oracle) -> Iterator[Item]:
         first = open_image(folder / name)
         status = first.path.stat()
-        for image in (first, *(ImageFile(first.path, plane) for plane in range(1, first.planes))):
+        for image in (first, *(ImageSource(first.path, plane) for plane in range(1, first.planes))):
             given = teacher.given(image)
             stamp = f"{recipe} {status.st_size} {status.st_mtime_ns} {given and given.stamp}"
             yield item_on_demand(name, image, oracle, given, stamp, probabilities=wanted)

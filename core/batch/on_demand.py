@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import UNLABELLED, Box
 from ..errors import BackboneUnavailable, LikewiseError
 from ..formats import Item, Pieces
-from ..images import ImageFile
+from ..images import ImageSource
 from .overlap import following, steady_blas, warm
 from .teachers import Given
 
@@ -26,8 +26,8 @@ if TYPE_CHECKING:
 class Oracle(Protocol):
     """A taught labeler, here or on the worker that an item is sent to."""
 
-    def regions(self, image: ImageFile) -> list[Box]: ...
-    def label(self, image: ImageFile, region: Box, fixed: Sliceable | None) -> Result: ...
+    def regions(self, image: ImageSource) -> list[Box]: ...
+    def label(self, image: ImageSource, region: Box, fixed: Sliceable | None) -> Result: ...
 
 
 class SharedLabeler:
@@ -50,11 +50,11 @@ class SharedLabeler:
             stage.shutdown(cancel_futures=True)
         self._held.close()
 
-    def regions(self, image: ImageFile) -> list[Box]:
+    def regions(self, image: ImageSource) -> list[Box]:
         warm(image)
         return self.labeler.regions(image.shape)
 
-    def label(self, image: ImageFile, region: Box, fixed: Sliceable | None) -> Result:
+    def label(self, image: ImageSource, region: Box, fixed: Sliceable | None) -> Result:
         try:
             self._features.submit(self.labeler.prefetch, image, region).result()
             if after := following(region, image.shape):
@@ -72,7 +72,7 @@ def naming(path: str, error: LikewiseError) -> str:
 
 
 def item_on_demand(
-    name: str, image: ImageFile, oracle: Oracle, given: Given | None, stamp: str, *, probabilities: int = 0
+    name: str, image: ImageSource, oracle: Oracle, given: Given | None, stamp: str, *, probabilities: int = 0
 ) -> Item:
     """`probabilities` is the number of classes, if they are wanted too."""
     shape, boxes = image.shape[:2], partial(oracle.regions, image)
@@ -83,7 +83,7 @@ def item_on_demand(
     return Item(name, image, labels, chances, stamp)
 
 
-def _labels(oracle: Oracle, image: ImageFile, given: Given | None, box: Box) -> np.ndarray:
+def _labels(oracle: Oracle, image: ImageSource, given: Given | None, box: Box) -> np.ndarray:
     if given is None:
         return oracle.label(image, box, None).labels
     labels = np.array(given.held[box.slices])
@@ -92,7 +92,7 @@ def _labels(oracle: Oracle, image: ImageFile, given: Given | None, box: Box) -> 
     return np.maximum(labels, UNLABELLED)
 
 
-def _probabilities(oracle: Oracle, image: ImageFile, given: Given | None, box: Box) -> np.ndarray:
+def _probabilities(oracle: Oracle, image: ImageSource, given: Given | None, box: Box) -> np.ndarray:
     chances = oracle.label(image, box, given.fixed if given else None).probabilities
     if given is None:
         return chances

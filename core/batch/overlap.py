@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, TypeVar
 from ..arrays import Box
 from ..engine.presets import TILED
 from ..errors import LikewiseError
-from ..images import ImageFile
+from ..images import ImageSource
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -55,7 +55,7 @@ def steady_blas(labeler: Labeler) -> AbstractContextManager[object]:
 
 
 @contextmanager
-def prefetching(labeler: Labeler, image: ImageFile | None, region: Box = CORNER) -> Iterator[None]:
+def prefetching(labeler: Labeler, image: ImageSource | None, region: Box = CORNER) -> Iterator[None]:
     """Compute the features that are needed next during the block, which must teach the labeler nothing.
 
     A failure is left for the labelling of that image to report.
@@ -72,7 +72,7 @@ def following(region: Box, shape: tuple[int, ...]) -> Box | None:
     return Box(row, column, row + 1, column + 1) if row < shape[0] else None
 
 
-def warm(image: ImageFile) -> None:
+def warm(image: ImageSource) -> None:
     """Decode and hash an image that is about to be labelled. If it is bad, the labelling will say so."""
     with suppress(LikewiseError):
         _ = image[:1, :1], image.content_key

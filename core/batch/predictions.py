@@ -12,7 +12,7 @@ import numpy as np
 from ..arrays import UNLABELLED, Progress, no_progress
 from ..errors import BackboneUnavailable, LikewiseError
 from ..formats import Item
-from ..images import ImageFile
+from ..images import ImageSource
 from ..project import ImageInfo, Project, Source, keep_up, labeler_for
 from .on_demand import naming
 from .overlap import following, prefetching
@@ -56,7 +56,7 @@ def label_all(
         outcome.failed |= study_readable(labeler, project.open)
         try:
             if project.info(info.id, engine=engine).stale:
-                with prefetching(labeler, after and ImageFile(project.folder / after.path, after.plane)):
+                with prefetching(labeler, after and ImageSource(project.folder / after.path, after.plane)):
                     label_image(project, labeler, source, info.id, progress)
             outcome.done.append(info.id)
         except BackboneUnavailable:

@@ -16,7 +16,7 @@ from ..classes import LabelClass, make_classes
 from ..errors import LikewiseError
 from ..formats import Entry, Lazy, survey
 from ..formats.lazy import in_bands
-from ..images import ImageFile
+from ..images import ImageSource
 from ..project import Project, State, labeler_for, teach_from
 
 if TYPE_CHECKING:
@@ -37,7 +37,7 @@ class Given(NamedTuple):
 class Teacher:
     labeler: Labeler
     classes: Sequence[LabelClass]
-    given: Callable[[ImageFile], Given | None] = lambda _: None  # takes images with resolved folders
+    given: Callable[[ImageSource], Given | None] = lambda _: None  # takes images with resolved folders
     not_images: Callable[[Path], bool] = lambda _: False  # true of masks that lie among images
     notes: list[str] = field(default_factory=list)  # for the user to read
     failed: list[str] = field(default_factory=list)  # a line for each example that can't be read
@@ -84,10 +84,10 @@ def from_examples(
     if not labelled:
         blank = f"{labels}: no pixel of these masks is labelled, so there is nothing to learn from."
         raise LikewiseError(failed[0] if failed else blank)
-    failed += study_readable(labeler, lambda key: ImageFile(folder / key[0])).values()
+    failed += study_readable(labeler, lambda key: ImageSource(folder / key[0])).values()
     masks = {folder / name for name in found.not_images} | {entry.source.resolve() for entry in found.entries}
 
-    def given_to(image: ImageFile) -> Given | None:
+    def given_to(image: ImageSource) -> Given | None:
         return given.get((image.path, image.plane))
 
     return Teacher(labeler, found.classes, given_to, masks.__contains__, found.summary(), failed)
@@ -99,7 +99,7 @@ def from_project(project: Project, **options: Any) -> Teacher:
     def name_of(path: Path) -> str:
         return path.relative_to(project.folder).as_posix() if path.is_relative_to(project.folder) else ""
 
-    def given(file: ImageFile) -> Given | None:
+    def given(file: ImageSource) -> Given | None:
         image = project.find(name_of(file.path), file.plane)
         if image is None or (info := project.info(image)).problem or info.state in (State.UNTOUCHED, State.PREDICTED):
             return None
@@ -134,7 +134,7 @@ def require_lessons(project: Project) -> None:
         raise LikewiseError(f"{project.folder}: nothing is labelled yet. Paint or import some labels first.")
 
 
-def study_readable(labeler: Labeler, file_of: Callable[[Any], ImageFile]) -> dict[Any, str]:
+def study_readable(labeler: Labeler, file_of: Callable[[Any], ImageSource]) -> dict[Any, str]:
     """`Labeler.study`, without the images that turn out to be damaged. Returns their keys, each with the cause."""
     failed = {}
     while True:

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..arrays import Progress, Sliceable
 from ..classes import LabelClass
 from ..errors import LikewiseError
-from ..images import IMAGE_SUFFIXES, ImageFile
+from ..images import IMAGE_SUFFIXES, ImageSource
 from ..images.find import find_files
 from ..images.header import check_size
 from ..images.manifest import read_manifest
@@ -48,7 +48,7 @@ class LabelSource:
             if shape in self._shapes:
                 break
             with suppress(LikewiseError):
-                self._shapes.add(ImageFile(self.image_folder / name).shape[:2])
+                self._shapes.add(ImageSource(self.image_folder / name).shape[:2])
         if shape not in self._shapes:
             raise LikewiseError(f"{mask}: its labels are {shape[1]}×{shape[0]}, but no image is that size")
 
@@ -106,7 +106,7 @@ class Entry:
 
     name: str
     plane: int
-    image: ImageFile
+    image: ImageSource
     source: Path
     reader: LabelReader
 

@@ -11,7 +11,7 @@ from typing import NoReturn
 from ..arrays import Progress, no_progress
 from ..classes import LabelClass
 from ..errors import LikewiseError
-from ..images import IMAGE_SUFFIXES, ImageFile, find_images
+from ..images import IMAGE_SUFFIXES, ImageSource, find_images
 from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
 from ..images.header import reading
 from . import cityscapes, raster_import, yolo
@@ -75,10 +75,12 @@ def survey(
         name, plane = match
         path = folder / name
         if plane is None and (problem := _plane_mismatch(path, len(labels.planes))):
-            entries.append(Entry(name, 0, ImageFile(path), labels.file, partial(_refuse, f"{labels.file}: {problem}")))
+            entries.append(
+                Entry(name, 0, ImageSource(path), labels.file, partial(_refuse, f"{labels.file}: {problem}"))
+            )
             continue
         for number, read in enumerate(labels.planes, plane or 0):
-            entries.append(Entry(name, number, ImageFile(path, number), labels.file, read))
+            entries.append(Entry(name, number, ImageSource(path, number), labels.file, read))
     if not entries:
         raise LikewiseError(
             f"{source}: none of its {format} labels ({unmatched[0]}, …) is named after an image in {folder}"
@@ -113,7 +115,7 @@ def _masks_of(entries: Sequence[Entry], source: LabelSource) -> list[str]:
 
 def _plane_mismatch(image: Path, planes: int) -> str | None:
     try:
-        expected = ImageFile(image).planes if planes > 1 or image.name.lower().endswith(TIFF_SUFFIXES) else 1
+        expected = ImageSource(image).planes if planes > 1 or image.name.lower().endswith(TIFF_SUFFIXES) else 1
     except LikewiseError:  # reading it will say why
         return None
     return None if planes == expected else f"it has {counted(planes, 'plane')}, but {image.name} has {expected}"

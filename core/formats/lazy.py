@@ -5,13 +5,11 @@ from __future__ import annotations
 import tempfile
 from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..arrays import Box, Sliceable
-from ..images.file import spans
+from ..arrays import Box, LazyArray, Sliceable
 
 BAND_PIXELS = 2**24
 
@@ -26,20 +24,14 @@ def in_bands(array: Sliceable) -> Iterator[np.ndarray]:
     return (array[rows, :] for rows in bands(array.shape))
 
 
-class Lazy:
+class Lazy(LazyArray):
     """An array whose slices are `read(rows, columns)`, for ascending slices within its shape."""
 
     def __init__(self, shape: tuple[int, ...], dtype: DTypeLike, read: Callable[[slice, slice], np.ndarray]) -> None:
-        self.shape, self.dtype, self._read = tuple(shape), np.dtype(dtype), read
+        self.shape, self.dtype, self._slice = tuple(shape), np.dtype(dtype), read
 
-    def __getitem__(self, index: Any) -> np.ndarray:
-        rows, columns, rest = spans(index, self.shape)
-        if not rows or not columns:
-            return np.empty((len(rows), len(columns), *self.shape[2:]), self.dtype)[rest]
-        return self._read(*(slice(span.start, span[-1] + 1, span.step) for span in (rows, columns)))[rest]
-
-    def __array__(self, dtype: np.dtype | None = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:, :], dtype)
+    def _read(self, rows: range, columns: range) -> np.ndarray:
+        return self._slice(*(slice(span.start, span[-1] + 1, span.step) for span in (rows, columns)))
 
 
 class Pieces(Lazy):

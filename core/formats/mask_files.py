@@ -10,9 +10,9 @@ import numpy as np
 
 from ..arrays import Sliceable
 from ..errors import LikewiseError
-from ..images.file import is_tiff
 from ..images.header import check_size, reading, upright, upright_shape
 from ..images.pictures import decode_picture, open_picture, orientation_of, png_layout
+from ..images.reader import is_tiff
 from .lazy import Lazy
 from .rasters import SOFTWARE
 

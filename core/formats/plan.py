@@ -16,7 +16,7 @@ import numpy as np
 from ..arrays import UNLABELLED, Progress, Sliceable
 from ..classes import LabelClass, classes_text
 from ..errors import LikewiseError
-from ..images import ImageFile, absent
+from ..images import ImageSource, absent
 from ..images.find import JPEG_SUFFIXES
 from .lazy import Lazy
 from .names import plane_stem, unique_stems
@@ -31,7 +31,7 @@ class Item:
     """One image, or one plane of a stack, with its labels. Lazy arrays are read once, from top to bottom."""
 
     name: str  # the image file's relative POSIX path
-    image: ImageFile
+    image: ImageSource
     labels: Sliceable  # int16 H×W, negative where unlabelled
     probabilities: Sliceable | None = None  # H×W×K
     stamp: str = ""  # names what the labels were made from. A file that was made from the same is not made again.
@@ -73,7 +73,7 @@ class Unit(NamedTuple):
     whole_file: bool = True
 
     @property
-    def image(self) -> ImageFile:
+    def image(self) -> ImageSource:
         return self.items[0].image
 
 
@@ -152,7 +152,7 @@ def write_text(path: Path, text: str) -> None:
 
 
 def _blank(like: Item, plane: int) -> Item:
-    image = ImageFile(like.image.path, plane)
+    image = ImageSource(like.image.path, plane)
     return Item(like.name, image, Lazy(image.shape[:2], np.int16, _nothing_labelled), stamp="blank")
 
 
@@ -180,7 +180,7 @@ def labels_of(item: Item, count: int, convert: Callable[[np.ndarray], np.ndarray
     return Lazy((*item.labels.shape, *sample.shape[2:]), sample.dtype, read)
 
 
-def absent_in(image: ImageFile, rows: slice, columns: slice) -> np.ndarray | None:
+def absent_in(image: ImageSource, rows: slice, columns: slice) -> np.ndarray | None:
     return absent(image[rows, columns]) if image.header.may_lack_pixels else None
 
 

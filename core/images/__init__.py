@@ -1,13 +1,13 @@
 """Finding, reading and displaying image files."""
 
 from .display import absent, intensity_range, overlay, thumbnail, to_rgb8
-from .file import ImageFile, open_image, read_image
 from .find import IMAGE_SUFFIXES, find_images
 from .header import PixelSize
+from .source import ImageSource, open_image, read_image
 
 __all__ = [
     "IMAGE_SUFFIXES",
-    "ImageFile",
+    "ImageSource",
     "PixelSize",
     "absent",
     "find_images",

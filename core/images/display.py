@@ -7,8 +7,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from ..arrays import Sliceable
-from .file import ImageFile
 from .header import reading
+from .reader import open_reader
+from .source import ImageSource
 
 Range = tuple[np.ndarray, np.ndarray]  # the values shown as black and as white, one of each for every channel
 
@@ -83,9 +84,9 @@ def thumbnail(image: Sliceable, side: int) -> np.ndarray:
     """uint8 RGB, no more than `side` pixels each way."""
     from PIL import Image
 
-    from .pictures import decode_picture
+    from .pictures import PictureReader, decode_picture
 
-    if isinstance(image, ImageFile) and not image.header.is_tiff:
+    if isinstance(image, ImageSource) and isinstance(open_reader(image.path), PictureReader):
         with reading(image.path):
             image = decode_picture(image.path, side)
     picture = Image.fromarray(to_rgb8(_thinned(image, 2 * side)))

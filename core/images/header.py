@@ -36,8 +36,12 @@ class Header:
     pixel_size: PixelSize | None = None
     georeference: tuple[TiffTag, ...] | None = None
     stack: tuple[tuple[str, int], ...] = ()  # the axes that the planes run along, such as (("T", 2), ("Z", 5))
-    is_tiff: bool = False
+    by_region: bool = False  # a part can be read without decoding the whole plane
     may_lack_pixels: bool = False  # it has alpha, a nodata value or floats, so some pixels may be absent
+
+
+def slices(*spans: range) -> tuple[slice, ...]:
+    return tuple(slice(span.start, span.stop, span.step) for span in spans)
 
 
 def upright_shape(height: int, width: int, channels: int, orientation: int) -> tuple[int, ...]:

@@ -9,7 +9,8 @@ import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
 from ..errors import LikewiseError
-from .header import Header, check_size, upright, upright_shape, with_absent
+from .header import Header, check_size, slices, upright, upright_shape, with_absent
+from .reader import Reader
 
 Image.MAX_IMAGE_PIXELS = None  # `check_size` has our own limit, with a message that says what to do
 
@@ -58,12 +59,17 @@ def _channels(picture: ImageFile.ImageFile) -> int:
     return 1 if picture.mode in _GREY_MODES or png_layout(picture) == "LA;16B" else 3
 
 
-def picture_header(path: Path) -> Header:
-    with open_picture(path) as picture:
-        dtype = np.dtype(np.uint16 if ";16" in png_layout(picture) else np.uint8)
-        orientation = orientation_of(picture)
-        shape = upright_shape(picture.height, picture.width, _channels(picture), orientation)
-        return Header(shape, dtype, orientation, may_lack_pixels=picture.has_transparency_data)
+class PictureReader(Reader):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        with open_picture(path) as picture:
+            dtype = np.dtype(np.uint16 if ";16" in png_layout(picture) else np.uint8)
+            orientation = orientation_of(picture)
+            shape = upright_shape(picture.height, picture.width, _channels(picture), orientation)
+            self.headers = [Header(shape, dtype, orientation, may_lack_pixels=picture.has_transparency_data)]
+
+    def read(self, plane: int, rows: range, columns: range) -> np.ndarray:
+        return decode_picture(self.path)[slices(rows, columns)]
 
 
 def _samples(picture: Image.Image, mode: str) -> np.ndarray:

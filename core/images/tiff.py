@@ -7,15 +7,16 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import cast
 
 import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
 from ..errors import LikewiseError
-from ..recent import Recent
 from . import tiff_scale
 from .header import MAX_PLANES, Header, PixelSize, check_size, flips, upright, upright_shape, with_absent
+from .reader import Reader, open_reader
 from .tiff_page import Page, RowPages
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a damaged file gets one line of ours instead
@@ -66,14 +67,19 @@ class Plane:
         return places[0], places[1]
 
 
-_layouts: Recent[list[Plane]] = Recent(32, lambda _: 1)
+class TiffReader(Reader):
+    def __init__(self, path: Path) -> None:
+        super().__init__(path)
+        self.planes = _parse(path, self.key, path.stat().st_size)
+        self.headers = [plane.header for plane in self.planes]
+
+    def read(self, plane: int, rows: range, columns: range) -> np.ndarray:
+        return self.planes[plane].pixels(rows, columns)
 
 
 def tiff_planes(path: Path) -> list[Plane]:
-    """Every image in the file. No handle stays open."""
-    status = path.stat()
-    key = (str(path), status.st_size, status.st_mtime_ns, status.st_ino)
-    return _layouts.get(key, lambda: _parse(path, key, status.st_size))
+    """Every plane of a TIFF, for those who need its stored samples."""
+    return cast(TiffReader, open_reader(path)).planes
 
 
 def _parse(path: Path, key: tuple[object, ...], file_size: int) -> list[Plane]:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from ..arrays import Box
 from ..errors import LikewiseError
-from ..images import ImageFile, find_images, open_image
+from ..images import ImageSource, find_images, open_image
 from ..images.find import TIFF_SUFFIXES
 from .layers import Layer, LayerView, place_name
 from .ledger import Ledger, meta_rows
@@ -37,10 +37,10 @@ class Catalogue(Ledger):
         """The id of the image at a relative path."""
         return self._ids.get((path, plane))
 
-    def open(self, image: int) -> ImageFile:
+    def open(self, image: int) -> ImageSource:
         """The image as a lazy array. Its file is not touched until it is used."""
         row = self._row(image)
-        return ImageFile(self.folder / row.path, row.plane)
+        return ImageSource(self.folder / row.path, row.plane)
 
     def shape(self, image: int) -> tuple[int, int]:
         """The height and width of an image's labels."""

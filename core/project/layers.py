@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import UNLABELLED, Box
+from ..arrays import UNLABELLED, Box, LazyArray
 from .tiles import TILE, Runs, tile_box
 
 IGNORED = -2
@@ -39,7 +39,7 @@ def place_name(owner: int, row: int, column: int) -> str:
 
 
 @dataclass(eq=False)
-class LayerView:
+class LayerView(LazyArray):
     """An int16 H×W map of class ids that reads only the tiles which `[rows, columns]` covers.
 
     Its painted and accepted labels are those of the moment it was made, whatever is edited later. Any thread may
@@ -59,12 +59,7 @@ class LayerView:
     def dtype(self) -> np.dtype:
         return np.dtype(np.int16)
 
-    def __getitem__(self, index: Any, /) -> np.ndarray:
-        index = (*index, slice(None))[:2] if isinstance(index, tuple) else (index, slice(None))
-        picks = [range(size)[part] for size, part in zip(self.shape, index, strict=True)]
-        rows, columns = (range(pick, pick + 1) if isinstance(pick, int) else pick for pick in picks)
-        if rows.step < 0 or columns.step < 0:
-            raise IndexError("A layer is read with positive steps.")
+    def _read(self, rows: range, columns: range) -> np.ndarray:
         labels = np.full((len(rows), len(columns)), UNLABELLED, np.int16)
         across = _split(columns)
         for row, out_rows, tile_rows in _split(rows):
@@ -72,10 +67,7 @@ class LayerView:
                 part = self._sample(row, column, tile_rows, tile_columns)
                 if part is not None:
                     labels[out_rows, out_columns] = part
-        return labels[tuple(0 if isinstance(pick, int) else slice(None) for pick in picks)]
-
-    def __array__(self, dtype: Any = None, copy: bool | None = None) -> np.ndarray:
-        return np.asarray(self[:, :], dtype)
+        return labels
 
     def boxes(self) -> list[Box]:
         """The tiles in which a person's labels may lie."""

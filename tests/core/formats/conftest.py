@@ -3,7 +3,7 @@ import pytest
 from PIL import Image
 
 from likewise.core.formats import Item, survey
-from likewise.core.images import ImageFile
+from likewise.core.images import ImageSource
 
 
 @pytest.fixture
@@ -26,7 +26,7 @@ def items_for(tmp_path, save):
         items = []
         for name, labels in labelled.items():
             path = save(tmp_path / "images" / name, np.full((*labels.shape, 3), 90, np.uint8))
-            items.append(Item(name, ImageFile(path), labels.astype(np.int16)))
+            items.append(Item(name, ImageSource(path), labels.astype(np.int16)))
         return items
 
     return items_for

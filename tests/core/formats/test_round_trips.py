@@ -9,7 +9,7 @@ from PIL import Image
 
 from likewise.core.classes import make_classes
 from likewise.core.formats import IMPORT_FORMATS, Item, Options, export
-from likewise.core.images import ImageFile, find_images, open_image, read_image
+from likewise.core.images import ImageSource, find_images, open_image, read_image
 
 CLASSES = make_classes(["sky", "road", "car"])
 AWKWARD = ["<b>x</b>", "=1+1", "a:b", "../x", "# no", "Void", "no", "1 2 3", "é 猫"]
@@ -62,7 +62,7 @@ def test_planes_of_a_stack_return(format, tmp_path, ragged, read_all):
     path = tmp_path / "images" / "cells.tif"
     path.parent.mkdir()
     tifffile.imwrite(path, np.ones((3, 2, 23, 31), np.uint16), imagej=True, metadata={"axes": "ZCYX"})
-    items = [Item("cells.tif", ImageFile(path, plane), ragged(plane)) for plane in (0, 2)]
+    items = [Item("cells.tif", ImageSource(path, plane), ragged(plane)) for plane in (0, 2)]
     export(format, CLASSES, items, tmp_path / "out", Options(images=True))
     _, back = read_all(tmp_path / "out", tmp_path / "images")
     for plane in (0, 2):
@@ -194,7 +194,7 @@ def test_rasterio_finds_the_export_in_place_and_nodata_is_unlabelled(format, tmp
 def test_a_stack_keeps_its_axes_and_pixel_size(tmp_path):
     metadata = {"axes": "TZYX", "PhysicalSizeX": 0.25, "PhysicalSizeY": 0.5}
     tifffile.imwrite(tmp_path / "a.ome.tif", np.zeros((2, 5, 8, 9), np.uint8), metadata=metadata)
-    items = [Item("a.ome.tif", ImageFile(tmp_path / "a.ome.tif", n), np.full((8, 9), n % 3)) for n in range(10)]
+    items = [Item("a.ome.tif", ImageSource(tmp_path / "a.ome.tif", n), np.full((8, 9), n % 3)) for n in range(10)]
     export("masks", CLASSES, items, tmp_path / "o")
     assert open_image(tmp_path / "o/a.ome.tif").pixel_size == (0.25, 0.5, "µm")
     assert tifffile.imread(tmp_path / "o/a.ome.tif")[..., 0, 0].tolist() == [[0, 1, 2, 0, 1], [2, 0, 1, 2, 0]]

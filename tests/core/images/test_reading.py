@@ -10,10 +10,10 @@ from PIL import Image, ImageOps
 from likewise.core.errors import LikewiseError
 from likewise.core.images import (
     absent,
-    file,
     find_images,
     open_image,
     read_image,
+    source,
     thumbnail,
     tiff_page,
     tiff_streams,
@@ -36,7 +36,7 @@ LAYOUTS = [
 
 @pytest.fixture
 def everything_is_huge(monkeypatch):
-    monkeypatch.setattr(file, "SMALL_TIFF", 0)
+    monkeypatch.setattr(source, "SMALL_PLANE", 0)
     monkeypatch.setattr(tiff_page, "HUGE_SEGMENT", 20_000)
     monkeypatch.setattr(tiff_streams, "PIECE", 9000)
 
