@@ -53,6 +53,7 @@ class _Turn:
     job: Job
     number: int
     paused: Generator[Any, None, Any] | None = None
+    preempted: bool = False  # it was stopped for a more urgent job, and must run again whatever becomes of that one
 
     @property
     def rank(self) -> tuple[int, int]:
@@ -112,7 +113,7 @@ class Worker(QObject):
         turn = self._running
         if turn is None or threading.current_thread() is not self._thread:
             return
-        if turn.job.cancelled or (turn.paused is None and self._outranked(turn)):
+        if turn.job.cancelled or (turn.paused is None and self._preempt(turn)):
             raise Cancelled
         new, turn.job.report = what != turn.job.report[0], (what, done, total)
         if turn.job.title and (new or time.monotonic() - self._reported > REPORT_SECONDS):
@@ -125,9 +126,11 @@ class Worker(QObject):
         job = self._running.job
         self._post(lambda: job.cancelled or callback(*values))
 
-    def _outranked(self, turn: _Turn) -> bool:
+    def _preempt(self, turn: _Turn) -> bool:
+        """Whether the running job must give way."""
         with self._wake:
-            return any(other.job.priority < turn.job.priority for other in self._waiting if not other.job.cancelled)
+            turn.preempted |= any(o.job.priority < turn.job.priority for o in self._waiting if not o.job.cancelled)
+        return turn.preempted
 
     def _serve(self) -> None:
         while self._next_turn():
@@ -140,10 +143,11 @@ class Worker(QObject):
                 return False
             turn = self._running = min(self._waiting, key=lambda turn: (not turn.job.cancelled, turn.rank))
             self._waiting.remove(turn)
+            turn.preempted = False
         try:
             self._post(partial(self._end, turn.job, turn.job.done, self._advance(turn)))
         except Cancelled:
-            if turn.job.cancelled or not self._outranked(turn):
+            if turn.job.cancelled or not turn.preempted:
                 self._post(partial(self._end, turn.job, None, None))
             else:
                 with self._wake:
@@ -163,7 +167,7 @@ class Worker(QObject):
                 return answer
             turn.paused = answer
         try:
-            while not (turn.job.cancelled or self._outranked(turn)):
+            while not (turn.job.cancelled or self._preempt(turn)):
                 next(turn.paused)
         except StopIteration as stop:
             return stop.value

@@ -45,3 +45,23 @@ def test_a_batch_gives_way_and_then_finishes(worker, qtbot, resumes, expected):
     urgent.set()
     qtbot.waitUntil(lambda: not worker.jobs)
     assert "".join(log) == expected
+
+
+def test_a_batch_that_gave_way_finishes_even_if_the_urgent_job_is_cancelled_meanwhile(worker, qtbot):
+    running, submitted, urgent, answers = threading.Event(), threading.Event(), Job(lambda: None), []
+
+    def batch():
+        running.set()
+        submitted.wait()
+        try:
+            worker.progress("", 1, 2)
+        finally:
+            urgent.cancel()
+        return "exported"
+
+    worker.submit(Job(batch, answers.append, priority=Priority.BATCH))
+    running.wait()
+    worker.submit(urgent)
+    submitted.set()
+    qtbot.waitUntil(lambda: not worker.jobs)
+    assert answers == ["exported"]
