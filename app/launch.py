@@ -17,7 +17,7 @@ from likewise.core.errors import LikewiseError
 if TYPE_CHECKING:
     from PySide6.QtWidgets import QApplication
 
-    from .shell.window import Window
+    from .shell.window import MainWindow
 
 # What Qt loads and a bare Linux may lack, with the Debian and Ubuntu package of each.
 QT_LIBRARIES = {
@@ -78,7 +78,7 @@ def _loads(library: str) -> bool:
     return True
 
 
-def start(preferences: Path | None = None) -> tuple[QApplication, Window]:
+def start(preferences: Path | None = None) -> tuple[QApplication, MainWindow]:
     """The application and its window, not yet shown. `preferences` is a file to use in place of the user's own."""
     check_system()
     from PySide6.QtCore import QSettings, Qt, QTimer, QtMsgType, qInstallMessageHandler
@@ -101,9 +101,9 @@ def start(preferences: Path | None = None) -> tuple[QApplication, Window]:
     # Or Qt would drop the mouse moves that wait during a busy moment, and a curved stroke would cut its corner.
     application.setAttribute(Qt.ApplicationAttribute.AA_CompressHighFrequencyEvents, False)
 
-    from .shell.window import Window
+    from .shell.window import MainWindow
 
-    window = Window(preferences and QSettings(str(preferences), QSettings.Format.IniFormat))
+    window = MainWindow(preferences and QSettings(str(preferences), QSettings.Format.IniFormat))
     sys.excepthook = lambda _kind, error, _trace: window.banners.report(error)
     ticks, modules = count(1), 0
 

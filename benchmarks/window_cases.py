@@ -108,7 +108,7 @@ class Timed(User):
         self.mouse(QEvent.Type.MouseButtonRelease, self.at(down, 0.6), held=NONE)
         self.wait(lambda: self.session.status.revision > revision)
         earlier = self.session.result
-        return self.until_drawn(lambda: self.frame.scene.result not in (earlier, None), start)
+        return self.until_drawn(lambda: self.frame.request.result not in (earlier, None), start)
 
 
 class _OnPaint(QObject):
@@ -138,7 +138,7 @@ def small(data: Path, folder: Path, size: float) -> Figures:
         start, image = time.perf_counter(), user.session.neighbour(1)
         user.key("D", settle=False)
         steps.append(
-            user.until_drawn(lambda i=image: user.frame.scene.image.id == i and user.frame.shown.min() >= 0, start)
+            user.until_drawn(lambda i=image: user.frame.request.image.id == i and user.frame.shown.min() >= 0, start)
         )
         user.wait(lambda: not user.session.infos[user.session.neighbour(1)].stale and user.session.result)
     user.key("Ctrl+R", settle=False)
@@ -163,7 +163,7 @@ def photo(data: Path, folder: Path, size: float) -> Figures:
     user.key("F5")
     start, image = time.perf_counter(), user.session.neighbour(1)
     user.key("D", settle=False)
-    overlay = user.until_drawn(lambda: user.frame.scene.image.id == image and user.frame.predicted.max() >= 0, start)
+    overlay = user.until_drawn(lambda: user.frame.request.image.id == image and user.frame.predicted.max() >= 0, start)
     user.key("Ctrl+R", settle=False)
     figures = {"overlay": overlay, "correction": float(np.median(corrections)), "brush": user.brush_moves()}
     return figures | {"stall": user.stall}
@@ -186,7 +186,7 @@ def huge(data: Path, folder: Path, size: float) -> Figures:
     user.canvas.move_camera(user.canvas.camera.panned(side / 4, side / 4))
     start, seen = time.perf_counter(), user.canvas.camera.visible()
     figures["labelled"] = user.until_drawn(
-        lambda: (r := user.frame.scene.result) and r.settled and seen.clipped(r.region) == seen, start
+        lambda: (r := user.frame.request.result) and r.settled and seen.clipped(r.region) == seen, start
     )
     for name, act in (
         ("stroke", lambda: user.drag(user.at(0.5, 0.3), user.at(0.6, 0.7), settle=False)),
@@ -195,7 +195,7 @@ def huge(data: Path, folder: Path, size: float) -> Figures:
     ):
         start, revision = time.perf_counter(), user.session.status.revision
         act()
-        figures[name] = user.until_drawn(lambda r=revision: user.frame.scene.status.revision > r, start)
+        figures[name] = user.until_drawn(lambda r=revision: user.frame.request.status.revision > r, start)
         user.settle()
     user.key("Ctrl+F", settle=False)
     user.pause(60 * size)
@@ -261,9 +261,9 @@ def marathon(data: Path, folder: Path, size: float) -> Figures:
         user.key(str(number % 3 + 1), "E" if number % 5 == 4 else "B", settle=False)
         places = np.array(list(STREET.values())[number % 3]) + random.uniform(-0.03, 0.07, (2, 2))
         user.drag(*(user.at(*place) for place in places), settle=False)
-        user.until_drawn(lambda: not user.session.editor.jobs and user.frame.scene.status == user.session.status)
+        user.until_drawn(lambda: not user.session.editor.jobs and user.frame.request.status == user.session.status)
         user.key("A" if number // 9 % 2 else "D", settle=False)
-        delays.append(user.until_drawn(lambda: user.frame.scene.image.id == user.session.image_id, start))
+        delays.append(user.until_drawn(lambda: user.frame.request.image.id == user.session.image_id, start))
         if number % 200 == 199:
             user.settle()
         memory.append(user.gigabytes)

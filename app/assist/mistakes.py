@@ -15,24 +15,23 @@ from likewise.core.images import intensity_range, to_rgb8
 from likewise.core.project import Change, Project
 
 from ..jobs.worker import Job
-from ..panels.base import Panel
+from ..panels.base import Panel, PanelHost
 from ..ui.actions import Command
 from ..ui.theme import colours
 from ..ui.widgets import button, icon_button, label, row, to_qimage, tooltip
-from .traced import Traced
+from .contour import Contour
 
 if TYPE_CHECKING:
     from likewise.core.assist import Suspect
 
     from ..jobs.labelling import Context
-    from ..shell.workbench import Workbench
 
 SHOWN = 20  # rows; the next move up as these are dealt with
 SIDE = 44  # of a row's picture
 ABOUT = "Checks what is painted or accepted in each image against the other images."
 
 
-class Entry(QWidget):
+class SuspectRow(QWidget):
     chosen = Signal()
 
     def __init__(self, panel: MistakesPanel, suspect: Suspect) -> None:
@@ -74,12 +73,12 @@ class Entry(QWidget):
 class MistakesPanel(Panel):
     title, icon = "Mistakes", "magnify-scan"
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
         self.suspects: list[Suspect] = []
-        self.entries: dict[Suspect, Entry] = {}
+        self.entries: dict[Suspect, SuspectRow] = {}
         self.chosen: Suspect | None = None
-        self._traced: Traced | None = None
+        self._contour: Contour | None = None
         self._said, self._codes = ABOUT, ()
         bench.commands.add(
             Command("mistakes", "Images", "Find my mistakes", self.search, ("M",), self.icon, ABOUT, section="assist")
@@ -90,8 +89,8 @@ class MistakesPanel(Panel):
         self.session.classes_changed.connect(self._check_classes)
 
     def build(self) -> None:
-        self.note, self.look = label(role="muted", wrap=True), button("Check", self.search)
-        head = row(self.note, self.look)
+        self.note, self.check = label(role="muted", wrap=True), button("Check", self.search)
+        head = row(self.note, self.check)
         head.setStretch(0, 1)
         head.setContentsMargins(6, 0, 4, 4)
         self._rows = QVBoxLayout()
@@ -112,7 +111,7 @@ class MistakesPanel(Panel):
             entry.deleteLater()
         for suspect in wanted:
             if suspect not in self.entries and (project := self.session.project):
-                entry = self.entries[suspect] = Entry(self, suspect)
+                entry = self.entries[suspect] = SuspectRow(self, suspect)
                 entry.chosen.connect(partial(self.choose, suspect))
                 self._rows.addWidget(entry)
                 job = Job(partial(_picture, project, suspect), partial(self._show_picture, suspect), lambda _: None)
@@ -142,13 +141,13 @@ class MistakesPanel(Panel):
         self.bench.labelling.batch("Finding mistakes", work, done).failed = failed
 
     def choose(self, suspect: Suspect | None) -> None:
-        self.chosen, self._traced = suspect, None
+        self.chosen, self._contour = suspect, None
         self.update()
         self.bench.canvas.update()
         self.session.reader.cancel("suspect")
         if suspect:
             self.session.open_image(suspect.image, suspect.box)
-            self.session.reader.submit(Job(lambda: Traced(suspect.coarse), self._outline, key="suspect"))
+            self.session.reader.submit(Job(lambda: Contour(suspect.coarse), self._outline, key="suspect"))
 
     def fix(self, suspect: Suspect) -> None:
         from likewise.core.assist import fix_mistake
@@ -185,14 +184,14 @@ class MistakesPanel(Panel):
             picture.setDevicePixelRatio(2)
             entry.picture.setPixmap(QPixmap.fromImage(picture))
 
-    def _outline(self, traced: Traced) -> None:
-        self._traced = traced
+    def _outline(self, contour: Contour) -> None:
+        self._contour = contour
         self.bench.canvas.update()
 
     def _draw(self, painter: QPainter) -> None:
         image = self.session.image
-        if self._traced and self.chosen and image and image.id == self.chosen.image and self.isVisible():
-            self._traced.draw(painter, self.bench.canvas, QColor(0, 0, 0, 120), around=True)
+        if self._contour and self.chosen and image and image.id == self.chosen.image and self.isVisible():
+            self._contour.draw(painter, self.bench.canvas, QColor(0, 0, 0, 120), around=True)
 
     def hideEvent(self, event: object) -> None:
         self.bench.canvas.update()

@@ -2,29 +2,24 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 
 from ..jobs.worker import Job
-from ..panels.base import Panel
+from ..panels.base import Panel, PanelHost
 from ..ui.widgets import action_button, button, label, row, slider
 from .review import Review, awaits_review
 from .smart_click import SmartClick
-from .where_next import Doubts, Suggestions
-
-if TYPE_CHECKING:
-    from ..shell.workbench import Workbench
+from .where_next import Suggestions, UncertainRegions
 
 
 class AssistPanel(Panel):
     title, icon = "Assist", "lightbulb-on-outline"
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
         bench.add_tool(SmartClick(bench))
-        self.suggestions, self.doubts, self.review = Suggestions(bench), Doubts(bench), Review(bench)
+        self.suggestions, self.doubts, self.review = Suggestions(bench), UncertainRegions(bench), Review(bench)
 
     def build(self) -> None:
         self.threshold, self.level = slider(50, 99, 90, lambda _: self.refresh()), label()

@@ -9,12 +9,12 @@ from typing import TYPE_CHECKING
 from likewise.core.project import Change, ImageInfo
 
 from ..jobs.worker import Job
+from ..panels.base import PanelHost
 from ..state.listing import by_name
 from ..ui.actions import Command
 
 if TYPE_CHECKING:
     from ..jobs.labelling import Context
-    from ..shell.workbench import Workbench
 
 FILTER, SORT = "To review", "Least confident"
 KEYS = "Reviewing, the least confident first. Enter accepts an image, and Delete rejects it."
@@ -29,7 +29,7 @@ def awaits_review(info: ImageInfo) -> bool:
 class Review:
     """The image list is the queue, so accepting works as it does outside this mode."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         self._bench, self._session = bench, bench.session
         self._before: tuple[str, str] | None = None  # the list's filter and order, while the mode is on
         tip = "Label all images, and go through them from the least confident."

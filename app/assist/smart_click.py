@@ -15,29 +15,28 @@ from PySide6.QtGui import QColor, QPainter, QPen
 from likewise.core.arrays import Box
 from likewise.core.recent import Recent
 
-from ..canvas.camera import Area
-from ..canvas.decor import draw_mark
-from ..canvas.frames import Frame
-from ..canvas.shapes import Place, Raster
+from ..canvas.decor import draw_mark, draw_pill
+from ..canvas.frames import CanvasFrame
+from ..canvas.shapes import Raster
 from ..jobs.worker import Job
-from ..shell.hint import draw_pill
-from ..state.session import OpenImage
+from ..panels.base import PanelHost
+from ..state.camera import Area, Place
+from ..state.status import OpenImage
 from ..tools.base import Tool
 from ..tools.outlines import SNAP
 from ..ui.actions import Command
 from ..ui.theme import colours
-from .traced import Traced
+from .contour import Contour
 
 if TYPE_CHECKING:
     from likewise.core import Labeler
     from likewise.core.assist import Selection, Selector
 
-    from ..shell.workbench import Workbench
 
 HELP = "Click adds · Right click removes · Enter fills"
 
 
-class Sight(NamedTuple):
+class SelectorKey(NamedTuple):
     """All that a selector is made from."""
 
     image: OpenImage
@@ -50,9 +49,9 @@ class Sight(NamedTuple):
 class Prompt:
     """A selection that is being made."""
 
-    frame: Frame
+    frame: CanvasFrame
     value: int
-    sight: Sight
+    sight: SelectorKey
     clicks: tuple[tuple[int, int, bool], ...] = ()
     box: Box | None = None
 
@@ -61,15 +60,15 @@ class SmartClick(Tool):
     name, text, icon, key_name = "smart", "Smart click", "cursor-default-click-outline", "C"
     tip = "Click an object, or drag a box around it.\nEnter, a double click or another class fills it."
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
         self.prompt: Prompt | None = None
-        self.shown: Traced | None = None
+        self.shown: Contour | None = None
         """The prompt's selection. Without a prompt, what a click under the pointer would select."""
-        self._pressed: tuple[Frame, Place, bool] | None = None
+        self._pressed: tuple[CanvasFrame, Place, bool] | None = None
         self._dragged: Box | None = None
-        self._ready: tuple[Sight, Selector] | None = None
-        self._preparing: Sight | None = None
+        self._ready: tuple[SelectorKey, Selector] | None = None
+        self._preparing: SelectorKey | None = None
         self._hovered: Place | None = None
         self._made = Recent["Selector"](0, lambda _: 1)  # the newest alone, for jobs that were waiting for it
         tip = "It fits objects better, and takes some seconds for each image. It needs the sam extra."
@@ -81,7 +80,7 @@ class SmartClick(Tool):
         self.session.pointer_moved.connect(lambda: self.session.pointer or self.prompt or self._show(None))
         self.session.project_changed.connect(self._forget)
 
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
+    def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         self._pressed = frame, place, not modifiers & Qt.KeyboardModifier.ShiftModifier
 
     def drag(self, place: Place) -> None:
@@ -89,7 +88,9 @@ class SmartClick(Tool):
             (top, bottom), (left, right) = (
                 sorted(map(int, ends)) for ends in zip(self._pressed[1], place, strict=True)
             )
-            self._dragged = Box(top, left, bottom + 1, right + 1).clipped(Box.whole(self._pressed[0].scene.image.shape))
+            self._dragged = Box(top, left, bottom + 1, right + 1).clipped(
+                Box.whole(self._pressed[0].request.image.shape)
+            )
             self.canvas.update()
 
     def release(self, place: Place) -> None:
@@ -100,7 +101,7 @@ class SmartClick(Tool):
         elif pressed and box and not box.empty and (prompt := self._begun(pressed[0])):
             self._take(replace(prompt, box=box))
 
-    def right_click(self, frame: Frame, place: Place) -> bool:
+    def right_click(self, frame: CanvasFrame, place: Place) -> bool:
         if self.prompt:
             self._click(frame, place, False)
         return self.prompt is not None
@@ -113,7 +114,7 @@ class SmartClick(Tool):
         frame, busy, self._hovered = self.canvas.current, self._hovered is not None, place
         if busy:
             return
-        if self.prompt or not frame or not frame.scene.image.file or not frame.scene.status.classes:
+        if self.prompt or not frame or not frame.request.image.file or not frame.request.status.classes:
             self._hovered = None
             return
         sight = self._sight(frame)
@@ -127,11 +128,11 @@ class SmartClick(Tool):
             if latest and latest != place and self.canvas.tool is self:
                 self.hover(latest)
 
-        def show(traced: Traced) -> None:
+        def show(contour: Contour) -> None:
             if self.session.pointer:
-                self._show(traced)
+                self._show(contour)
 
-        self._ask(Prompt(frame, 0, sight, ((*_pixel(place), True),)), Traced, show, key="smart", ended=go_on)
+        self._ask(Prompt(frame, 0, sight, ((*_pixel(place), True),)), Contour, show, key="smart", ended=go_on)
 
     def keys_wanted(self) -> Collection[int]:
         return (Qt.Key.Key_Return, Qt.Key.Key_Enter, Qt.Key.Key_Backspace) if self.prompt else ()
@@ -162,12 +163,12 @@ class SmartClick(Tool):
             painter.translate(0, self.canvas.height() - 60)
             draw_pill(painter, self.canvas.rect(), HELP, Qt.AlignmentFlag.AlignHCenter, colours().accent)
 
-    def _click(self, frame: Frame, place: Place, add: bool) -> None:
+    def _click(self, frame: CanvasFrame, place: Place, add: bool) -> None:
         if frame.contains(*place) and (add or self.prompt) and (prompt := self._begun(frame)):
             self._take(replace(prompt, clicks=(*prompt.clicks, (*_pixel(place), add))))
 
-    def _begun(self, frame: Frame) -> Prompt | None:
-        if self.prompt is None and frame.scene.image.file and (value := self.class_to_paint()) is not None:
+    def _begun(self, frame: CanvasFrame) -> Prompt | None:
+        if self.prompt is None and frame.request.image.file and (value := self.class_to_paint()) is not None:
             return Prompt(frame, value, self._sight(frame))
         return self.prompt
 
@@ -182,7 +183,7 @@ class SmartClick(Tool):
             prompt = replace(prompt, sight=prompt.sight._replace(region=region))
         self.prompt = prompt
         self._drop_jobs()
-        self._ask(prompt, Traced, self._show, key="smart")
+        self._ask(prompt, Contour, self._show, key="smart")
         self.canvas.update()
 
     def _fill(self) -> bool:
@@ -191,7 +192,10 @@ class SmartClick(Tool):
 
         def paint(selection: Selection) -> None:
             frame, now = prompt.frame, self.canvas.current
-            if now and (now.scene.image, now.scene.status.codes) == (frame.scene.image, frame.scene.status.codes):
+            if now and (now.request.image, now.request.status.codes) == (
+                frame.request.image,
+                frame.request.status.codes,
+            ):
                 frame = now
             if selection.chosen.any():
                 self.bench.gestures.paint(frame, _raster(selection), prompt.value)
@@ -201,25 +205,25 @@ class SmartClick(Tool):
         return True
 
     def _class_chosen(self) -> None:
-        if self.prompt and self.prompt.frame.scene.status.codes != self.session.status.codes:
-            codes = self.prompt.frame.scene.status.codes
+        if self.prompt and self.prompt.frame.request.status.codes != self.session.status.codes:
+            codes = self.prompt.frame.request.status.codes
             if self.session.status.codes[: len(codes)] != codes:
                 self.cancel()
         if self.prompt and self.prompt.value != self.session.current_class:
             self._fill()
 
-    def _sight(self, frame: Frame) -> Sight:
+    def _sight(self, frame: CanvasFrame) -> SelectorKey:
         """A small image whole, unless the view is close. Else what is in view, for as long as the view stays near."""
-        image, seen = frame.scene.image, self.canvas.camera.visible()
-        whole, kind = Box.whole(image.shape), (self.sam.isChecked(), frame.scene.status.settings.engine)
+        image, seen = frame.request.image, self.canvas.camera.visible()
+        whole, kind = Box.whole(image.shape), (self.sam.isChecked(), frame.request.status.settings.engine)
         for sight in filter(None, (self._preparing, self._ready and self._ready[0])):
             fits = seen.clipped(sight.region) == seen and 4 * math.prod(seen.shape) >= math.prod(sight.region.shape)
             if fits and sight.image is image and sight[2:] == kind:
                 return sight
         close = image.large or 3 * math.prod(seen.shape) < math.prod(whole.shape)
-        return Sight(image, seen.grown(max(seen.shape) // 8 + 8).clipped(whole) if close else whole, *kind)
+        return SelectorKey(image, seen.grown(max(seen.shape) // 8 + 8).clipped(whole) if close else whole, *kind)
 
-    def _prepare(self, sight: Sight) -> None:
+    def _prepare(self, sight: SelectorKey) -> None:
         def go_on(_: None) -> None:
             if self.session.pointer and self.canvas.tool is self:
                 self.hover(self.session.pointer)
@@ -236,7 +240,9 @@ class SmartClick(Tool):
 
         self._with_selector(prompt.sight, select, done, **more)
 
-    def _with_selector(self, sight: Sight, use: Callable[[Selector], object], done: Callable, **more: object) -> None:
+    def _with_selector(
+        self, sight: SelectorKey, use: Callable[[Selector], object], done: Callable, **more: object
+    ) -> None:
         def work(labeler: Labeler | None) -> tuple[Selector, object]:
             selector = self._made.get(sight, partial(_selector, sight, labeler))
             return selector, use(selector)
@@ -265,9 +271,9 @@ class SmartClick(Tool):
         for worker in self.session.workers:
             worker.cancel("smart")
 
-    def _show(self, traced: Traced | None) -> None:
-        if traced is not self.shown:
-            self.shown = traced
+    def _show(self, contour: Contour | None) -> None:
+        if contour is not self.shown:
+            self.shown = contour
             self.canvas.update()
 
     def _use_sam(self, on: bool) -> None:
@@ -280,7 +286,7 @@ class SmartClick(Tool):
         self._ready = self._preparing = None
 
 
-def _selector(sight: Sight, labeler: Labeler | None) -> Selector:
+def _selector(sight: SelectorKey, labeler: Labeler | None) -> Selector:
     from likewise.core.assist import SamSelector, SmartSelector
 
     file = sight.image.file

@@ -10,15 +10,14 @@ from PySide6.QtWidgets import QHBoxLayout, QSizePolicy, QVBoxLayout
 from likewise.core.errors import LikewiseError
 
 from ..jobs.worker import Job, Priority
-from ..panels.base import Panel
-from ..panels.grid import Grid
+from ..panels.base import Panel, PanelHost
+from ..panels.grid import DataTable
 from ..ui.actions import Command
 from ..ui.widgets import label
 
 if TYPE_CHECKING:
     from likewise.core.assist import Accuracy
 
-    from ..shell.workbench import Workbench
 
 PAUSE_MILLISECONDS = 3000  # without an edit, before the estimate is made again
 
@@ -28,7 +27,7 @@ class StoppingPanel(Panel):
 
     title, icon, place = "When to stop", "flag-checkered", "bottom"
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
         self.history: list[Accuracy] = []
         self.pause = QTimer(self, singleShot=True, interval=PAUSE_MILLISECONDS)
@@ -43,7 +42,7 @@ class StoppingPanel(Panel):
         from .accuracy_plot import AccuracyPlot
 
         self.figure, self.note = label(role="title"), label(role="muted", wrap=True)
-        self.plot, self.table = AccuracyPlot(), Grid("Accuracy by class")
+        self.plot, self.table = AccuracyPlot(), DataTable("Accuracy by class")
         words = QVBoxLayout()
         words.addWidget(self.figure)
         words.addWidget(self.note)
@@ -58,7 +57,7 @@ class StoppingPanel(Panel):
         line.addLayout(words)
         line.addWidget(self.plot, 1)
         line.addWidget(self.table)
-        self.session.lessons_changed.connect(self._wait)
+        self.session.training_changed.connect(self._wait)
         self.session.classes_changed.connect(self._wait)
         self.session.project_changed.connect(lambda: self._show([], ""))
 

@@ -11,20 +11,20 @@ from likewise.core.project import State
 
 from ..canvas.decor import draw_mark
 from ..jobs.worker import Job
+from ..panels.base import PanelHost
 from ..ui.actions import Command
 
 if TYPE_CHECKING:
     from ..jobs.labelling import Context
-    from ..shell.workbench import Workbench
 
 SORT = "Most to teach"
 OFFERED_FROM = 20  # images in a new project, from which a varied first few are offered unasked
 
 
-class Doubts:
+class UncertainRegions:
     """Each press of the key goes to the next region, until the labels or the image change."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         self._bench, self._session = bench, bench.session
         self._boxes: list[Box] = []
         self.marked: Box | None = None
@@ -32,7 +32,7 @@ class Doubts:
         command = Command("doubt", "Images", "Most doubtful region", self.jump, ("J",), "target", tip, section="assist")
         self.action = bench.commands.add(command)
         bench.canvas.overlays.append(self._draw)
-        for signal in (self._session.image_chosen, self._session.lessons_changed):
+        for signal in (self._session.image_chosen, self._session.training_changed):
             signal.connect(self._forget)
 
     def jump(self) -> None:
@@ -78,7 +78,7 @@ class Doubts:
 class Suggestions:
     """Puts the image list in the order of what each image would teach, and opens the first."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         self._bench, self._session = bench, bench.session
         self._offered = False
         tip = "Order the list by how much labelling each image would teach, and open the first."

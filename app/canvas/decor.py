@@ -5,9 +5,10 @@ from __future__ import annotations
 from PySide6.QtCore import QPointF, QRect, QRectF, Qt
 from PySide6.QtGui import QColor, QPainter, QPainterPath, QPen
 
+from ..state.display import Heat
 from ..ui.theme import colours
-from .frames import words_image
-from .look import Heat, heat_table
+from .colouring import heat_table
+from .frames import argb_image
 
 
 def draw_outline(painter: QPainter, path: QPainterPath, colour: QColor | None = None, width: float = 1.3) -> None:
@@ -50,7 +51,7 @@ def draw_colour_bar(painter: QPainter, canvas: QRect, kind: Heat, title: str) ->
     inside = card.adjusted(10, 5, -10, -5)
     bar = QRectF(inside.left() + 14, inside.bottom() - 14, inside.width() - 28, 10)
     painter.fillRect(bar, QColor("black"))
-    painter.drawImage(bar, words_image(heat_table(kind)[None]))
+    painter.drawImage(bar, argb_image(heat_table(kind)[None]))
     align = Qt.AlignmentFlag
     painter.setPen(QColor(colours().text))
     title = painter.fontMetrics().elidedText(title, Qt.TextElideMode.ElideRight, round(inside.width()))
@@ -58,3 +59,14 @@ def draw_colour_bar(painter: QPainter, canvas: QRect, kind: Heat, title: str) ->
     painter.setPen(QColor(colours().muted))
     painter.drawText(inside, align.AlignLeft | align.AlignBottom, "0")
     painter.drawText(inside, align.AlignRight | align.AlignBottom, "1")
+
+
+def draw_pill(painter: QPainter, canvas: QRect, text: str, side: Qt.AlignmentFlag, colour: str) -> None:
+    flags = side | Qt.TextFlag.TextWordWrap
+    words = painter.boundingRect(canvas.adjusted(32, 0, -32, 0), flags, text)
+    words.moveTop(22)
+    painter.setPen(Qt.PenStyle.NoPen)
+    painter.setBrush(QColor(colour))
+    painter.drawRoundedRect(words.adjusted(-14, -6, 14, 6), 14, 14)
+    painter.setPen(QColor(colours().on_accent))
+    painter.drawText(words, flags, text)

@@ -13,16 +13,15 @@ from likewise.core.arrays import UNLABELLED, Box
 from likewise.core.images import intensity_range, to_rgb8
 from likewise.core.project import Project, over
 
+from ..state.camera import Area
+from ..state.display import DisplaySettings
+from ..state.status import OpenImage, Status
 from ..ui.widgets import to_qimage
-from . import look as looks
-from .camera import Area
-from .look import Look
+from . import colouring
 from .shapes import Raster, part_of, resampled
 
 if TYPE_CHECKING:
     from likewise.core import Result
-
-    from ..state.session import OpenImage, Status
 
 T = TypeVar("T")
 
@@ -36,7 +35,7 @@ class Influence:
 
 
 @dataclass(frozen=True)
-class Scene:
+class RenderRequest:
     """All that a frame depends on."""
 
     project: Project
@@ -44,7 +43,7 @@ class Scene:
     status: Status
     result: Result | None
     stored: float | None  # the confidence of the stored prediction, which tells when there is a new one
-    look: Look
+    display: DisplaySettings
     current_class: int
     influence: Influence | None
     wants_segments: bool
@@ -54,10 +53,10 @@ class Scene:
 
 
 @dataclass(frozen=True, eq=False)
-class Frame:
-    """The arrays have the shape of `scene.area`, and are never written to."""
+class CanvasFrame:
+    """The arrays have the shape of `request.area`, and are never written to."""
 
-    scene: Scene
+    request: RenderRequest
     rgb: np.ndarray  # without brightness and contrast
     painted: np.ndarray
     held: np.ndarray  # painted over accepted
@@ -71,61 +70,61 @@ class Frame:
 
     @property
     def area(self) -> Area:
-        return self.scene.area
+        return self.request.area
 
     def contains(self, row: float, column: float) -> bool:
         return self.area.box.contains(row, column)
 
 
-def words_image(words: np.ndarray) -> QImage:
-    """A picture that shares the memory of H×W premultiplied ARGB words."""
-    height, width = words.shape
-    return QImage(words.data, width, height, 4 * width, QImage.Format.Format_ARGB32_Premultiplied)
+def argb_image(pixels: np.ndarray) -> QImage:
+    """A picture that shares the memory of H×W premultiplied ARGB pixels."""
+    height, width = pixels.shape
+    return QImage(pixels.data, width, height, 4 * width, QImage.Format.Format_ARGB32_Premultiplied)
 
 
-class Composer:
+class Renderer:
     def __init__(self) -> None:
         self._stages: dict[str, tuple[tuple[Any, ...], Any]] = {}
         self._earlier: tuple[tuple[Any, ...], Area, np.ndarray] | None = None
 
-    def compose(self, scene: Scene) -> Frame:
-        image, area, look, classes = scene.image, scene.area, scene.look, scene.status.classes
-        pixels = (image, area, look.channels)
-        rgb = self._stage("rgb", pixels, lambda: self._read(scene))
+    def compose(self, request: RenderRequest) -> CanvasFrame:
+        image, area, display, classes = request.image, request.area, request.display, request.status.classes
+        pixels = (image, area, display.channels)
+        rgb = self._stage("rgb", pixels, lambda: self._read(request))
         picture = self._stage(
             "picture",
-            (*pixels, look.brightness, look.contrast),
-            lambda: to_qimage(looks.adjusted(rgb, look.brightness, look.contrast)),
+            (*pixels, display.brightness, display.contrast),
+            lambda: to_qimage(colouring.adjusted(rgb, display.brightness, display.contrast)),
         )
-        marks = (image, area, scene.status.revision)
-        painted, held = self._stage("marks", marks, lambda: _read_marks(scene))
-        labels = (*marks, _Same(scene.result), scene.stored)
-        predicted = self._stage("predicted", labels, lambda: self._predicted(scene))
+        layers = (image, area, request.status.revision)
+        painted, held = self._stage("layers", layers, lambda: _read_layers(request))
+        labels = (*layers, _Same(request.result), request.stored)
+        predicted = self._stage("predicted", labels, lambda: self._predicted(request))
         shown = self._stage("shown", labels, lambda: over(held, predicted))
-        segments = self._segments(scene, rgb) if look.segments or scene.wants_segments else None
+        segments = self._segments(request, rgb) if display.segments or request.wants_segments else None
 
         def colour() -> QImage:
-            if look.heat and scene.result is not None:
-                return words_image(looks.heat(_heat(scene, scene.result), look.heat))
-            return words_image(looks.fill(shown, painted != UNLABELLED, classes, look))
+            if display.heat and request.result is not None:
+                return argb_image(colouring.heat(_heat(request, request.result), display.heat))
+            return argb_image(colouring.fill(shown, painted != UNLABELLED, classes, display))
 
-        inputs = (*labels, look, look.heat and (scene.current_class, scene.influence))
-        index, near = part_of(area, scene.near)
+        inputs = (*labels, display, display.heat and (request.current_class, request.influence))
+        index, near = part_of(area, request.near)
 
         def on_screen(values: np.ndarray) -> np.ndarray:
-            return values[index].repeat(scene.magnified, 0).repeat(scene.magnified, 1)
+            return values[index].repeat(request.magnified, 0).repeat(request.magnified, 1)
 
-        lines = looks.lines(
+        lines = colouring.lines(
             on_screen(shown),
             on_screen(painted != UNLABELLED),
             on_screen(held != UNLABELLED),
-            on_screen(segments) if look.segments and segments is not None else None,
+            on_screen(segments) if display.segments and segments is not None else None,
             classes,
-            look,
+            display,
         )
         colours = self._stage("colours", inputs, colour)
-        return Frame(
-            scene, rgb, painted, held, predicted, shown, segments, picture, colours, words_image(lines), near.box
+        return CanvasFrame(
+            request, rgb, painted, held, predicted, shown, segments, picture, colours, argb_image(lines), near.box
         )
 
     def _stage(self, name: str, inputs: tuple[Any, ...], make: Callable[[], T]) -> T:
@@ -133,14 +132,14 @@ class Composer:
             self._stages[name] = inputs, make()
         return self._stages[name][1]
 
-    def _read(self, scene: Scene) -> np.ndarray:
-        file, channels = scene.image.file, scene.look.channels
+    def _read(self, request: RenderRequest) -> np.ndarray:
+        file, channels = request.image.file, request.display.channels
         if file is None:
-            return np.full((*scene.area.shape, 3), 128, np.uint8)
+            return np.full((*request.area.shape, 3), 128, np.uint8)
         if channels and max(channels) >= (*file.shape, 1)[2]:
             channels = None
-        limits = self._stage("limits", (scene.image,), lambda: intensity_range(file))
-        area = scene.area
+        limits = self._stage("limits", (request.image,), lambda: intensity_range(file))
+        area = request.area
         if area.step == 1:
             return to_rgb8(file[area.slices], limits, channels)
         import cv2
@@ -148,28 +147,28 @@ class Composer:
         finer = to_rgb8(file[Area(area.box, area.step // 2).slices], limits, channels)  # averaged, against moiré
         return cv2.resize(finer, area.shape[::-1], interpolation=cv2.INTER_AREA)
 
-    def _predicted(self, scene: Scene) -> np.ndarray:
+    def _predicted(self, request: RenderRequest) -> np.ndarray:
         """The result where it reaches; elsewhere what was on screen before, and failing that the stored one."""
-        area, result, about = scene.area, scene.result, (scene.image, scene.status.codes, scene.stored)
+        area, result, about = request.area, request.result, (request.image, request.status.codes, request.stored)
         labels = np.full(area.shape, UNLABELLED, np.int16)
-        if not scene.status.can_label:
+        if not request.status.can_label:
             self._earlier = None
             return labels
         if result is not None:
             labels = resampled(result.labels, Area(result.region, result.step), area, UNLABELLED)
-        if self._earlier and self._earlier[0] == about and scene.image.large:
+        if self._earlier and self._earlier[0] == about and request.image.large:
             labels = over(labels, resampled(self._earlier[2], self._earlier[1], area, UNLABELLED))
-        if result is None or (scene.image.large and (labels == UNLABELLED).any()):
-            labels = over(labels, scene.project.predicted(scene.image.id)[area.slices])
+        if result is None or (request.image.large and (labels == UNLABELLED).any()):
+            labels = over(labels, request.project.predicted(request.image.id)[area.slices])
         self._earlier = about, area, labels
         return labels
 
-    def _segments(self, scene: Scene, rgb: np.ndarray) -> np.ndarray:
+    def _segments(self, request: RenderRequest, rgb: np.ndarray) -> np.ndarray:
         """The engine's own segments, or others when another granularity is wanted or it has none here."""
-        result, coarseness = scene.result, scene.look.coarseness
-        if coarseness == 1 and result is not None and Area(result.region, result.step) == scene.area:
+        result, coarseness = request.result, request.display.coarseness
+        if coarseness == 1 and result is not None and Area(result.region, result.step) == request.area:
             own = result.segments
-            if own is not None and own.shape == scene.area.shape:
+            if own is not None and own.shape == request.area.shape:
                 return own
 
         def segment() -> np.ndarray:
@@ -177,7 +176,7 @@ class Composer:
 
             return oversegment(rgb.astype(np.float32) / 255, coarseness)
 
-        return self._stage("segments", (scene.image, scene.area, scene.look.channels, coarseness), segment)
+        return self._stage("segments", (request.image, request.area, request.display.channels, coarseness), segment)
 
 
 @dataclass(frozen=True, eq=False)
@@ -190,21 +189,21 @@ class _Same:
         return isinstance(other, _Same) and other.value is self.value
 
 
-def _read_marks(scene: Scene) -> tuple[np.ndarray, np.ndarray]:
-    painted, held = scene.project.painted(scene.image.id), scene.project.held(scene.image.id)
-    return painted[scene.area.slices], held[scene.area.slices]
+def _read_layers(request: RenderRequest) -> tuple[np.ndarray, np.ndarray]:
+    painted, held = request.project.painted(request.image.id), request.project.held(request.image.id)
+    return painted[request.area.slices], held[request.area.slices]
 
 
-def _heat(scene: Scene, result: Result) -> np.ndarray:
-    if scene.look.heat == "probability":
-        values = result.probability(scene.current_class)
-    elif scene.look.heat == "uncertainty":
+def _heat(request: RenderRequest, result: Result) -> np.ndarray:
+    if request.display.heat == "probability":
+        values = result.probability(request.current_class)
+    elif request.display.heat == "uncertainty":
         # The likeliest of K classes has at least 1/K, so this runs from 0 to 1 however many there are.
-        values = (1 - result.confidence) / (1 - 1 / max(len(scene.status.classes), 2))
-    elif scene.influence:
-        box = scene.influence.pixels.box
-        values = result.influence(scene.influence.image, box, scene.influence.pixels.mask(Area(box)))
+        values = (1 - result.confidence) / (1 - 1 / max(len(request.status.classes), 2))
+    elif request.influence:
+        box = request.influence.pixels.box
+        values = result.influence(request.influence.image, box, request.influence.pixels.mask(Area(box)))
     else:
         values = np.zeros(result.labels.shape)
     values = np.where(result.labels == UNLABELLED, -1, np.clip(values, 0, 1)).astype(np.float32)
-    return resampled(values, Area(result.region, result.step), scene.area, -1)
+    return resampled(values, Area(result.region, result.step), request.area, -1)

@@ -12,10 +12,7 @@ import numpy as np
 
 from likewise.core.arrays import Box
 
-from .camera import Area
-
-Place = tuple[float, float]
-"""A row and a column. The middle of the first pixel is (0.5, 0.5)."""
+from ..state.camera import Area, Place
 
 
 class Shape(Protocol):

@@ -5,7 +5,6 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 import numpy as np
 from PySide6.QtCore import QEvent, QPointF, QRectF, Qt, Signal
@@ -29,15 +28,13 @@ from likewise.core.arrays import Box
 from likewise.core.errors import LikewiseError
 
 from ..jobs.worker import Job, Worker
+from ..state.camera import Area, Camera, Place
 from ..state.session import Session
 from ..ui.theme import colours
-from .camera import Area, Camera
 from .decor import draw_brush, draw_colour_bar, draw_message
-from .frames import Composer, Frame, Influence, Scene, words_image
-from .shapes import Place, Shape, part_of
-
-if TYPE_CHECKING:
-    from ..tools.base import Tool
+from .frames import CanvasFrame, Influence, Renderer, RenderRequest, argb_image
+from .pointer import PointerHandler
+from .shapes import Shape, part_of
 
 Overlay = Callable[[QPainter], object]
 """Draws over the labels, in the canvas's coordinates. See `Canvas.rect_of` and `Canvas.point_of`."""
@@ -51,8 +48,8 @@ class Ink:
 
     def __init__(self, area: Area, colour: np.uint32) -> None:
         self.area, self.colour = area, colour
-        self.words = np.zeros(area.shape, np.uint32)
-        self.image = words_image(self.words)
+        self.pixels = np.zeros(area.shape, np.uint32)
+        self.image = argb_image(self.pixels)
         self.revision: int | None = None  # of the project, once the gesture is in it
 
 
@@ -67,9 +64,9 @@ class Canvas(QWidget):
         super().__init__()
         self.session = session
         self.camera = Camera()
-        self.frame: Frame | None = None
+        self.frame: CanvasFrame | None = None
         """What is on screen. Tools should use `current`."""
-        self.tool: Tool | None = None
+        self.tool: PointerHandler | None = None
         self.overlays: list[Overlay] = []
         self.brush = 12
         """Its width in image pixels."""
@@ -77,10 +74,10 @@ class Canvas(QWidget):
         self._put_away = self._peeking = False
         self.message = ""
         self._fitted = True
-        self._backdrop: Frame | None = None
+        self._backdrop: CanvasFrame | None = None
         self._before: Camera | None = None  # the view of the previous image, until the next has a frame
         self._inks: list[Ink] = []
-        self._composer = Composer()
+        self._renderer = Renderer()
         self._outdated = self.drawing = self._space = False
         self._grip: QPointF | None = None
         self._cursor: QPointF | None = None
@@ -94,14 +91,14 @@ class Canvas(QWidget):
         session.image_changed.connect(self._show_image)
         session.place_wanted.connect(lambda box: self.move_camera(self.camera.showing(box)))
         session.images_listed.connect(self.compose)
-        for signal in (session.status_changed, session.result_changed, session.look_changed, session.class_chosen):
+        for signal in (session.status_changed, session.result_changed, session.display_changed, session.class_chosen):
             signal.connect(self.compose)
 
     @property
-    def current(self) -> Frame | None:
+    def current(self) -> CanvasFrame | None:
         """The frame, if it is of the open image and the present classes."""
         frame, session = self.frame, self.session
-        fits = frame and frame.scene.image is session.image and frame.scene.status.codes == session.status.codes
+        fits = frame and frame.request.image is session.image and frame.request.status.codes == session.status.codes
         return frame if fits else None
 
     @property
@@ -114,7 +111,7 @@ class Canvas(QWidget):
     def rect_of(self, box: Box) -> QRectF:
         return QRectF(self.point_of((box.top, box.left)), self.point_of((box.bottom, box.right)))
 
-    def set_tool(self, tool: Tool) -> None:
+    def set_tool(self, tool: PointerHandler) -> None:
         self.drop_gesture()
         self.tool = tool
         self._show_cursor()
@@ -160,7 +157,7 @@ class Canvas(QWidget):
 
     def add_ink(self, ink: Ink, shape: Shape) -> None:
         index, part = part_of(ink.area, shape.box)
-        ink.words[index][shape.mask(part)] = ink.colour
+        ink.pixels[index][shape.mask(part)] = ink.colour
         self.update(self.rect_of(part.box).toAlignedRect().adjusted(-2, -2, 2, 2))
 
     def dry_ink(self, ink: Ink, revision: int = -1) -> None:
@@ -171,13 +168,13 @@ class Canvas(QWidget):
     def compose(self) -> None:
         """Have the frame brought up to date. One is made at a time, so a burst of changes costs two."""
         self._outdated = bool(self._worker.jobs)
-        if self._outdated or (scene := self._scene()) is None:
+        if self._outdated or (request := self._request()) is None:
             return
-        job = Job(lambda: self._composer.compose(scene), self._take, lambda error: self._fail(scene, error))
+        job = Job(lambda: self._renderer.compose(request), self._take, lambda error: self._fail(request, error))
         job.ended = lambda: self._outdated and self.compose()
         self._worker.submit(job)
 
-    def _scene(self) -> Scene | None:
+    def _request(self) -> RenderRequest | None:
         session, density = self.session, self.devicePixelRatioF()
         if not session.project or not session.image or 0 in session.image.shape or self.message:
             return None
@@ -185,14 +182,14 @@ class Canvas(QWidget):
         magnified = max(int(self.camera.zoom * density * area.step + 0.3), 1)
         near = self.camera.visible().grown(math.ceil(48 / self.camera.zoom))
         info, segmenting = session.infos.get(session.image.id), bool(self.tool and self.tool.wants_segments)
-        return Scene(
-            session.project, session.image, session.status, session.result, info and info.confidence, session.look,
+        return RenderRequest(
+            session.project, session.image, session.status, session.result, info and info.confidence, session.display,
             session.current_class, self.influence, segmenting, area, near, magnified,
         )  # fmt: skip
 
-    def _take(self, frame: Frame) -> None:
-        if frame.scene.image is self.session.image:
-            if frame.area.box == Box.whole(frame.scene.image.shape):
+    def _take(self, frame: CanvasFrame) -> None:
+        if frame.request.image is self.session.image:
+            if frame.area.box == Box.whole(frame.request.image.shape):
                 self._backdrop = frame
             first, self.frame, self._before = self.current is None, frame, None
             if first and self._cursor is not None:
@@ -200,8 +197,8 @@ class Canvas(QWidget):
             self._drop_dry_inks()
             self.frame_changed.emit()
 
-    def _fail(self, scene: Scene, error: Exception) -> None:
-        if scene.image is not self.session.image:
+    def _fail(self, request: RenderRequest, error: Exception) -> None:
+        if request.image is not self.session.image:
             return
         if isinstance(error, LikewiseError) and self.current is None:
             self.frame, self._before, self.message = None, None, str(error)
@@ -211,7 +208,7 @@ class Canvas(QWidget):
             self.session.failed.emit(error)
 
     def _drop_dry_inks(self) -> None:
-        shown = self.frame.scene.status.revision if self.frame else -1
+        shown = self.frame.request.status.revision if self.frame else -1
         self._inks = [ink for ink in self._inks if ink.revision is None or ink.revision > shown]
         self.update()
 
@@ -220,7 +217,7 @@ class Canvas(QWidget):
         image, old = self.session.image, self.camera
         self.drop_gesture()
         self._inks, self._backdrop = [], None
-        self.message = image.trouble if image and 0 in image.shape else ""
+        self.message = image.error if image and 0 in image.shape else ""
         if image is None or self.message:
             self.frame = self._before = None
             self.update()
@@ -236,7 +233,7 @@ class Canvas(QWidget):
             if frame is None:
                 draw_message(painter, self.rect(), self.message or ("" if self.session.infos else NO_IMAGES))
                 return
-            painter.setClipRect(self.rect_of(Box.whole(frame.scene.image.shape)))
+            painter.setClipRect(self.rect_of(Box.whole(frame.request.image.shape)))
             seen = Area(self.camera.visible(), frame.area.step)
             if self._backdrop and not frame.area.covers(seen):
                 self._draw(painter, self._backdrop.picture, self._backdrop.area)
@@ -257,18 +254,18 @@ class Canvas(QWidget):
         covered = Box(box.top, box.left, box.top + image.height() * step, box.left + image.width() * step)
         painter.drawImage(self.rect_of(covered), image)
 
-    def _decorate(self, painter: QPainter, frame: Frame) -> None:
+    def _decorate(self, painter: QPainter, frame: CanvasFrame) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
         for overlay in (*([] if self.labels_hidden else self.overlays), *([self.tool.draw] if self.tool else [])):
             painter.save()
             overlay(painter)
             painter.restore()
-        scene = frame.scene
-        if scene.look.heat and scene.result is not None and not self.labels_hidden:
-            title = scene.look.heat.capitalize()
-            if scene.look.heat == "probability":
-                title += f" of {scene.status.classes[scene.current_class].name}"
-            draw_colour_bar(painter, self.rect(), scene.look.heat, title)
+        request = frame.request
+        if request.display.heat and request.result is not None and not self.labels_hidden:
+            title = request.display.heat.capitalize()
+            if request.display.heat == "probability":
+                title += f" of {request.status.classes[request.current_class].name}"
+            draw_colour_bar(painter, self.rect(), request.display.heat, title)
         if self._cursor is not None and self.tool and self.tool.sized and not self._space:
             draw_brush(painter, self._cursor, self.brush * self.camera.zoom / 2, self.tool.brush_colour())
 

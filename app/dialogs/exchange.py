@@ -28,7 +28,8 @@ from likewise.core.project import seed_from
 from ..jobs.worker import Job
 from ..ui.actions import Command
 from ..ui.widgets import button, icon_button, label, row
-from .findings import Findings, preview
+from .host import Host
+from .import_preview import ImportPreview, preview
 
 if TYPE_CHECKING:
     from likewise.core.batch import Outcome
@@ -36,10 +37,9 @@ if TYPE_CHECKING:
     from likewise.core.formats import Report, Survey
 
     from ..jobs.labelling import Context
-    from ..shell.workbench import Workbench
 
 
-def install(bench: Workbench) -> None:
+def install(bench: Host) -> None:
     for name, text, dialog, key, picture in (
         ("import", "Import labels…", ImportDialog, "Ctrl+I", "tray-arrow-down"),
         ("export", "Export…", ExportDialog, "Ctrl+E", "export-variant"),
@@ -47,11 +47,11 @@ def install(bench: Workbench) -> None:
         bench.commands.add(Command(name, "File", text, partial(_open, dialog, bench), (key,), picture, section="io"))
 
 
-def _open(dialog: Callable[[Workbench], QDialog], bench: Workbench) -> None:
+def _open(dialog: Callable[[Host], QDialog], bench: Host) -> None:
     dialog(bench).open()
 
 
-def announce(bench: Workbench, text: str, failed: Sequence[str], **buttons: Callable[[], object]) -> None:
+def announce(bench: Host, text: str, failed: Sequence[str], **buttons: Callable[[], object]) -> None:
     """Says how a job on many images ended, and which of them it had to leave out."""
     if failed:
         text += f" {len(failed):,} left out: {failed[0]}"
@@ -60,7 +60,7 @@ def announce(bench: Workbench, text: str, failed: Sequence[str], **buttons: Call
     bench.banners.post("files", text, "warning" if failed else "hint", buttons)
 
 
-def _list(bench: Workbench, lines: Sequence[str]) -> None:
+def _list(bench: Host, lines: Sequence[str]) -> None:
     dialog = _Dialog(bench, "Left out")
     dialog.form.addRow(QPlainTextEdit(plainText="\n".join(lines), readOnly=True))
     dialog.open()
@@ -81,8 +81,8 @@ class UnlabelledBox(QSpinBox):
 
 
 class _Dialog(QDialog):
-    def __init__(self, bench: Workbench, title: str) -> None:
-        super().__init__(bench)
+    def __init__(self, bench: Host, title: str) -> None:
+        super().__init__(bench.window())
         assert bench.session.project
         self.bench, self.project = bench, bench.session.project
         self.setWindowTitle(title)
@@ -130,7 +130,7 @@ class _Dialog(QDialog):
 
 
 class ExportDialog(_Dialog):
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: Host) -> None:
         super().__init__(bench, "Export")
         infos, last = bench.session.infos.values(), bench.preferences
         self.format, self.about = QComboBox(), label(role="muted")
@@ -229,7 +229,7 @@ class ExportDialog(_Dialog):
 class ImportDialog(_Dialog):
     """Shows what it finds in the source, and changes nothing until Import is pressed."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: Host) -> None:
         super().__init__(bench, "Import labels")
         self._accepted: Callable[[], None] | None = None
         self._asked: tuple[object, ...] = ()
@@ -244,24 +244,24 @@ class ImportDialog(_Dialog):
         self.form.addRow("Unlabelled value", self.unlabelled)
         self.complete = QCheckBox("Let predictions fill what the labels leave out")
         self.form.addRow("", self.complete)
-        self.findings = Findings()
-        self.form.addRow(self.findings)
+        self.preview = ImportPreview()
+        self.form.addRow(self.preview)
         self.add_buttons("Import", self._import)
         self.go.setEnabled(False)
         for field in (self.source, self.classes):
             field.textEdited.connect(lambda: self._forget())
-            field.editingFinished.connect(self._look)
-        self.format.currentIndexChanged.connect(self._look)
-        self.unlabelled.valueChanged.connect(self._look)
+            field.editingFinished.connect(self._survey)
+        self.format.currentIndexChanged.connect(self._survey)
+        self.unlabelled.valueChanged.connect(self._survey)
         self.finished.connect(lambda: bench.session.chores.cancel("survey"))
 
     def _forget(self, *lines: str) -> None:
         self.bench.session.chores.cancel("survey")
         self._accepted, self._asked = None, ()
         self.go.setEnabled(False)
-        self.findings.tell(lines)
+        self.preview.tell(lines)
 
-    def _look(self) -> None:
+    def _survey(self) -> None:
         project, chores = self.project, self.bench.session.chores
         source, classes = self.path_in(self.source), self.path_in(self.classes)
         options = {"format": self.format.currentData(), "classes": classes, "unlabelled": self.unlabelled.chosen}
@@ -285,22 +285,22 @@ class ImportDialog(_Dialog):
         chores.submit(Job(work, lambda show: show(), self._refuse, title="Looking at the labels", key="survey"))
 
     def _offer(
-        self, accepted: Callable[[], None], lines: list[str], classes: Sequence[LabelClass], trouble: str
+        self, accepted: Callable[[], None], lines: list[str], classes: Sequence[LabelClass], problem: str
     ) -> None:
         known = {entry.name for entry in self.bench.session.status.classes}
-        self.findings.tell(lines, [entry for entry in classes if entry.name not in known], trouble)
+        self.preview.tell(lines, [entry for entry in classes if entry.name not in known], problem)
         self._accepted = accepted
         self.go.setEnabled(True)
 
-    def _show(self, found: Survey, picture: QImage | None, trouble: str) -> None:
+    def _show(self, found: Survey, picture: QImage | None, problem: str) -> None:
         infos = self.bench.session.infos.values()
         labelled = {(info.path, info.plane) for info in infos if info.state not in ("untouched", "predicted")}
         lines = found.summary()
         if replaced := sum((entry.name, entry.plane) in labelled for entry in found.entries):
             lines.insert(1, f"Images whose labels would be replaced: {replaced:,}. Undo takes the whole import back.")
-        self._offer(partial(self._import_labels, found), lines, found.classes, trouble)
+        self._offer(partial(self._import_labels, found), lines, found.classes, problem)
         if picture:
-            self.findings.illustrate(picture, found.entries[0].name)
+            self.preview.illustrate(picture, found.entries[0].name)
 
     def _show_model(self, model: Path, classes: Sequence[LabelClass], engine: str) -> None:
         bench = self.bench
@@ -317,7 +317,7 @@ class ImportDialog(_Dialog):
 
     def _refuse(self, error: Exception) -> None:
         self._forget()
-        self.findings.tell([], trouble=str(error))
+        self.preview.tell([], problem=str(error))
         if not isinstance(error, LikewiseError):
             self.bench.session.failed.emit(error)
 

@@ -15,7 +15,7 @@ from likewise.core.images import IMAGE_SUFFIXES
 from likewise.core.project import FILE_NAME, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
 
 from ..jobs.worker import Job
-from ..shell.workbench import Workbench
+from .host import Host
 
 RECENT_KEPT = 10
 
@@ -23,8 +23,8 @@ RECENT_KEPT = 10
 class Opener(QObject):
     recent_changed = Signal()
 
-    def __init__(self, bench: Workbench) -> None:
-        super().__init__(bench)
+    def __init__(self, bench: Host) -> None:
+        super().__init__(bench.session)
         self._bench, self._session, self._banners = bench, bench.session, bench.banners
         self._session.status_changed.connect(self._warn_if_unsaved)
         for signal in (self._session.image_changed, self._session.infos_changed):
@@ -36,12 +36,16 @@ class Opener(QObject):
         return [Path(folder) for folder in stored] if isinstance(stored, list) else []
 
     def choose_folder(self) -> None:
-        if folder := QFileDialog.getExistingDirectory(self._bench, "Open a folder of images", self._last_place()):
+        if folder := QFileDialog.getExistingDirectory(
+            self._bench.window(), "Open a folder of images", self._last_place()
+        ):
             self.open_paths([Path(folder)])
 
     def choose_images(self) -> None:
         patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in IMAGE_SUFFIXES)
-        paths, _ = QFileDialog.getOpenFileNames(self._bench, "Open images", self._last_place(), f"Images ({patterns})")
+        paths, _ = QFileDialog.getOpenFileNames(
+            self._bench.window(), "Open images", self._last_place(), f"Images ({patterns})"
+        )
         self.open_paths([Path(path) for path in paths])
 
     def open_demo(self) -> None:
@@ -105,13 +109,15 @@ class Opener(QObject):
 
     def apply_model(self) -> None:
         """Let a model file label this folder. Strokes then add to what it knows."""
-        path, _ = QFileDialog.getOpenFileName(self._bench, "Use a model file", self._last_place())
+        path, _ = QFileDialog.getOpenFileName(self._bench.window(), "Use a model file", self._last_place())
         if path:
             remark = f"{Path(path).name} now labels this folder. Paint to teach it more."
             self._session.edit(lambda project: seed_from(project, Path(path)), lambda _: self._bench.say(remark))
 
     def save_elsewhere(self) -> None:
-        folder = QFileDialog.getExistingDirectory(self._bench, "Save the project in another folder", str(Path.home()))
+        folder = QFileDialog.getExistingDirectory(
+            self._bench.window(), "Save the project in another folder", str(Path.home())
+        )
         if folder:
 
             def saved(_: object) -> None:
@@ -131,7 +137,9 @@ class Opener(QObject):
             or project.retry_save()
         ):
             return True
-        box = QMessageBox(QMessageBox.Icon.Warning, "Not saved", "Your latest work is not saved.", parent=self._bench)
+        box = QMessageBox(
+            QMessageBox.Icon.Warning, "Not saved", "Your latest work is not saved.", parent=self._bench.window()
+        )
         box.setInformativeText("Save it in another folder, or it will be lost.")
         box.setDetailedText(project.unsaved or "")
         elsewhere = box.addButton("Save elsewhere…", QMessageBox.ButtonRole.AcceptRole)
@@ -182,8 +190,8 @@ class Opener(QObject):
         elif info and info.problem:
             text = f"{info.name} is missing. Its labels are kept, and follow the file if it comes back under any name."
             self._banners.post("file", text, "warning", closable=False)
-        elif image and image.trouble and 0 not in image.shape:
-            self._banners.post("file", image.trouble, "warning", closable=False)
+        elif image and image.error and 0 not in image.shape:
+            self._banners.post("file", image.error, "warning", closable=False)
         else:
             self._banners.remove("file")
 

@@ -15,8 +15,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from likewise.core.errors import BackboneUnavailable, LikewiseError
 from likewise.core.project import ImageInfo, LabelerOutdated, Project, Source, labeler_for, teach_from
 
-from ..canvas.camera import WHOLE_PIXELS, Area
-from ..state.session import OpenImage, Session
+from ..state.camera import WHOLE_PIXELS, Area
+from ..state.session import Session
+from ..state.status import OpenImage
 from .worker import Job, Priority, Worker
 
 if TYPE_CHECKING:
@@ -75,7 +76,7 @@ class Labelling(QObject):
         session.project_changed.connect(self._start)
         session.image_chosen.connect(self._leave_image)
         session.image_changed.connect(self.relabel)
-        session.lessons_changed.connect(self.relabel)
+        session.training_changed.connect(self.relabel)
 
     def submit(self, work: Callable[[Context], Any], done: Callable[[Any], object] | None = None, **more: Any) -> Job:
         """Run `work(context)` on the engine's thread. The other arguments are those of `Job`."""

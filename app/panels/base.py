@@ -1,14 +1,14 @@
 """How a panel, tool or command plugs into the window.
 
-A plug-in is a callable that takes the `Workbench`; a `Panel` subclass is one. List it in `app/panels/__init__.py`.
+A plug-in is a callable that takes a `PanelHost`; a `Panel` subclass is one. List it in `app/shell/plugins.py`.
 It is imported and called as the window starts, so import pyqtgraph and the engine inside functions.
 
     bench.session       state and signals: status (classes, groups, settings), infos, order, image, results, result,
-                        pointer, look; `edit` and `configure` change the project; `open_image`, `show_result`
+                        pointer, display; `edit` and `configure` change the project; `open_image`, `show_result`
     bench.labelling     `submit(work, done)` and `batch(title, work, done)` run `work(context)` on the engine's
                         thread, where `context.taught()` gives the Labeler
     session.reader      a Worker for short reads, such as a Result's lazy values; `session.chores` for long ones
-    bench.canvas        `current` (the Frame on screen), `overlays`, `rect_of`, `point_of`, `update`, `place_held`
+    bench.canvas        `current` (the CanvasFrame on screen), `overlays`, `rect_of`, `point_of`, `update`, `place_held`
     bench.gestures      `paint(frame, shape, value)` and the other undoable steps
     bench.commands      `add(Command(...))` puts an action in a menu and on the sheet of keys
     bench.listing       `add_filter` and `add_sort` for the image list, and `refresh` when their answers change
@@ -19,13 +19,22 @@ The GUI thread reads `session.status` and `session.infos`, not the project, whos
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Literal
+from typing import Literal, Protocol
 
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
-if TYPE_CHECKING:
-    from ..shell.workbench import Workbench
+from ..state.listing import Listing
+from ..tools.base import Tool, ToolHost
+
+
+class PanelHost(ToolHost, Protocol):
+    listing: Listing
+    panels: dict[str, Panel]
+
+    def add_tool(self, tool: Tool) -> None: ...
+
+    def show_panel(self, panel: Panel) -> None: ...
 
 
 class Panel(QWidget):
@@ -35,7 +44,7 @@ class Panel(QWidget):
     icon = ""  # a Material Design icon's name
     place: Literal["side", "bottom"] = "side"
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__()
         self.bench, self.session = bench, bench.session
         self.built = False

@@ -14,8 +14,8 @@ from likewise.core.arrays import Box
 from likewise.core.images import intensity_range, overlay, to_rgb8
 from likewise.core.project import Project
 
-from ..canvas.camera import WHOLE_PIXELS
 from ..canvas.decor import draw_mark
+from ..state.camera import WHOLE_PIXELS
 from ..state.session import Session
 from ..ui.theme import colours
 from ..ui.widgets import to_qimage, tooltip

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QCursor, QIcon, QMouseEvent, QPainter, QPixmap
@@ -27,9 +27,7 @@ from likewise.core.project import Project
 from ..ui.actions import Command
 from ..ui.theme import colours, icon
 from ..ui.widgets import RowList, draw_row_ground, icon_button, label, menu_text, row, tooltip
-
-if TYPE_CHECKING:
-    from ..shell.workbench import Workbench
+from .base import PanelHost
 
 Index = QModelIndex | QPersistentModelIndex
 ROW = 25
@@ -52,7 +50,7 @@ def share_text(pixels: int, total: int) -> str:
     return "–" if not pixels else "<1%" if pixels < total / 100 else f"{pixels / total:.0%}"
 
 
-class _Model(QAbstractListModel):
+class _ClassModel(QAbstractListModel):
     def __init__(self, panel: ClassesPanel) -> None:
         super().__init__(panel)
         self._panel = panel
@@ -82,7 +80,7 @@ class _Model(QAbstractListModel):
         return True
 
 
-class _Row(QStyledItemDelegate):
+class _ClassDelegate(QStyledItemDelegate):
     def __init__(self, panel: ClassesPanel) -> None:
         super().__init__(panel)
         self._panel = panel
@@ -126,11 +124,11 @@ class _Row(QStyledItemDelegate):
         editor.setGeometry(_parts(option.rect)["name"].adjusted(-3, 2, 40, -2))
 
 
-class _List(RowList):
+class _ClassList(RowList):
     """A click chooses a class, or works the part that it falls on. A drag moves the class."""
 
     def __init__(self, panel: ClassesPanel) -> None:
-        super().__init__(panel.model, _Row(panel), ROW)
+        super().__init__(panel.model, _ClassDelegate(panel), ROW)
         self._panel = panel
         self.drag_row = self.drop_row = -1
         self.setEditTriggers(RowList.EditTrigger.NoEditTriggers)
@@ -180,11 +178,11 @@ class _List(RowList):
 
 
 class ClassesPanel(QWidget):
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__()
         self.bench, self.session = bench, bench.session
-        self.model = _Model(self)
-        self.view = _List(self)
+        self.model = _ClassModel(self)
+        self.view = _ClassList(self)
         self.field = QLineEdit(placeholderText="Add a class, or search", clearButtonEnabled=True)
         self.field.setMaxLength(MAX_NAME_LENGTH)
         self.offer = label(role="muted", wrap=True)

@@ -13,19 +13,17 @@ from likewise.core.arrays import Box
 from likewise.core.errors import LikewiseError
 from likewise.core.project import Change, Project
 
-from ..canvas.camera import Camera
 from ..canvas.decor import draw_mark, draw_spotlight
-from ..canvas.shapes import Place
 from ..jobs.worker import Job
+from ..state.camera import Camera, Place
 from ..ui.actions import Command
 from ..ui.widgets import button, label, menu_text, row
-from .base import Panel
+from .base import Panel, PanelHost
 from .cards import MARK, Card, Exemplar, describe
 
 if TYPE_CHECKING:
     from likewise.core import Result
 
-    from ..shell.workbench import Workbench
 
 SHOWN, COLUMNS = 9, 3
 REST_MILLISECONDS = 90  # so that a pointer on its way to the panel leaves the exemplars as they are
@@ -54,7 +52,7 @@ class ExemplarsPanel(Panel):
     title, icon = "Exemplars", "image-multiple-outline"
     place_changed = Signal()  # `spot` or `held`
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
         self.spot: Place | None = None
         self.held = False

@@ -3,16 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSize, Qt
 from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFileDialog, QTableView
 
 from ..jobs.worker import Job
-
-if TYPE_CHECKING:
-    from ..shell.workbench import Workbench
+from .base import PanelHost
 
 Index = QModelIndex | QPersistentModelIndex
 Row = Sequence[Any]
@@ -75,7 +73,7 @@ def _text(value: Any) -> str:
     return f"{value:.1f}" if abs(value) >= 1 or not value else f"{value:.2g}"
 
 
-class Grid(QTableView):
+class DataTable(QTableView):
     def __init__(self, name: str, class_column: int = -1) -> None:
         super().__init__()
         self.name, self.contents = name, Rows()
@@ -109,7 +107,7 @@ class Grid(QTableView):
         rows = [self.contents.header, *(self.contents.rows[number] for number in chosen)]
         return QGuiApplication.clipboard().setText("".join("\t".join(map(csv_cell, row)) + "\n" for row in rows))
 
-    def save(self, bench: Workbench) -> None:
+    def save(self, bench: PanelHost) -> None:
         from likewise.core.measure import write_csv
 
         assert bench.session.project

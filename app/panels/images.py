@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import OrderedDict
 from contextlib import suppress
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QRectF, Qt, QTimer
@@ -29,9 +29,7 @@ from ..state.listing import is_done
 from ..state.session import Session
 from ..ui.theme import colours, icon
 from ..ui.widgets import RowList, draw_row_ground, label, row, to_qimage, tooltip
-
-if TYPE_CHECKING:
-    from ..shell.workbench import Workbench
+from .base import PanelHost
 
 Index = QModelIndex | QPersistentModelIndex
 SIDE = 128  # of a stored thumbnail: twice what is drawn, for dense screens
@@ -110,7 +108,7 @@ def _thumbnail(project: Project, image: int, predicted: bool) -> QImage:
     return to_qimage(rgb)
 
 
-class _Model(QAbstractListModel):
+class _ImageModel(QAbstractListModel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
@@ -135,7 +133,7 @@ class _Model(QAbstractListModel):
         return tooltip(info.name + ("" if info.confidence is None else f"\nConfidence {info.confidence:.0%}"))
 
 
-class _Row(QStyledItemDelegate):
+class _ImageDelegate(QStyledItemDelegate):
     def __init__(self, panel: ImagesPanel) -> None:
         super().__init__(panel)
         self._panel = panel
@@ -182,11 +180,11 @@ class _Row(QStyledItemDelegate):
 
 
 class ImagesPanel(QWidget):
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__()
         session, listing = self.session, self.listing = bench.session, bench.listing
-        self.model = _Model(session)
-        self.view = RowList(self.model, _Row(self), 52)
+        self.model = _ImageModel(session)
+        self.view = RowList(self.model, _ImageDelegate(self), 52)
         self.thumbnails = Thumbnails(session, self.view.viewport())
         self.search = QLineEdit(placeholderText="Search images", clearButtonEnabled=True)
         self.filter, self.sort = QComboBox(), QComboBox()

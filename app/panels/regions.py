@@ -29,20 +29,19 @@ from ..dialogs.exchange import announce
 from ..jobs.worker import Priority
 from ..ui.actions import Command
 from ..ui.widgets import button, label, row, slider, tooltip
-from .base import Panel
+from .base import Panel, PanelHost
 
 if TYPE_CHECKING:
     from likewise.core.engine.hierarchy.regions import Regions
     from likewise.core.tags import Tagged, Tagger
 
     from ..jobs.labelling import Context
-    from ..shell.workbench import Workbench
-    from ..state.session import OpenImage
+    from ..state.status import OpenImage
 
 UNTAGGED = "Tag the images to filter the list by what they contain."
 
 
-class Found(NamedTuple):
+class ImageRegions(NamedTuple):
     image: OpenImage
     regions: Regions
     names: Sequence[str]  # of each label
@@ -51,9 +50,9 @@ class Found(NamedTuple):
 class RegionsPanel(Panel):
     title, icon = "Regions", "file-tree-outline"
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
-        self.found: Found | None = None
+        self.found: ImageRegions | None = None
         self._tagger: Tagger | None = None  # it belongs to the engine's thread
         self._filters: list[str] = []
         self._tagged_from: str | None = None  # the status's fingerprint then
@@ -74,7 +73,7 @@ class RegionsPanel(Panel):
         self.tags.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.tags.itemClicked.connect(self._filter_by)
         self.tag_button, self.export_button = button("Tag all images", self.tag), button("Export CSV…", self.export)
-        self.options = Options(self.bench)
+        self.options = HierarchyOptions(self.bench)
         column = QVBoxLayout(self)
         column.setContentsMargins(12, 8, 12, 8)
         column.addLayout(row(label("Level"), self.level, self.level_name))
@@ -88,7 +87,7 @@ class RegionsPanel(Panel):
         self.bench.listing.choices_changed.connect(self._mark_filter)
         session.project_changed.connect(self._leave_project)
         session.pointer_moved.connect(self._describe_place)
-        for signal in (session.image_changed, session.lessons_changed, session.settings_changed):
+        for signal in (session.image_changed, session.training_changed, session.settings_changed):
             signal.connect(self.refresh_if_shown)
 
     def refresh(self) -> None:
@@ -120,15 +119,15 @@ class RegionsPanel(Panel):
 
     # Regions
 
-    def _find(self, context: Context, image: OpenImage) -> Found:
-        return Found(image, *self._tagger_in(context).regions(image.id))
+    def _find(self, context: Context, image: OpenImage) -> ImageRegions:
+        return ImageRegions(image, *self._tagger_in(context).regions(image.id))
 
     def _refuse(self, error: Exception) -> None:
         self._show(None, str(error))
         if not isinstance(error, LikewiseError):
             self.session.failed.emit(error)
 
-    def _show(self, found: Found | None, otherwise: str = "") -> None:
+    def _show(self, found: ImageRegions | None, otherwise: str = "") -> None:
         self.found = found
         self.level.setEnabled(found is not None)
         self.note.setText(otherwise)
@@ -151,7 +150,7 @@ class RegionsPanel(Panel):
 
     def _draw(self, painter: QPainter) -> None:
         canvas, found = self.bench.canvas, self.found
-        if not (found and self.isVisible() and canvas.current and canvas.current.scene.image is found.image):
+        if not (found and self.isVisible() and canvas.current and canvas.current.request.image is found.image):
             return
         tree, level = found.regions.tree, self.level.value()
         colours = {entry.name: QColor(*entry.colour) for entry in self.session.status.classes}
@@ -234,10 +233,10 @@ class RegionsPanel(Panel):
         self.tags_note.setText(UNTAGGED)
 
 
-class Options(QWidget):
+class HierarchyOptions(QWidget):
     """The `hierarchy` engine's settings, on show while it is the project's engine."""
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__()
         self._session = bench.session
         self.levels = QSpinBox(minimum=1, maximum=MAX_DEPTH)

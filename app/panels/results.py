@@ -10,7 +10,7 @@ from PySide6.QtWidgets import QCheckBox, QSpinBox
 from likewise.core.arrays import Box
 
 from ..ui.widgets import button
-from .grid import Grid
+from .grid import DataTable
 from .tabulated import TabulatedPanel
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ class ResultsPanel(TabulatedPanel):
         self.least.setToolTip("Smaller ones are not counted, but are part of the area.")
         self.split = QCheckBox("Split touching objects")
         self.go = button("Measure", self._measure, "primary")
-        self.areas, self.objects = Grid("Areas", class_column=2), Grid("Objects", class_column=2)
+        self.areas, self.objects = DataTable("Areas", class_column=2), DataTable("Objects", class_column=2)
         self.areas.clicked.connect(lambda index: self.go_to(self.areas.contents.rows[index.row()][0]))
         self.objects.clicked.connect(self._go_to_object)
         self.lay_out(

@@ -15,7 +15,7 @@ from ..dialogs.exchange import UnlabelledBox
 from ..jobs.worker import Job
 from ..ui.theme import colours
 from ..ui.widgets import button, to_qimage
-from .grid import Grid, Row
+from .grid import DataTable, Row
 from .tabulated import TabulatedPanel
 
 if TYPE_CHECKING:
@@ -23,7 +23,7 @@ if TYPE_CHECKING:
     from likewise.core.metrics import Scores, Truth
     from likewise.core.project import ImageInfo, Project
 
-    from ..canvas.frames import Frame
+    from ..canvas.frames import CanvasFrame
 
 WRONG = (255, 0, 200, 215)  # RGBA; no default class colour is near it
 _TAUGHT = ("painted", "accepted")
@@ -43,8 +43,8 @@ class ScoresPanel(TabulatedPanel):
         self.go = button("Score", self._score, "primary")
         self.errors = QCheckBox("Show errors")
         self.errors.toggled.connect(self._find_errors)
-        self.classes, self.confusion = Grid("Classes", class_column=0), Grid("Confusion", class_column=0)
-        self.images = Grid("Images")
+        self.classes, self.confusion = DataTable("Classes", class_column=0), DataTable("Confusion", class_column=0)
+        self.images = DataTable("Images")
         self.images.clicked.connect(lambda index: self.go_to(self.images.contents.rows[index.row()][0]))
         self.confusion.contents.tint = self._tint
         controls = [self.choose, self.unlabelled, self.go, self.errors, None]
@@ -136,7 +136,7 @@ class ScoresPanel(TabulatedPanel):
 
     def _find_errors(self) -> None:
         frame, truth = self.bench.canvas.current, self._truth
-        info = frame and self.session.infos.get(frame.scene.image.id)
+        info = frame and self.session.infos.get(frame.request.image.id)
         if frame and truth and info and self.errors.isChecked() and (info.path, info.plane) in truth:
             work = Job(lambda: (info.id, frame.area.box, _wrong_pixels(frame, truth, info)), self._set, key="errors")
             work.failed = self._give_up
@@ -155,12 +155,12 @@ class ScoresPanel(TabulatedPanel):
 
     def _draw(self, painter: QPainter) -> None:
         frame = self.bench.canvas.current
-        if self._errors and frame and self._errors[0] == frame.scene.image.id:
+        if self._errors and frame and self._errors[0] == frame.request.image.id:
             painter.drawImage(self.bench.canvas.rect_of(self._errors[1]), self._errors[2])
 
 
-def _wrong_pixels(frame: Frame, truth: Truth, info: ImageInfo) -> QImage:
-    names = truth.names_with([entry.name for entry in frame.scene.status.classes])
+def _wrong_pixels(frame: CanvasFrame, truth: Truth, info: ImageInfo) -> QImage:
+    names = truth.names_with([entry.name for entry in frame.request.status.classes])
     true = truth.labels(info.path, info.plane, names)[frame.area.slices]
     wrong = (true >= 0) & (true != frame.shown)
     return to_qimage(wrong[..., None] * np.array(WRONG, np.uint8))

@@ -16,13 +16,12 @@ from ..jobs.worker import Job
 from ..ui.actions import Command
 from ..ui.theme import colours
 from ..ui.widgets import label, slider, to_qimage, tooltip
-from .base import Panel
+from .base import Panel, PanelHost
 
 if TYPE_CHECKING:
     from likewise.core import Result
     from likewise.core.engine.base import Candidate
 
-    from ..shell.workbench import Workbench
     from .exemplars import ExemplarsPanel
 
 ENGINES = {
@@ -53,7 +52,7 @@ _IGNORED = QSizePolicy.Policy.Ignored  # as a size hint, so that the layout hold
 class SolverPanel(Panel):
     title, icon, place = "Solver", "chart-line", "bottom"
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
         for command in (
             Command("solver.show", "Engine", "Choose the Engine…", lambda: bench.show_panel(self), icon=self.icon),

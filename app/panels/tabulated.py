@@ -14,7 +14,7 @@ from likewise.core.errors import LikewiseError
 from ..dialogs.exchange import announce
 from ..ui.widgets import button, label, row
 from .base import Panel
-from .grid import Grid
+from .grid import DataTable
 
 if TYPE_CHECKING:
     from likewise.core.project import ImageInfo, Project
@@ -27,7 +27,7 @@ T = TypeVar("T")
 class TabulatedPanel(Panel):
     place = "bottom"
 
-    def lay_out(self, controls: Sequence[QWidget | None], grids: Sequence[Grid], hint: str) -> None:
+    def lay_out(self, controls: Sequence[QWidget | None], grids: Sequence[DataTable], hint: str) -> None:
         self.scope = QComboBox()
         self.scope.addItems(["This image", "All images"])
         self.note, self.stale = label(hint, "muted"), label(role="muted")
@@ -52,7 +52,7 @@ class TabulatedPanel(Panel):
         self._hint = hint
         self.session.project_changed.connect(self.clear)
         self.session.edited.connect(self._outdate)
-        self.session.lessons_changed.connect(self._outdate)
+        self.session.training_changed.connect(self._outdate)
 
     def clear(self) -> None:
         for grid in self._grids:

@@ -18,23 +18,23 @@ class ViewPanel(Panel):
         session = self.session
         self.style_box, self.channels = QComboBox(), QComboBox()
         self.style_box.addItems(["Filled", "Outlined"])
-        self.style_box.activated.connect(lambda index: session.set_look(outline=bool(index)))
+        self.style_box.activated.connect(lambda index: session.set_display(outline=bool(index)))
         self.channels.activated.connect(self._choose_channels)
         self.colour_boxes = [QComboBox() for _ in range(3)]
         for box, name in zip(self.colour_boxes, ("red", "green", "blue"), strict=True):
             box.setToolTip(f"The channel shown as {name}")
             box.activated.connect(self._choose_channels)
         self.mark_painted, self.segments = QCheckBox("Tell painted from predicted"), QCheckBox("Show segments")
-        self.mark_painted.clicked.connect(lambda on: session.set_look(mark_painted=on))
-        self.segments.clicked.connect(lambda on: session.set_look(segments=on))
-        self.opacity = slider(0, 100, 0, lambda value: session.set_look(opacity=value / 100))
-        self.coarseness = slider(-2, 6, 0, lambda value: session.set_look(coarseness=2 ** (value / 2)))
+        self.mark_painted.clicked.connect(lambda on: session.set_display(mark_painted=on))
+        self.segments.clicked.connect(lambda on: session.set_display(segments=on))
+        self.opacity = slider(0, 100, 0, lambda value: session.set_display(opacity=value / 100))
+        self.coarseness = slider(-2, 6, 0, lambda value: session.set_display(coarseness=2 ** (value / 2)))
         self.coarseness.setPageStep(1)
-        self.brightness = slider(-100, 100, 0, lambda value: session.set_look(brightness=value / 100))
-        self.contrast = slider(-100, 100, 0, lambda value: session.set_look(contrast=value / 100))
+        self.brightness = slider(-100, 100, 0, lambda value: session.set_display(brightness=value / 100))
+        self.contrast = slider(-100, 100, 0, lambda value: session.set_display(contrast=value / 100))
         for widget in (self.style_box, self.channels, *self.colour_boxes, self.mark_painted, self.segments):
             widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
-        self.reset = button("Reset", lambda: session.set_look(brightness=0.0, contrast=0.0, channels=None), "link")
+        self.reset = button("Reset", lambda: session.set_display(brightness=0.0, contrast=0.0, channels=None), "link")
         self._colours = row(*self.colour_boxes, spacing=4)
         form = self._form = QFormLayout(self)
         form.setContentsMargins(12, 8, 12, 8)
@@ -48,20 +48,20 @@ class ViewPanel(Panel):
         form.addRow("Contrast", self.contrast)
         form.addRow("Channels", self.channels)
         form.addRow("As R, G, B", self._colours)
-        session.look_changed.connect(self.refresh_if_shown)
+        session.display_changed.connect(self.refresh_if_shown)
         session.image_changed.connect(self.refresh_if_shown)
 
     def refresh(self) -> None:
-        look, image = self.session.look, self.session.image
-        self.style_box.setCurrentIndex(look.outline)
-        self.mark_painted.setChecked(look.mark_painted)
-        self.segments.setChecked(look.segments)
-        _set(self.opacity, 100 * look.opacity)
-        _set(self.coarseness, 2 * math.log2(look.coarseness))
-        _set(self.brightness, 100 * look.brightness)
-        _set(self.contrast, 100 * look.contrast)
+        display, image = self.session.display, self.session.image
+        self.style_box.setCurrentIndex(display.outline)
+        self.mark_painted.setChecked(display.mark_painted)
+        self.segments.setChecked(display.segments)
+        _set(self.opacity, 100 * display.opacity)
+        _set(self.coarseness, 2 * math.log2(display.coarseness))
+        _set(self.brightness, 100 * display.brightness)
+        _set(self.contrast, 100 * display.contrast)
         count = (*image.file.shape, 1)[2] if image and image.file else 1
-        chosen = look.channels if look.channels and max(look.channels) < count else (0, 1, 2)
+        chosen = display.channels if display.channels and max(display.channels) < count else (0, 1, 2)
         numbers = [str(number + 1) for number in range(count)]
         self.channels.clear()
         self.channels.addItems(["In colour", *(f"Only {number}" for number in numbers)])
@@ -75,7 +75,9 @@ class ViewPanel(Panel):
 
     def _choose_channels(self) -> None:
         only = self.channels.currentIndex() - 1
-        self.session.set_look(channels=(only,) if only >= 0 else tuple(box.currentIndex() for box in self.colour_boxes))
+        self.session.set_display(
+            channels=(only,) if only >= 0 else tuple(box.currentIndex() for box in self.colour_boxes)
+        )
 
 
 def _set(widget: QSlider, value: float) -> None:

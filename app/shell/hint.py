@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from PySide6.QtCore import QRect, Qt
-from PySide6.QtGui import QColor, QPainter
+from PySide6.QtGui import QPainter
 
+from ..canvas.decor import draw_pill
 from ..state.session import Session
 from ..ui.theme import colours
 
@@ -31,14 +32,3 @@ def draw_hint(painter: QPainter, canvas: QRect, session: Session) -> None:
         draw_pill(painter, canvas, text, Qt.AlignmentFlag.AlignHCenter, colours().accent)
     elif info and info.reviewed:
         draw_pill(painter, canvas, "Accepted", Qt.AlignmentFlag.AlignRight, colours().good)
-
-
-def draw_pill(painter: QPainter, canvas: QRect, text: str, side: Qt.AlignmentFlag, colour: str) -> None:
-    flags = side | Qt.TextFlag.TextWordWrap
-    words = painter.boundingRect(canvas.adjusted(32, 0, -32, 0), flags, text)
-    words.moveTop(22)
-    painter.setPen(Qt.PenStyle.NoPen)
-    painter.setBrush(QColor(colour))
-    painter.drawRoundedRect(words.adjusted(-14, -6, 14, 6), 14, 14)
-    painter.setPen(QColor(colours().on_accent))
-    painter.drawText(words, flags, text)

@@ -13,44 +13,43 @@ from PySide6.QtWidgets import QFileDialog, QMenu
 from likewise.core.project import Project
 
 from ..dialogs.exchange import announce
+from ..dialogs.opening import Opener
 from ..jobs.labelling import Context
 from ..ui.actions import Command
-from ..ui.theme import APPEARANCES
+from ..ui.theme import APPEARANCES, apply_theme
 from ..ui.widgets import menu_text
 from .workbench import Workbench
 
 if TYPE_CHECKING:
     from likewise.core.batch import Outcome
 
-    from .window import Window
-
 SCALES = (3.0, 2.0, 1.5, 1.0, 0.5, 0.25, 0.125, 0.0625, 0.03125)
 
 
-def add_commands(window: Window) -> None:
-    bench = window.bench
-    for command in (*_file(window), *_edit(bench), *_images(bench), *_view(window), *_others(window)):
+def add_commands(bench: Workbench, opener: Opener) -> None:
+    window = bench.window()
+    for command in (*_file(bench, opener), *_edit(bench), *_images(bench), *_view(bench), *_others(bench)):
         bench.commands.add(command)
         if command.name == "open_images":
-            bench.commands.menu("File/Open recent").aboutToShow.connect(partial(_list_recent, window))
+            bench.commands.menu("File/Open recent").aboutToShow.connect(partial(_list_recent, bench, opener))
     bench.commands["accept"].setAutoRepeat(False)
     window.addAction("", "Esc", partial(_escape, bench))
     appearances = QActionGroup(window)
     for name in APPEARANCES:
         appearances.addAction(bench.commands[f"appearance.{name}"])
-    for signal in (bench.session.status_changed, bench.session.look_changed, bench.session.project_changed):
+    for signal in (bench.session.status_changed, bench.session.display_changed, bench.session.project_changed):
         signal.connect(lambda: _show_state(bench))
 
 
-def _file(window: Window) -> Iterator[Command]:
-    opener, command = window.opener, partial(Command, needs_project=False)
+def _file(bench: Workbench, opener: Opener) -> Iterator[Command]:
+    command = partial(Command, needs_project=False)
     yield command("open", "File", "Open a folder…", opener.choose_folder, ("Ctrl+O",), "folder-open-outline")
     yield command("open_images", "File", "Open images…", opener.choose_images, ("Ctrl+Shift+O",))
     yield command("demo", "File", "Open the demo", opener.open_demo)
-    yield command("quit", "File", "Quit", window.close, ("Ctrl+Q",), section="quit")
+    yield command("quit", "File", "Quit", bench.window().close, ("Ctrl+Q",), section="quit")
     command = partial(Command, section="project")
     yield command("model", "File", "Use a model file…", opener.apply_model)
-    yield command("no_model", "File", "Stop using the model file", lambda: window.session.configure(model=None))
+    yield command("no_model", "File", "Stop using the model file", lambda: bench.session.configure(model=None))
     yield command("elsewhere", "File", "Save the project elsewhere…", opener.save_elsewhere)
 
 
@@ -79,14 +78,15 @@ def _images(bench: Workbench) -> Iterator[Command]:
     yield command("rescan", "Images", "Look for new files", session.scan, ("F5",))
 
 
-def _view(window: Window) -> Iterator[Command]:
-    session, canvas, switch = window.session, window.bench.canvas, partial(Command, checked=False)
+def _view(bench: Workbench) -> Iterator[Command]:
+    session, canvas, switch = bench.session, bench.canvas, partial(Command, checked=False)
 
     def show(name: str, on: bool) -> None:
-        session.set_look(**{name: on} if hasattr(session.look, name) else {"heat": name if on else ""})
+        session.set_display(**{name: on} if hasattr(session.display, name) else {"heat": name if on else ""})
 
     def appear(name: str, _: bool) -> None:
-        window.set_appearance(name)
+        bench.preferences.setValue("appearance", name)
+        apply_theme(name)
 
     def actual_pixels() -> None:
         canvas.zoom_by(1 / (canvas.camera.zoom * canvas.devicePixelRatioF()))
@@ -104,24 +104,28 @@ def _view(window: Window) -> Iterator[Command]:
     yield command("closer", "View", "Zoom in", partial(canvas.zoom_by, 1.5), ("+", "="))
     yield command("farther", "View", "Zoom out", partial(canvas.zoom_by, 1 / 1.5), ("-",))
     yield command("actual", "View", "Actual pixels", actual_pixels, ("Ctrl+1",))
-    yield Command("layout", "View", "Reset the layout", window.bench.reset_layout, section="window")
+    yield Command("layout", "View", "Reset the layout", bench.reset_layout, section="window")
     for name in APPEARANCES:
-        choice = partial(Command, checked=name == window.appearance, section="window", needs_project=False)
+        choice = partial(
+            Command,
+            checked=name == bench.preferences.value("appearance", "system"),
+            section="window",
+            needs_project=False,
+        )
         yield choice(f"appearance.{name}", "View/Appearance", name.capitalize(), partial(appear, name))
 
 
-def _others(window: Window) -> Iterator[Command]:
-    bench = window.bench
+def _others(bench: Workbench) -> Iterator[Command]:
     yield Command("weights", "Engine", "Folder of DINOv2 weights…", partial(choose_weights, bench))
-    yield Command("keys", "Help", "Keys", window.show_keys, ("F1",), "keyboard-outline", needs_project=False)
+    yield Command("keys", "Help", "Keys", bench.commands.show_sheet, ("F1",), "keyboard-outline", needs_project=False)
     yield Command("log", "Help", "Show the log", bench.banners.show_log, needs_project=False)
 
 
 def _escape(bench: Workbench) -> None:
     bench.canvas.drop_gesture()
     bench.canvas.setFocus()
-    if bench.session.look.heat == "influence":
-        bench.session.set_look(heat="")
+    if bench.session.display.heat == "influence":
+        bench.session.set_display(heat="")
 
 
 def scale_menu(bench: Workbench) -> QMenu:
@@ -164,23 +168,23 @@ def _label_all(bench: Workbench) -> None:
     bench.labelling.batch("Labelling all images", work, done)
 
 
-def _list_recent(window: Window) -> None:
-    menu = window.bench.commands.menu("File/Open recent")
+def _list_recent(bench: Workbench, opener: Opener) -> None:
+    menu = bench.commands.menu("File/Open recent")
     menu.clear()
-    for folder in window.opener.recent:
-        menu.addAction(menu_text(str(folder)), partial(window.opener.open, folder))
+    for folder in opener.recent:
+        menu.addAction(menu_text(str(folder)), partial(opener.open, folder))
     if menu.isEmpty():
         menu.addAction("Nothing yet").setEnabled(False)
 
 
 def _show_state(bench: Workbench) -> None:
-    commands, status, look = bench.commands, bench.session.status, bench.session.look
+    commands, status, display = bench.commands, bench.session.status, bench.session.display
     for name, text in (("undo", status.undo_text), ("redo", status.redo_text)):
         commands[name].setText(menu_text(f"{name.capitalize()}: {text}" if text else name.capitalize()))
         commands[name].setEnabled(text is not None)
     commands["accept"].setEnabled(bool(status.classes))
     commands["no_model"].setEnabled(bool(status.settings.model))
-    commands["outline"].setChecked(look.outline)
-    commands["segments"].setChecked(look.segments)
+    commands["outline"].setChecked(display.outline)
+    commands["segments"].setChecked(display.segments)
     for kind in ("probability", "uncertainty"):
-        commands[kind].setChecked(look.heat == kind)
+        commands[kind].setChecked(display.heat == kind)

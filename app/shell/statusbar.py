@@ -109,7 +109,7 @@ class StatusBar(QStatusBar):
         shown = int(frame.shown[index])
         name = classes[shown].name if 0 <= shown < len(classes) else "ignored" if shown == IGNORED else "unlabelled"
         text = f"x {column}, y {row}     "
-        if shown < 0 or frame.held[index] >= 0 or result is None or not (result.settled or session.look.heat):
+        if shown < 0 or frame.held[index] >= 0 or result is None or not (result.settled or session.display.heat):
             layer = ", painted" if frame.painted[index] >= 0 else ", accepted" if frame.held[index] >= 0 else ""
             session.reader.cancel("pointer")
             self.pointer.setText(text + name + layer)

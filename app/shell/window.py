@@ -37,11 +37,11 @@ FIRST_SIZE = QSize(1440, 900)
 REMEMBERED = {"outline": bool, "opacity": float, "mark_painted": bool, "coarseness": float}
 
 
-class Window(QMainWindow):
+class MainWindow(QMainWindow):
     def __init__(self, preferences: QSettings | None = None) -> None:
         super().__init__()
         self.preferences = preferences or QSettings("likewise", "likewise")
-        self.set_appearance(str(self.preferences.value("appearance", "system")))
+        self._apply_theme()
         self.banners = Banners()
         bench = self.bench = Workbench(Commands(self), self.banners, self.preferences)
         session = self.session = bench.session
@@ -56,7 +56,7 @@ class Window(QMainWindow):
         column.setSpacing(0)
         column.addWidget(self._pages, 1)
         self.setCentralWidget(centre)
-        menus.add_commands(self)
+        menus.add_commands(bench, self.opener)
         scales = menus.scale_menu(bench)
         bench.plug_in()
         self._bar = top_bar(bench)
@@ -67,7 +67,7 @@ class Window(QMainWindow):
         self.setAcceptDrops(True)
 
         bench.canvas.overlays.append(lambda painter: draw_hint(painter, bench.canvas.rect(), session))
-        QApplication.styleHints().colorSchemeChanged.connect(self._follow_system)
+        QApplication.styleHints().colorSchemeChanged.connect(self._apply_theme)
         self.opener.recent_changed.connect(self._show_recent)
         bench.labelling.engine_changed.connect(self._show_fallback)
         session.project_changed.connect(self._show_project)
@@ -76,18 +76,6 @@ class Window(QMainWindow):
         self._restore()
         self._show_recent()
         self._show_project()
-
-    def set_appearance(self, appearance: str) -> None:
-        application = QApplication.instance()
-        assert isinstance(application, QApplication)
-        self.appearance = appearance
-        self.preferences.setValue("appearance", appearance)
-        apply_theme(application, appearance)
-
-    def show_keys(self) -> None:
-        sheet = self.bench.commands.sheet(self)
-        sheet.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        sheet.show()
 
     def event(self, event: QEvent) -> bool:
         if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
@@ -124,14 +112,14 @@ class Window(QMainWindow):
         self.preferences.setValue("geometry", self.saveGeometry())
         self.preferences.setValue("brush", self.bench.canvas.brush)
         for name in REMEMBERED:
-            self.preferences.setValue(f"look/{name}", getattr(self.session.look, name))
+            self.preferences.setValue(f"look/{name}", getattr(self.session.display, name))
         if self.session.project:
             self.bench.save_layout()
         self.hide()
         self.session.close()
 
     def _restore(self) -> None:
-        preferences, look = self.preferences, asdict(self.session.look)
+        preferences, display = self.preferences, asdict(self.session.display)
         self.resize(FIRST_SIZE.boundedTo(self.screen().availableSize() * 0.9))
         if geometry := preferences.value("geometry"):
             self.restoreGeometry(geometry)
@@ -139,15 +127,15 @@ class Window(QMainWindow):
             self.setWindowState(Qt.WindowState.WindowMaximized)
         self.bench.restore_layout()
         with suppress(TypeError, ValueError):
-            self.session.set_look(
-                **{name: preferences.value(f"look/{name}", look[name], kind) for name, kind in REMEMBERED.items()}
+            self.session.set_display(
+                **{name: preferences.value(f"look/{name}", display[name], kind) for name, kind in REMEMBERED.items()}
             )
             self.bench.canvas.set_brush(float(str(preferences.value("brush", self.bench.canvas.brush))))
         if weights := preferences.value("weights"):
             self.bench.labelling.use_weights(Path(str(weights)))
 
-    def _follow_system(self) -> None:
-        self.set_appearance(self.appearance)
+    def _apply_theme(self) -> None:
+        apply_theme(str(self.preferences.value("appearance", "system")))
 
     def _show_recent(self) -> None:
         self.welcome.show_recent(self.opener.recent)

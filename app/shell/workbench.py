@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from functools import partial
-from importlib import import_module
 
 from PySide6.QtCore import QSettings, QSize, Qt, Signal
 from PySide6.QtGui import QAction, QActionGroup
@@ -13,17 +12,17 @@ from likewise.core.project import Project
 
 from ..canvas.widget import Canvas
 from ..jobs.labelling import Labelling
-from ..panels import PLUGINS
 from ..panels.base import Panel
 from ..panels.classes import ClassesPanel
 from ..panels.images import ImagesPanel
-from ..panels.shelf import Shelf
 from ..state.listing import Listing
 from ..state.session import Session
 from ..tools import TOOLS, Tool
 from ..tools.gestures import Gestures
 from ..ui.actions import Command, Commands
 from ..ui.banners import Banners
+from .panel_stack import PanelStack
+from .plugins import PLUGINS
 
 
 class Workbench(QWidget):
@@ -36,7 +35,7 @@ class Workbench(QWidget):
         self.canvas = Canvas(self.session)
         self.labelling = Labelling(self.session, lambda: self.canvas.camera.area(self.devicePixelRatioF()))
         self.listing = Listing(self.session)
-        self.gestures = Gestures(self)
+        self.gestures = Gestures(self, self.canvas)
         self.tools: dict[str, Tool] = {}
         self.panels: dict[str, Panel] = {}
         """By title."""
@@ -52,7 +51,7 @@ class Workbench(QWidget):
         self._tool_bar.setOrientation(Qt.Orientation.Vertical)
         self._tool_bar.setIconSize(QSize(19, 19))
         self._tool_bar.setObjectName("rail")
-        self._side, self._drawer = Shelf(drawer=False), Shelf(drawer=True)
+        self._side, self._drawer = PanelStack(drawer=False), PanelStack(drawer=True)
         self.images, self.classes = ImagesPanel(self), ClassesPanel(self)
         self._lay_out()
         self.session.classes_changed.connect(self._make_room_for_classes)
@@ -64,10 +63,8 @@ class Workbench(QWidget):
         for name, key, notches in (("smaller", "[", -1), ("larger", "]", 1)):
             resize = partial(self.canvas.grow_brush, notches)
             self.commands.add(Command(name, "Tools", f"{name.capitalize()} brush", resize, (key,), section="size"))
-        for entry in PLUGINS:
-            module, _, name = entry.partition(":")
-            made = getattr(import_module(f"likewise.app.{module}"), name)(self)
-            if isinstance(made, Panel):
+        for plugin in PLUGINS:
+            if made := plugin(self):
                 self.add_panel(made)
 
     def add_tool(self, tool: Tool) -> None:
@@ -86,7 +83,7 @@ class Workbench(QWidget):
 
     def choose_tool(self, name: str) -> None:
         old, tool = self.canvas.tool, self.tools[name]
-        if old and old is not tool:
+        if isinstance(old, Tool) and old is not tool:
             self.previous_tool = old.name
             self.say(tool.tip.replace("\n", " "))
         self._action(tool).setChecked(True)
@@ -94,14 +91,14 @@ class Workbench(QWidget):
 
     def add_panel(self, panel: Panel) -> None:
         self.panels[panel.title] = panel
-        self._shelf(panel).add(panel)
+        self._stack(panel).add(panel)
         show = Command(
             f"panel.{panel.title}", "View/Panels", panel.title, lambda: self.show_panel(panel), icon=panel.icon
         )
         self.commands.add(show)
 
     def show_panel(self, panel: Panel) -> None:
-        self._shelf(panel).turn_to(panel)
+        self._stack(panel).turn_to(panel)
 
     def say(self, text: str) -> None:
         """A passing remark in the status bar."""
@@ -148,7 +145,7 @@ class Workbench(QWidget):
     def _action(self, tool: Tool) -> QAction:
         return self.commands[f"tool.{tool.name}"]
 
-    def _shelf(self, panel: Panel) -> Shelf:
+    def _stack(self, panel: Panel) -> PanelStack:
         return self._side if panel.place == "side" else self._drawer
 
     def _lay_out(self) -> None:

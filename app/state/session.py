@@ -4,22 +4,19 @@ from __future__ import annotations
 
 import threading
 import time
-from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, field, replace
+from collections.abc import Callable, Iterable
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from likewise.core.arrays import Box
-from likewise.core.classes import LabelClass
-from likewise.core.errors import LikewiseError
-from likewise.core.images import ImageSource
-from likewise.core.project import Change, ImageInfo, Project, Settings
+from likewise.core.project import Change, ImageInfo, Project
 
-from ..canvas.camera import WHOLE_PIXELS, Area
-from ..canvas.look import Look
-from ..canvas.shapes import Place
 from ..jobs.worker import Job, Worker
+from .camera import Place
+from .display import DisplaySettings
+from .status import OpenImage, Status
 
 if TYPE_CHECKING:
     from likewise.core import Result
@@ -28,72 +25,12 @@ T = TypeVar("T")
 RETRY_MILLISECONDS = 3000
 
 
-@dataclass(frozen=True)
-class Status:
-    """The project at one moment. The GUI thread reads this, and so never waits for the project's lock."""
-
-    revision: int = -1
-    classes: tuple[LabelClass, ...] = ()
-    codes: tuple[int, ...] = ()  # class ids keep their meaning for as long as these stay the same
-    groups: Mapping[str, tuple[int, ...]] = field(default_factory=dict)
-    class_pixels: tuple[int, ...] = ()
-    settings: Settings = field(default_factory=Settings)
-    fingerprint: str = ""  # changes when predictions could
-    undo_text: str | None = None
-    redo_text: str | None = None
-    unsaved: str | None = None
-
-    @classmethod
-    def of(cls, project: Project) -> Status:
-        with project.steady():
-            source = project.source()
-            return cls(
-                project.revision, project.classes, source.codes, project.groups, tuple(project.class_pixels()),
-                project.settings, source.fingerprint, project.undo_text, project.redo_text, project.unsaved,
-            )  # fmt: skip
-
-    @property
-    def can_label(self) -> bool:
-        """With one class taught, a prediction would be that class everywhere."""
-        return bool(self.settings.model) or sum(pixels > 0 for pixels in self.class_pixels) >= 2
-
-
-@dataclass(frozen=True, eq=False)
-class OpenImage:
-    id: int
-    shape: tuple[int, int]  # of its labels
-    file: ImageSource | None  # None when it can't be shown, and `trouble` says why
-    trouble: str = ""
-
-    @property
-    def large(self) -> bool:
-        """Too big to draw and label whole at every stroke."""
-        return self.shape[0] * self.shape[1] > WHOLE_PIXELS
-
-    @property
-    def huge(self) -> bool:
-        """Too big to label or accept whole unless the user asks for it."""
-        return Area(Box.whole(self.shape)).huge
-
-    @classmethod
-    def of(cls, project: Project, image: int) -> OpenImage:
-        project.check_files([image])
-        shape, file = (0, 0), project.open(image)
-        try:
-            shape = project.shape(image)
-            if file.shape[:2] != shape:
-                raise LikewiseError(f"{file.path}: its size is no longer that of its labels.")
-        except LikewiseError as error:
-            return cls(image, shape, None, str(error))
-        return cls(image, shape, file)
-
-
 class Session(QObject):
     project_changed = Signal()  # `project` is another one, or None
     status_changed = Signal()
     classes_changed = Signal()  # the classes or groups of `status`
     settings_changed = Signal()  # the engine settings of `status`
-    lessons_changed = Signal()  # anything that predictions depend on
+    training_changed = Signal()  # anything that predictions depend on
     edited = Signal(object)  # a Change, after `status` and `infos` have caught up with it
     images_listed = Signal()  # `infos` gained or lost images, or was read again
     infos_changed = Signal()  # some of `infos`
@@ -105,7 +42,7 @@ class Session(QObject):
     result_arrived = Signal(object)  # each Result for the open image, once it is in `results`
     result_changed = Signal()  # `result`
     pointer_moved = Signal()
-    look_changed = Signal()
+    display_changed = Signal()
     failed = Signal(object)  # an exception for the user to see
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -124,7 +61,7 @@ class Session(QObject):
         self.result: Result | None = None
         """The one on show."""
         self.pointer: Place | None = None
-        self.look = Look()
+        self.display = DisplaySettings()
         self.editor = Worker("editor", self)
         """Runs every change to the project, in order. Use `edit`."""
         self.reader = Worker("reader", self)
@@ -148,7 +85,7 @@ class Session(QObject):
                 worker.cancel()
         self._rescan.stop()
         self.project, self._adding, self.infos, self.order, self.current_class = project, add_files, {}, [], 0
-        self.look = replace(self.look, channels=None)
+        self.display = replace(self.display, channels=None)
         self.open_image(None)
         self._take(Status())
         self.project_changed.emit()
@@ -291,9 +228,9 @@ class Session(QObject):
         self.pointer = place
         self.pointer_moved.emit()
 
-    def set_look(self, **changes: Any) -> None:
-        self.look = replace(self.look, **changes)
-        self.look_changed.emit()
+    def set_display(self, **changes: Any) -> None:
+        self.display = replace(self.display, **changes)
+        self.display_changed.emit()
 
     def finish_edits(self) -> None:
         """Wait until the editor has made every change that was asked for."""
@@ -368,4 +305,4 @@ class Session(QObject):
             self.settings_changed.emit()
         self.status_changed.emit()
         if status.fingerprint != old.fingerprint:
-            self.lessons_changed.emit()
+            self.training_changed.emit()

@@ -1,24 +1,31 @@
-"""What the canvas asks of a tool."""
+"""The base class of tools, and what they need of the window."""
 
 from __future__ import annotations
 
-from collections.abc import Collection
-from typing import TYPE_CHECKING
+from typing import Protocol
 
 import numpy as np
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QColor, QPainter
 
-from ..canvas.frames import Frame
-from ..canvas.look import painted_opacity, word
-from ..canvas.shapes import Place, Raster
+from ..canvas.colouring import argb, painted_opacity
+from ..canvas.frames import CanvasFrame
+from ..canvas.pointer import PointerHandler
+from ..canvas.shapes import Raster
+from ..canvas.widget import Canvas
+from ..dialogs.host import Host
+from ..state.camera import Place
+from .gestures import Gestures
 
-if TYPE_CHECKING:
-    from ..shell.workbench import Workbench
+
+class ToolHost(Host, Protocol):
+    canvas: Canvas
+    gestures: Gestures
+    previous_tool: str
+
+    def choose_tool(self, name: str) -> None: ...
 
 
-class Tool:
-    """Places are (row, column) in the image, and may lie outside it. A gesture keeps the frame that it began on."""
+class Tool(PointerHandler):
+    """A pointer handler with a button in the tool bar."""
 
     name = ""  # its command is "tool.<name>"
     text = ""
@@ -26,39 +33,9 @@ class Tool:
     key_name = ""
     tip = ""
     group = "paint"  # tools of one group stand together: "paint", "review" or "explain"
-    sized = False  # shows the brush, and follows its size
-    wants_segments = False  # frames then have `segments`
 
-    def __init__(self, bench: Workbench) -> None:
+    def __init__(self, bench: ToolHost) -> None:
         self.bench, self.session, self.canvas = bench, bench.session, bench.canvas
-
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None: ...
-
-    def drag(self, place: Place) -> None: ...
-
-    def release(self, place: Place) -> None: ...
-
-    def hover(self, place: Place) -> None: ...
-
-    def double_click(self) -> bool:
-        """Returns whether it was used. Otherwise it is a press."""
-        return False
-
-    def right_click(self, frame: Frame, place: Place) -> bool:
-        """Returns whether it was used. Otherwise it holds the place's exemplars."""
-        return False
-
-    def keys_wanted(self) -> Collection[int]:
-        """The keys that go to `key` just now, whatever shortcuts they have."""
-        return ()
-
-    def key(self, key: int) -> None: ...
-
-    def draw(self, painter: QPainter) -> None:
-        """Draw over the canvas, in its coordinates."""
-
-    def cancel(self) -> None:
-        """Drop the gesture under way: for Esc, another tool or another image."""
 
     def class_to_paint(self) -> int | None:
         """The chosen class. If it can't be painted with, this says why and gives None."""
@@ -72,17 +49,13 @@ class Tool:
             return index
         return None
 
-    def brush_colour(self) -> QColor | None:
-        """Of the brush's ring, when it has a class."""
-        return None
-
     def ink_colour(self, value: int) -> np.uint32:
         if value < 0:
-            return word((235, 235, 240), 0.55)
-        return word(self.session.status.classes[value].colour, max(painted_opacity(self.session.look), 0.4))
+            return argb((235, 235, 240), 0.55)
+        return argb(self.session.status.classes[value].colour, max(painted_opacity(self.session.display), 0.4))
 
 
-def connected(frame: Frame, values: np.ndarray, place: Place, *, diagonal: bool = False) -> Raster:
+def connected(frame: CanvasFrame, values: np.ndarray, place: Place, *, diagonal: bool = False) -> Raster:
     """The region around a place in which an array of the frame has one value."""
     import cv2
 

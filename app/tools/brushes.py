@@ -11,15 +11,16 @@ from PySide6.QtGui import QColor
 from likewise.core.arrays import UNLABELLED
 from likewise.core.project import IGNORED
 
-from ..canvas.frames import Frame
-from ..canvas.shapes import Place, Raster, Shape, Stroke, part_of
+from ..canvas.frames import CanvasFrame
+from ..canvas.shapes import Raster, Shape, Stroke, part_of
 from ..canvas.widget import Ink
+from ..state.camera import Place
 from .base import Tool
 
 
 @dataclass
 class _Gesture:
-    frame: Frame
+    frame: CanvasFrame
     value: int
     width: int
     ink: Ink
@@ -39,7 +40,7 @@ class Brush(Tool):
         classes = self.session.status.classes
         return QColor(*classes[self.session.current_class].colour) if self.paints_class and classes else None
 
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
+    def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         if (value := self.value()) is not None:
             self.bench.labelling.make_way()
             ink = self.canvas.new_ink(frame.area, self.ink_colour(value))
@@ -92,7 +93,7 @@ class SegmentBrush(Brush):
     tip = "Paint every segment that the stroke touches. Their size is set in the View panel."
     wants_segments = True
 
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
+    def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         if frame.segments is None:
             self.bench.say("The segments are on their way.")
         else:

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from PySide6.QtCore import Qt
 
-from ..canvas.frames import Frame, Influence
-from ..canvas.shapes import Place
+from ..canvas.frames import CanvasFrame, Influence
+from ..state.camera import Place
 from .base import Tool, connected
 
 
@@ -13,7 +13,7 @@ class Fill(Tool):
     name, text, icon, key_name = "fill", "Fill", "format-color-fill", "F"
     tip = "Give the chosen class to the connected region under the pointer.\nWith Shift, only paint bounds the region."
 
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
+    def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         if frame.contains(*place) and (value := self.class_to_paint()) is not None:
             bounds = frame.painted if modifiers & Qt.KeyboardModifier.ShiftModifier else frame.shown
             self.bench.gestures.paint(frame, connected(frame, bounds, place), value)
@@ -23,7 +23,7 @@ class Picker(Tool):
     name, text, icon, key_name = "picker", "Pick a class", "eyedropper-variant", "I"
     tip = "Choose the class under the pointer, and go back to the tool you had."
 
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
+    def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         if frame.contains(*place) and (index := int(frame.shown[frame.area.index(*place)])) >= 0:
             self.session.choose_class(index)
             self.bench.choose_tool(self.bench.previous_tool)
@@ -33,7 +33,7 @@ class Inspect(Tool):
     name, text, icon, key_name, group = "inspect", "Why this label?", "comment-question-outline", "X", "explain"
     tip = "Click a place to hold its exemplars in the panel. With any tool, a right click does the same."
 
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
+    def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         self.canvas.place_held.emit(place)
 
 
@@ -41,11 +41,11 @@ class ShowInfluence(Tool):
     name, text, icon, key_name, group = "influence", "Influence of a stroke", "radar", "V", "explain"
     tip = "Click a stroke to see all that leans on it, here and in each image that you go to. Esc ends it."
 
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
+    def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         index = frame.area.index(*place)
         if not frame.contains(*place) or frame.held[index] < 0:
             self.bench.say("Click on something painted or accepted.")
             return
         labels = frame.painted if frame.painted[index] >= 0 else frame.held
-        self.canvas.influence = Influence(frame.scene.image.id, connected(frame, labels, place, diagonal=True))
-        self.session.set_look(heat="influence")
+        self.canvas.influence = Influence(frame.request.image.id, connected(frame, labels, place, diagonal=True))
+        self.session.set_display(heat="influence")

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -11,23 +10,21 @@ from likewise.core.arrays import UNLABELLED, Box
 from likewise.core.errors import LikewiseError
 from likewise.core.project import Change, Project
 
-from ..canvas.camera import HUGE_PIXELS, Area
-from ..canvas.frames import Frame
+from ..canvas.frames import CanvasFrame
 from ..canvas.shapes import LazyMask, Raster, Shape, Without, resampled
-from ..canvas.widget import Ink
+from ..canvas.widget import Canvas, Ink
+from ..dialogs.host import Host
 from ..jobs.labelling import Context
-
-if TYPE_CHECKING:
-    from ..shell.workbench import Workbench
+from ..state.camera import HUGE_PIXELS, Area
 
 
 class Gestures:
-    def __init__(self, bench: Workbench) -> None:
-        self._bench, self._session, self._canvas = bench, bench.session, bench.canvas
+    def __init__(self, bench: Host, canvas: Canvas) -> None:
+        self._bench, self._session, self._canvas = bench, bench.session, canvas
 
-    def paint(self, frame: Frame, shape: Shape, value: int, ink: Ink | None = None) -> None:
+    def paint(self, frame: CanvasFrame, shape: Shape, value: int, ink: Ink | None = None) -> None:
         """Paint a class id or IGNORED, or erase with UNLABELLED. What is shown as a locked class is spared."""
-        image, status = frame.scene.image.id, frame.scene.status
+        image, status = frame.request.image.id, frame.request.status
         locked = [index for index, entry in enumerate(status.classes) if entry.locked and index != value]
         if locked and value != UNLABELLED:
             shape = Without(shape, Raster(frame.area, np.isin(frame.shown, locked)))
@@ -38,12 +35,12 @@ class Gestures:
 
         self._edit(paint, ink)
 
-    def withdraw(self, frame: Frame, shape: Shape, ink: Ink | None = None) -> None:
-        image = frame.scene.image.id
+    def withdraw(self, frame: CanvasFrame, shape: Shape, ink: Ink | None = None) -> None:
+        image = frame.request.image.id
         self._edit(lambda project: project.withdraw(image, shape.box, LazyMask(shape, shape.box)), ink)
 
-    def accept_region(self, frame: Frame, shape: Shape, ink: Ink | None = None) -> None:
-        box = shape.box.clipped(Box.whole(frame.scene.image.shape))
+    def accept_region(self, frame: CanvasFrame, shape: Shape, ink: Ink | None = None) -> None:
+        box = shape.box.clipped(Box.whole(frame.request.image.shape))
         if ink:
             self._canvas.dry_ink(ink)
         if not box.empty:
@@ -52,9 +49,9 @@ class Gestures:
     def accept_and_go_on(self) -> None:
         """Accept the image as it is shown. Of a huge one, accept what is in view and stay."""
         frame, session = self._canvas.current, self._session
-        if frame is None or frame.scene.image.id != session.image_id:
+        if frame is None or frame.request.image.id != session.image_id:
             return
-        image = frame.scene.image
+        image = frame.request.image
         if image.huge:
             self._accept(
                 frame, self._canvas.camera.visible(), None, lambda: self._bench.say("Accepted what is in view.")
@@ -80,8 +77,8 @@ class Gestures:
         if (image := self._session.image_id) is not None:
             self._session.edit(lambda project: change(project, image), lambda did: did or self._bench.say(otherwise))
 
-    def _accept(self, frame: Frame, box: Box, mask: LazyMask | None, then: Callable[[], object]) -> None:
-        image, codes = frame.scene.image, frame.scene.status.codes
+    def _accept(self, frame: CanvasFrame, box: Box, mask: LazyMask | None, then: Callable[[], object]) -> None:
+        image, codes = frame.request.image, frame.request.status.codes
 
         def accept(labels: np.ndarray, codes: tuple[int, ...]) -> None:
             def change(project: Project) -> Change | None:
@@ -103,7 +100,7 @@ class Gestures:
                 labels[part.within(box).slices] = labeler.label(image.file, part, project.fixed(image.id)).labels
             return labels, source.codes
 
-        result = frame.scene.result
+        result = frame.request.result
         in_full = (
             result and result.settled and result.step == frame.area.step == 1 and box.clipped(result.region) == box
         )
@@ -115,7 +112,7 @@ class Gestures:
             image.large
             and not (in_full and frame.area.covers(Area(box)))
             and image.file
-            and frame.scene.status.can_label
+            and frame.request.status.can_label
         ):
             self._bench.labelling.submit(label, lambda answer: accept(*answer), title="Accepting")
         else:

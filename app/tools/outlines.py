@@ -11,8 +11,9 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPolygonF
 from likewise.core.arrays import UNLABELLED
 
 from ..canvas.decor import draw_outline
-from ..canvas.frames import Frame
-from ..canvas.shapes import Place, Polygon, Shape
+from ..canvas.frames import CanvasFrame
+from ..canvas.shapes import Polygon, Shape
+from ..state.camera import Place
 from .base import Tool, connected
 
 SNAP = 8  # screen pixels within which two places count as one
@@ -21,14 +22,14 @@ SNAP = 8  # screen pixels within which two places count as one
 class Lasso(Tool):
     name, text, icon, key_name = "lasso", "Lasso", "lasso", "L"
     tip = "Drag around an area to fill it with the chosen class."
-    _frame: Frame | None = None
+    _frame: CanvasFrame | None = None
     _corners: tuple[Place, ...] = ()
     _value = UNLABELLED
 
     def value(self) -> int | None:
         return self.class_to_paint()
 
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
+    def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         if (value := self.value()) is not None:
             self._frame, self._corners, self._value = frame, (place,), value
 
@@ -48,10 +49,10 @@ class Lasso(Tool):
     def draw(self, painter: QPainter) -> None:
         self._draw_through(painter, self._corners)
 
-    def enclose(self, frame: Frame, shape: Shape) -> None:
+    def enclose(self, frame: CanvasFrame, shape: Shape) -> None:
         self.bench.gestures.paint(frame, shape, self._value)
 
-    def click(self, frame: Frame, place: Place) -> None:
+    def click(self, frame: CanvasFrame, place: Place) -> None:
         """A gesture that went nowhere."""
 
     def _finish(self) -> None:
@@ -85,7 +86,7 @@ class PolygonTool(Lasso):
     tip = "Click each corner. Close it with Enter, a double click or the first corner. Backspace takes one back."
     _next: Place | None = None
 
-    def press(self, frame: Frame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
+    def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         if self._frame is None:
             super().press(frame, place, modifiers)
         elif len(self._corners) > 2 and self._near(self._corners[0], place):
@@ -140,10 +141,10 @@ class AcceptRegion(Lasso):
     def value(self) -> int:
         return UNLABELLED
 
-    def enclose(self, frame: Frame, shape: Shape) -> None:
+    def enclose(self, frame: CanvasFrame, shape: Shape) -> None:
         self.bench.gestures.accept_region(frame, shape)
 
-    def click(self, frame: Frame, place: Place) -> None:
+    def click(self, frame: CanvasFrame, place: Place) -> None:
         self.enclose(frame, connected(frame, frame.shown, place))
 
 
@@ -151,8 +152,8 @@ class Withdraw(AcceptRegion):
     name, text, icon, key_name = "withdraw", "Withdraw an acceptance", "backup-restore", "W"
     tip = "Click an accepted region, or drag around an area, to leave it to the engine again."
 
-    def enclose(self, frame: Frame, shape: Shape) -> None:
+    def enclose(self, frame: CanvasFrame, shape: Shape) -> None:
         self.bench.gestures.withdraw(frame, shape)
 
-    def click(self, frame: Frame, place: Place) -> None:
+    def click(self, frame: CanvasFrame, place: Place) -> None:
         self.enclose(frame, connected(frame, frame.held, place))

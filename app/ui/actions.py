@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QAction, QKeySequence
-from PySide6.QtWidgets import QDialog, QFormLayout, QHBoxLayout, QMainWindow, QMenu, QWidget
+from PySide6.QtWidgets import QDialog, QFormLayout, QHBoxLayout, QMainWindow, QMenu
 
 from .theme import icon
 from .widgets import label, row, tooltip
@@ -91,13 +92,14 @@ class Commands:
             if command.needs_project:
                 self[command.name].setEnabled(have)
 
-    def sheet(self, parent: QWidget) -> QDialog:
+    def show_sheet(self) -> None:
         """Every key and gesture, in three columns."""
         sections = {"Pointer and keys": list(GESTURES)}
         for menu in MENUS:
             keyed = [each for each in self._commands if each.keys and each.menu == menu]
             sections[menu] = [(each.text.rstrip("…"), _keys(each)) for each in keyed]
-        dialog = QDialog(parent)
+        dialog = QDialog(self._window)
+        dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
         dialog.setWindowTitle("Keys")
         columns = QHBoxLayout(dialog)
         columns.setContentsMargins(24, 12, 24, 18)
@@ -113,7 +115,7 @@ class Commands:
         for form in forms:
             form.setVerticalSpacing(3)
             columns.addLayout(form)
-        return dialog
+        dialog.show()
 
 
 def _keys(command: Command) -> str:

@@ -13,7 +13,7 @@ import qtawesome  # isort: skip  (after PySide6, so that it binds to it)
 
 
 @dataclass(frozen=True)
-class Colours:
+class Theme:
     window: str
     field: str
     canvas: str
@@ -31,12 +31,12 @@ class Colours:
     danger_ground: str
 
 
-LIGHT = Colours(
+LIGHT = Theme(
     window="#f7f7f8", field="#ffffff", canvas="#e3e4e8", line="#d8d9de", hover="#eaebee", text="#1e2026",
     muted="#656a76", accent="#2f62d9", on_accent="#ffffff", selected="#dde6fb", good="#17805a",
     warning="#8a5a00", warning_ground="#fdf1d3", danger="#b3261e", danger_ground="#fce4e2",
 )  # fmt: skip
-DARK = Colours(
+DARK = Theme(
     window="#23252b", field="#1a1c21", canvas="#131418", line="#383b44", hover="#2f323a", text="#e6e7eb",
     muted="#9a9fac", accent="#7aa2ff", on_accent="#10182b", selected="#2d3a59", good="#55c79a",
     warning="#f0c36a", warning_ground="#40351b", danger="#ff9c94", danger_ground="#4a2523",
@@ -45,12 +45,14 @@ DARK = Colours(
 APPEARANCES = ("system", "light", "dark")
 
 
-def colours() -> Colours:
+def colours() -> Theme:
     """The colours now in use. Read them when painting, so that a change of theme shows."""
     return DARK if QGuiApplication.palette().window().color().lightness() < 128 else LIGHT
 
 
-def apply_theme(application: QApplication, appearance: str = "system") -> None:
+def apply_theme(appearance: str) -> None:
+    application = QApplication.instance()
+    assert isinstance(application, QApplication)
     system_is_dark = application.styleHints().colorScheme() == Qt.ColorScheme.Dark
     chosen = DARK if appearance == "dark" or (appearance == "system" and system_is_dark) else LIGHT
     resources = files("likewise.resources")
@@ -64,7 +66,7 @@ def apply_theme(application: QApplication, appearance: str = "system") -> None:
     application.setStyleSheet(sheet)
 
 
-def _palette(chosen: Colours) -> QPalette:
+def _palette(chosen: Theme) -> QPalette:
     role = QPalette.ColorRole
     palette = QPalette(QColor(chosen.window))
     for colour, roles in (
@@ -119,7 +121,7 @@ _icons: dict[tuple[str, str], QIcon] = {}
 
 
 def icon(name: str, colour: str = "text") -> QIcon:
-    """A Material Design icon by name, such as "brush". `colour` is a field of `Colours`."""
+    """A Material Design icon by name, such as "brush". `colour` is a field of `Theme`."""
     if (name, colour) not in _icons:
         _icons[name, colour] = QIcon(_ThemedIcon(name, colour))
     return _icons[name, colour]

@@ -6,7 +6,7 @@ from PIL import Image
 from PySide6.QtCore import QEvent, QSettings, Qt
 from PySide6.QtWidgets import QApplication
 
-from likewise.app.shell.window import Window
+from likewise.app.shell.window import MainWindow
 from likewise.core.project import Project
 
 from .driver import User
@@ -26,7 +26,7 @@ def new_user(qtbot, tmp_path):
     users = []
 
     def make():
-        window = Window(QSettings(str(tmp_path / "preferences.ini"), QSettings.Format.IniFormat))
+        window = MainWindow(QSettings(str(tmp_path / "preferences.ini"), QSettings.Format.IniFormat))
         window.setWindowState(Qt.WindowState.WindowNoState)
         window.resize(1366, 740)
         with qtbot.waitActive(window):

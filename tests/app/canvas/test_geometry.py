@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from likewise.app.canvas.camera import Area, Camera
 from likewise.app.canvas.shapes import LazyMask, Polygon, Raster, Stroke, resampled
+from likewise.app.state.camera import Area, Camera
 from likewise.core.arrays import Box
 
 

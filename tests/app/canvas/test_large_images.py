@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 import tifffile
 
-from likewise.app.canvas import camera
+from likewise.app.state import camera
 from likewise.core.arrays import Box
 
 SIDE = 2048

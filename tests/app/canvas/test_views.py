@@ -87,7 +87,7 @@ def test_probability_is_that_of_the_chosen_class_and_follows_the_iterations(taug
     first = taught.session.results[0]
     taught.session.show_result(first)
     taught.settle()
-    assert taught.frame.scene.result is first and not first.settled
+    assert taught.frame.request.result is first and not first.settled
     corner = taught.canvas.width() - 45, taught.canvas.height() - 27
     assert taught.canvas.grab().toImage().pixelColor(*corner).blue() < 80, "the yellow end of the colour bar"
 

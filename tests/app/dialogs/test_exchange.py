@@ -67,13 +67,13 @@ def test_an_import_shows_what_it_found_and_is_one_undoable_step(user, tmp_path):
     (tmp_path / "masks/classes.txt").write_text("<b>left</b>\nright\n")
     dialog = dialog_for(user, "Ctrl+I", ImportDialog)
     type_into(user, dialog.source, tmp_path / "nowhere")
-    assert "no such" in dialog.findings.text.toPlainText() and not dialog.go.isEnabled()
+    assert "no such" in dialog.preview.text.toPlainText() and not dialog.go.isEnabled()
     type_into(user, dialog.source, tmp_path / "masks")
-    assert "holds the value 2" in dialog.findings.text.toPlainText() and not dialog.findings.picture.isVisible()
+    assert "holds the value 2" in dialog.preview.text.toPlainText() and not dialog.preview.picture.isVisible()
     QTest.keyClick(dialog.unlabelled, Qt.Key.Key_Up)
     user.settle()
-    assert "holds the value" not in dialog.findings.text.toPlainText() and dialog.findings.picture.isVisible()
-    assert all(part in dialog.findings.text.toPlainText() for part in ("3 images", "other", "<b>left</b>"))
+    assert "holds the value" not in dialog.preview.text.toPlainText() and dialog.preview.picture.isVisible()
+    assert all(part in dialog.preview.text.toPlainText() for part in ("3 images", "other", "<b>left</b>"))
     user.press(dialog.go)
     assert np.array_equal(user.frame.shown, mask - 1) and "2.png" in user.window.banners.texts["files"]
     user.command("undo")
@@ -99,7 +99,7 @@ def test_an_exported_model_labels_another_folder_without_the_images_that_taught_
     shutil.rmtree(images)
     dialog = dialog_for(taught, "Ctrl+I", ImportDialog)
     type_into(taught, dialog.source, tmp_path / "model")
-    assert all(part in dialog.findings.text.toPlainText() for part in ("model", "classic", "grass"))
+    assert all(part in dialog.preview.text.toPlainText() for part in ("model", "classic", "grass"))
     taught.press(dialog.go)
     assert [entry.name for entry in taught.session.status.classes] == ["sky", "grass", "box"]
     assert taught.frame.shown[[10, 90], 20].tolist() == [0, 1]

@@ -19,11 +19,11 @@ def pick(user, box, text):
 def test_keys_and_clicks_step_through_the_list(user):
     order, view = user.session.order, user.bench.images.view
     user.key("A", "D", "PgDown")
-    assert user.frame.scene.image.id == order[2]
+    assert user.frame.request.image.id == order[2]
     user.key("PgUp", "A", "A")
-    assert user.frame.scene.image.id == order[0]
+    assert user.frame.request.image.id == order[0]
     user.press(view.viewport(), view.visualRect(view.model().index(3)).center())
-    assert user.frame.scene.image.id == order[3] and user.frame.rgb[70, 110, 0] > 150
+    assert user.frame.request.image.id == order[3] and user.frame.rgb[70, 110, 0] > 150
 
 
 def test_states_confidence_filters_sorts_and_progress(taught):
@@ -63,4 +63,4 @@ def test_files_added_on_disk_appear_in_natural_order_and_can_be_searched_for(use
     assert listed(user) == ["Café 10/R&D.JPG"]
     QTest.keyClick(user.bench.images.search, Qt.Key.Key_Return)
     user.settle()
-    assert user.window.windowTitle().startswith("Café 10/R&D.JPG") and user.frame.scene.image.file
+    assert user.window.windowTitle().startswith("Café 10/R&D.JPG") and user.frame.request.image.file

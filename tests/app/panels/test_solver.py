@@ -108,7 +108,7 @@ def test_the_probability_map_follows_the_iteration(taught, panel):
     settled = taught.colour_at((75, 20))
     panel.go_to(0)
     taught.settle()
-    assert taught.session.look.heat == "probability"
+    assert taught.session.display.heat == "probability"
     assert np.abs(taught.colour_at((75, 20)) - settled).max() > 10
 
 

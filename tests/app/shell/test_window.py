@@ -172,7 +172,7 @@ def test_settings_and_layout_are_remembered(user, new_user, images):
     user.close()
     user = new_user()
     user.open(images)
-    assert user.session.look.outline and user.canvas.brush == brush and colours() is DARK
+    assert user.session.display.outline and user.canvas.brush == brush and colours() is DARK
     assert user.bench.panels["View"].isVisible()
     user.command("appearance.system")
     assert colours() is LIGHT

@@ -147,7 +147,7 @@ def test_the_influence_of_a_stroke_follows_to_other_images(taught):
     taught.key("V")
     taught.click((22, 60))
     taught.key("D")
-    assert taught.session.look.heat == "influence"
+    assert taught.session.display.heat == "influence"
     assert taught.colour_at((10, 30)).sum() > taught.colour_at((90, 30)).sum() + 150
     taught.key("Esc")
-    assert taught.session.look.heat == ""
+    assert taught.session.display.heat == ""

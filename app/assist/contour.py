@@ -17,7 +17,7 @@ if TYPE_CHECKING:
 MOST_RINGS = 300
 
 
-class Traced:
+class Contour:
     """Any thread may make one."""
 
     def __init__(self, selection: Selection) -> None:

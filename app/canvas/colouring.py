@@ -1,33 +1,18 @@
-"""How the image and its labels are drawn, and the pure functions that draw them."""
+"""Pure functions that turn labels and scores into premultiplied ARGB pixels, as uint32."""
 
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cache
-from typing import Literal
 
 import numpy as np
 
 from likewise.core.classes import LabelClass
 from likewise.core.project import IGNORED
 
-Heat = Literal["", "probability", "uncertainty", "influence"]
+from ..state.display import DisplaySettings, Heat
 
 _SPECIAL = 3  # rows at the end of a colour table, which the negative labels index
-
-
-@dataclass(frozen=True)
-class Look:
-    outline: bool = False  # else filled
-    opacity: float = 0.4
-    mark_painted: bool = True
-    segments: bool = False
-    coarseness: float = 1.0
-    heat: Heat = ""
-    brightness: float = 0.0  # -1 to 1
-    contrast: float = 0.0  # -1 to 1
-    channels: tuple[int, ...] | None = None
 
 
 def adjusted(rgb: np.ndarray, brightness: float, contrast: float) -> np.ndarray:
@@ -39,13 +24,13 @@ def adjusted(rgb: np.ndarray, brightness: float, contrast: float) -> np.ndarray:
 
 
 def _packed(colours: np.ndarray, alpha: np.ndarray | float) -> np.ndarray:
-    """N×3 bytes and opacities as N premultiplied ARGB words, which Qt draws without converting."""
+    """N×3 bytes and opacities as N premultiplied ARGB pixels, which Qt draws without converting."""
     alpha = np.broadcast_to(alpha, len(colours))[:, None]
     red, green, blue, cover = np.rint(np.hstack([colours * alpha, 255 * alpha])).astype(np.uint32).T
     return cover << 24 | red << 16 | green << 8 | blue
 
 
-def word(colour: Sequence[int], alpha: float) -> np.uint32:
+def argb(colour: Sequence[int], alpha: float) -> np.uint32:
     return _packed(np.array([colour]), alpha)[0]
 
 
@@ -54,21 +39,21 @@ def class_table(classes: Sequence[LabelClass], alpha: float) -> np.ndarray:
         np.array([entry.colour for entry in classes] + [(0, 0, 0)] * _SPECIAL),
         np.array([0 if entry.hidden else alpha for entry in classes] + [0] * _SPECIAL),
     )
-    table[IGNORED] = word((60, 60, 66), alpha)
+    table[IGNORED] = argb((60, 60, 66), alpha)
     return table
 
 
-def painted_opacity(look: Look) -> float:
-    return min(look.opacity * 1.6, 1) if look.mark_painted else look.opacity
+def painted_opacity(display: DisplaySettings) -> float:
+    return min(display.opacity * 1.6, 1) if display.mark_painted else display.opacity
 
 
-def fill(shown: np.ndarray, painted: np.ndarray, classes: Sequence[LabelClass], look: Look) -> np.ndarray:
-    """ARGB words for H×W labels. Where `painted` is true they are stronger, and in outline only those are filled."""
-    words = class_table(classes, 0 if look.outline else look.opacity).take(shown, mode="wrap")
-    if look.mark_painted:
-        strong = class_table(classes, look.opacity if look.outline else painted_opacity(look))
-        words[painted] = strong.take(shown[painted], mode="wrap")
-    return words
+def fill(shown: np.ndarray, painted: np.ndarray, classes: Sequence[LabelClass], display: DisplaySettings) -> np.ndarray:
+    """ARGB pixels for H×W labels. Where `painted` is true they are stronger, and in outline only those are filled."""
+    pixels = class_table(classes, 0 if display.outline else display.opacity).take(shown, mode="wrap")
+    if display.mark_painted:
+        strong = class_table(classes, display.opacity if display.outline else painted_opacity(display))
+        pixels[painted] = strong.take(shown[painted], mode="wrap")
+    return pixels
 
 
 def edges(values: np.ndarray) -> np.ndarray:
@@ -93,38 +78,38 @@ def lines(
     held: np.ndarray,
     segments: np.ndarray | None,
     classes: Sequence[LabelClass],
-    look: Look,
+    display: DisplaySettings,
 ) -> np.ndarray:
-    """ARGB words: segments, class outlines, a white rim on paint, a dotted one on what is accepted, and hatching on
+    """ARGB pixels: segments, class outlines, a white rim on paint, a dotted one on what is accepted, and hatching on
     what is ignored. All are H×W at about the screen's resolution.
 
     Filled labels are outlined too, as a tint alone looks like another colour on dark ground than on light.
     """
-    words = np.zeros(shown.shape, np.uint32)
+    pixels = np.zeros(shown.shape, np.uint32)
     if segments is not None:
-        words[edges(segments)] = word((255, 255, 160), 0.45)
-    solid, white = class_table(classes, 1.0), word((255, 255, 255), 0.85)
-    if look.outline or not look.heat:
+        pixels[edges(segments)] = argb((255, 255, 160), 0.45)
+    solid, white = class_table(classes, 1.0), argb((255, 255, 255), 0.85)
+    if display.outline or not display.heat:
         rim = borders(shown)
-        words[rim] = class_table(classes, 1.0 if look.outline else min(2 * look.opacity, 1)).take(
+        pixels[rim] = class_table(classes, 1.0 if display.outline else min(2 * display.opacity, 1)).take(
             shown[rim], mode="wrap"
         )
     for layer, marked, dotted in ((held, held & ~painted, True), (np.where(painted, shown, -1), painted, False)):
-        if look.mark_painted and marked.any():
+        if display.mark_painted and marked.any():
             rows, columns = np.nonzero(borders(layer) & marked)
             gaps = dotted & ((rows // 3 + columns // 3) % 2 == 1)
             lit = (solid.take(shown[rows, columns], mode="wrap") > 0) & ~gaps
-            words[rows[lit], columns[lit]] = white
+            pixels[rows[lit], columns[lit]] = white
     if painted.any():
         rows, columns = np.nonzero(shown == IGNORED)
         stripe = (rows + columns) % 8 == 0
-        words[rows[stripe], columns[stripe]] = word((255, 255, 255), 0.7)
-    return words
+        pixels[rows[stripe], columns[stripe]] = argb((255, 255, 255), 0.7)
+    return pixels
 
 
 @cache
 def heat_table(kind: Heat) -> np.ndarray:
-    """256 ARGB words, from 0 to 1. Only probability covers the image where it is low."""
+    """256 ARGB pixels, from 0 to 1. Only probability covers the image where it is low."""
     import cv2
 
     colours = cv2.COLORMAP_VIRIDIS if kind == "probability" else cv2.COLORMAP_INFERNO
@@ -133,7 +118,7 @@ def heat_table(kind: Heat) -> np.ndarray:
 
 
 def heat(values: np.ndarray, kind: Heat) -> np.ndarray:
-    """ARGB words for values from 0 to 1. Negative ones, where there is no result, are clear."""
-    words = heat_table(kind).take((values * 255).astype(np.int16), mode="clip")
-    words[values < 0] = 0
-    return words
+    """ARGB pixels for values from 0 to 1. Negative ones, where there is no result, are clear."""
+    pixels = heat_table(kind).take((values * 255).astype(np.int16), mode="clip")
+    pixels[values < 0] = 0
+    return pixels

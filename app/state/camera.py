@@ -11,6 +11,9 @@ MOST_ZOOM = 64.0
 WHOLE_PIXELS = 2_200_000  # an image up to this size is read, drawn and labelled whole
 HUGE_PIXELS = 64_000_000  # the most that one Accept covers, and that is labelled ahead of batch work
 
+Place = tuple[float, float]
+"""A row and a column. The middle of the first pixel is (0.5, 0.5)."""
+
 
 @dataclass(frozen=True)
 class Area:

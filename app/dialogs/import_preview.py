@@ -31,7 +31,7 @@ def preview(entry: Entry, classes: Sequence[LabelClass]) -> QImage:
     return to_qimage(overlay(to_rgb8(entry.image[::step, ::step]), np.asarray(labels[::step, ::step]), tints))
 
 
-class Findings(QWidget):
+class ImportPreview(QWidget):
     def __init__(self) -> None:
         super().__init__()
         self.text = QTextEdit(readOnly=True, placeholderText="What is found is shown here before anything changes.")
@@ -49,7 +49,7 @@ class Findings(QWidget):
         self.setFixedHeight(PICTURE.height() + 40)
         self.tell([])
 
-    def tell(self, lines: Sequence[str], new_classes: Sequence[LabelClass] = (), trouble: str = "") -> None:
+    def tell(self, lines: Sequence[str], new_classes: Sequence[LabelClass] = (), problem: str = "") -> None:
         """Replaces all that is shown. The first line is the heading."""
         self.text.clear()
         self.picture.hide()
@@ -60,16 +60,16 @@ class Findings(QWidget):
         def write(text: str, colour: QColor | str = "", *, bold: bool = False, paragraph: bool = True) -> None:
             if paragraph and not cursor.atStart():
                 cursor.insertBlock()
-            look = QTextCharFormat()
-            look.setFontWeight(600 if bold else 400)
-            look.setForeground(QColor(colour or colours().text))
+            style = QTextCharFormat()
+            style.setFontWeight(600 if bold else 400)
+            style.setForeground(QColor(colour or colours().text))
             cursor.setBlockFormat(spaced)
-            cursor.insertText(text, look)
+            cursor.insertText(text, style)
 
         for line in lines[:1]:
             write(line, bold=True)
-        if trouble:
-            write(trouble, colours().danger)
+        if problem:
+            write(problem, colours().danger)
         for line in lines[1:]:
             write(line)
         if new_classes:

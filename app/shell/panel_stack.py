@@ -5,11 +5,11 @@ from __future__ import annotations
 from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QHBoxLayout, QScrollArea, QStackedWidget, QToolButton, QVBoxLayout, QWidget
 
+from ..panels.base import Panel
 from ..ui.widgets import icon_button, label, row
-from .base import Panel
 
 
-class Shelf(QWidget):
+class PanelStack(QWidget):
     """Each panel has a button in `tabs`. A drawer can be shut, so its owner places those where they stay in sight."""
 
     def __init__(self, *, drawer: bool) -> None:

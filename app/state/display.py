@@ -1,0 +1,19 @@
+"""How the image and its labels are shown."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+Heat = Literal["", "probability", "uncertainty", "influence"]
+
+
+@dataclass(frozen=True)
+class DisplaySettings:
+    outline: bool = False  # else filled
+    opacity: float = 0.4
+    mark_painted: bool = True
+    segments: bool = False
+    coarseness: float = 1.0
+    heat: Heat = ""
+    brightness: float = 0.0  # -1 to 1
+    contrast: float = 0.0  # -1 to 1
+    channels: tuple[int, ...] | None = None
