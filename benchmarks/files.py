@@ -1,6 +1,6 @@
 """What reading and writing files costs: many masks through a project, and one huge TIFF. Prints Markdown tables.
 
-python benchmarks/files.py DATA [--masks 1000] [--side 20000]
+python -m benchmarks DATA files [--masks 1000] [--side 20000]
 
 DATA has camvid/classes.txt and camvid/train/{images,labels}. Those pairs are repeated to make up the number.
 """

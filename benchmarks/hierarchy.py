@@ -1,6 +1,6 @@
 """Tables 1 and 2 of McAuley et al. for the `hierarchy` engine, with its learning and inference times.
 
-    python benchmarks/hierarchy.py DATA [--sets msrc21 camvid] [--features dinov2 classic] [--background] [--images N]
+    python -m benchmarks DATA hierarchy [--sets msrc21 camvid] [--features dinov2 classic] [--background] [--images N]
 
 DATA/SET holds classes.txt and train/, test/ and perhaps val/, each with images/ and labels/. Without val/, every fourth
 training image validates. The score is 1 − Hamming loss, averaged over the levels. Times are CPU time on one core,

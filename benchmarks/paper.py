@@ -1,6 +1,6 @@
 """Table 1 of Yang et al., with a row for each single switch and one for the `default` engine.
 
-    python benchmarks/paper.py DATA [--set camvid|msrc21] [--rows ROW ...] [--train N] [--test N] [--keep FILE]
+    python -m benchmarks DATA paper [--set camvid|msrc21] [--rows ROW ...] [--train N] [--test N] [--keep FILE]
 
 DATA/SET holds classes.txt, and train/ and test/ with images/ and labels/. As in the paper, CamVid is tested on its
 daylight frames, and `sign` is left out of the averages. The paper's rows share one forest and each test image's first

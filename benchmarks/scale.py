@@ -1,7 +1,7 @@
-"""What big folders and big images cost. It prints the tables of docs/scale.md and docs/clusters.md.
+"""What big folders and big images cost.
 
-python benchmarks/scale.py DATA [--rows thousand huge pixels images classes million window] [--quick] [--full]
-python benchmarks/scale.py DATA --features
+python -m benchmarks DATA scale [--rows thousand huge pixels images classes million window] [--quick] [--full]
+python -m benchmarks DATA scale --features
 
 DATA holds camvid/, aerial/ and msrc21/. Each measurement is a process of its own, with the default engine. Linux only.
 """
@@ -21,7 +21,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-import window
+from . import window
 
 Row = tuple[str, ...]
 COMMAND = ("-m", "likewise.app.cli")
@@ -70,7 +70,6 @@ def thousand(bench: Bench) -> list[Row]:
     return [
         (
             f"{count:,} fully labelled images of {480 // shrink}×{360 // shrink}",
-            "reopens and labels in 5 s; a correction at most twice as slow as with 20; under 2 GB",
             f"first labels in {first:.1f} s, settled in {settled:.1f} s;"
             f" a correction shows in {many['shows']:.2f} s and settles in {many['settles']:.1f} s"
             f" (with 20: {few['shows']:.2f} s and {few['settles']:.1f} s); {many['gb']:.1f} GB",
@@ -85,7 +84,7 @@ def huge(bench: Bench) -> list[Row]:
         run = bench.likewise(f"export {layout} --format tiff --out {layout}/out")
         right = bench.case("finish_huge", layout, side)["right"]
         measured = f"{run['gb']:.1f} GB; {run['seconds']:.0f} s; {right:.0%} of pixels right"
-        rows.append((f"a {side:,}×{side:,} TIFF, {layout}, labelled and exported", "under 3 GB", measured))
+        rows.append((f"a {side:,}×{side:,} TIFF, {layout}, labelled and exported", measured))
     return rows
 
 
@@ -94,7 +93,6 @@ def pixels(bench: Bench) -> list[Row]:
     return [
         (
             f"ten times the pixels ({one['megapixels']:.2f} and {ten['megapixels']:.1f} megapixels)",
-            "at most 11 times the time",
             f"{ten['taken'] / one['taken']:.1f} times ({one['taken']:.1f} s and {ten['taken']:.1f} s)",
         )
     ]
@@ -106,7 +104,6 @@ def images(bench: Bench) -> list[Row]:
     return [
         (
             f"ten times the images ({count} and {10 * count} of 240×180)",
-            "at most 11 times the time; flat memory",
             f"{ten['taken'] / one['taken']:.1f} times ({one['taken']:.1f} s and {ten['taken']:.1f} s);"
             f" {one['gb']:.2f} GB and {ten['gb']:.2f} GB",
         )
@@ -120,7 +117,6 @@ def classes(bench: Bench) -> list[Row]:
     return [
         (
             "150 classes, 1 megapixel: import, label, export masks and probabilities, measure",
-            "under 3 GB",
             f"{max(run['gb'] for run in runs):.1f} GB; {sum(run['seconds'] for run in runs):.0f} s in all",
         )
     ]
@@ -134,7 +130,6 @@ def million(bench: Bench) -> list[Row]:
     return [
         (
             "a million images of 480×360, estimated",
-            "none",
             f"t = {each:.2f} s, p = {1000 * planning:.2f} ms, m = {plan['bytes'] / listed / 1000:.1f} kB,"
             f" d = {run['bytes'] / count / 1000:.1f} kB; on 1, 10 and 100 workers"
             f" {hours[0]:.0f} h, {hours[1]:.1f} h and {hours[2]:.1f} h",
@@ -179,7 +174,7 @@ def main() -> None:
         if given.features:
             header = "feature", "command, small", "call, small", "command, large", "call, large"
             return show([header, ("---",) * 5, *features(data, scratch)])
-        show([("case", "target", "measured"), ("---",) * 3])
+        show([("case", "measured"), ("---",) * 2])
         for name in given.rows:
             folder = given.keep.resolve() if given.keep and name == "thousand" else scratch / name
             show(ROWS[name](Bench(data, folder, 0.1 if given.quick else 1, given.full)))

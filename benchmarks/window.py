@@ -1,6 +1,6 @@
 """How quickly the window answers while its engine is busy, and how it copes with big input.
 
-python benchmarks/window.py DATA [--scale] [--quick]
+python -m benchmarks DATA window [--scale] [--quick]
 
 DATA holds camvid/ and aerial/. Each case runs in a process of its own, with an empty feature cache, in a 1440×900
 window that is drawn off screen unless QT_QPA_PLATFORM says otherwise.
@@ -18,7 +18,7 @@ import time
 from functools import cache
 from pathlib import Path
 
-Row = tuple[str, str, str]
+Row = tuple[str, str]
 
 # The command line's own start, which prints the time when the window, or its first image, has been painted.
 START = """
@@ -77,12 +77,12 @@ def _ms(seconds: float) -> str:
 def speed_rows(data: Path, quick: bool = False) -> list[Row]:
     start, small, photo = (measure(case, data, quick) for case in ("start", "small", "photo"))
     return [
-        ("a brush move is drawn, 0.2 megapixels (95th percentile)", "16 ms", _ms(small["brush"])),
-        ("a brush move is drawn, 24 megapixels (95th percentile)", "16 ms", _ms(photo["brush"])),
-        ("the longest stall of the GUI thread", "under 100 ms", _ms(max(small["stall"], photo["stall"]))),
-        ("the same while the engine loads for the first time", "under 100 ms", _ms(small["starting"])),
-        ("the next image with its labels, prefetched (slowest of 5)", "100 ms", _ms(small["next"])),
-        ("the window is up", "1.5 s", f"{start['start']:.2f} s"),
+        ("a brush move is drawn, 0.2 megapixels (95th percentile)", _ms(small["brush"])),
+        ("a brush move is drawn, 24 megapixels (95th percentile)", _ms(photo["brush"])),
+        ("the longest stall of the GUI thread", _ms(max(small["stall"], photo["stall"]))),
+        ("the same while the engine loads for the first time", _ms(small["starting"])),
+        ("the next image with its labels, prefetched (slowest of 5)", _ms(small["next"])),
+        ("the window is up", f"{start['start']:.2f} s"),
     ]
 
 
@@ -94,29 +94,24 @@ def scale_rows(data: Path, quick: bool = False) -> list[Row]:
     return [
         (
             "a folder of 100,000 images",
-            "first image on screen in 2 s; the list scrolls and filters smoothly",
             f"{crowd['first']:.1f} s from the command, {crowd['again']:.1f} s on reopening; a scroll step"
             f" {_ms(crowd['scroll'])}, a search {_ms(crowd['filter'])}, longest stall {_ms(crowd['stall'])}",
         ),
         (
             "a 24-megapixel photo",
-            "a first overlay in 3 s; a correction shows in 300 ms",
             f"{photo['overlay']:.1f} s; {_ms(photo['correction'])}",
         ),
         (
             "a 20,000×20,000 TIFF in the window",
-            "under 3 GB; visible area first; undo and saving cost what the stroke covers",
             f"{huge['peak']:.1f} GB; shown in {huge['view']:.1f} s, a new view labelled in {huge['labelled']:.1f} s;"
             f" a stroke saved in {_ms(huge['stroke'])}, undo {_ms(huge['undo'])}, Accept {huge['accept']:.1f} s",
         ),
         (
             "150 classes in the window, 1 megapixel",
-            "under 3 GB",
             f"{classes['peak']:.1f} GB; a correction shows in {classes['correction']:.1f} s",
         ),
         (
             "2,000 strokes and image changes",
-            "no growth in memory or delay",
             f"second quarter {run['before']:.2f} GB and {_ms(run['early'])} a pair;"
             f" last quarter {run['after']:.2f} GB and {_ms(run['late'])}",
         ),
@@ -126,7 +121,7 @@ def scale_rows(data: Path, quick: bool = False) -> list[Row]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("data", type=Path)
-    parser.add_argument("--scale", action="store_true", help="the big cases, which benchmarks/scale.py also prints")
+    parser.add_argument("--scale", action="store_true", help="the big cases, which `scale` also prints")
     parser.add_argument("--quick", action="store_true", help="shrink the big cases to a tenth")
     parser.add_argument("--case", nargs=2, metavar=("NAME", "FOLDER"), help="run one case here, in an empty folder")
     arguments = parser.parse_args()
@@ -137,7 +132,7 @@ def main() -> None:
         print(json.dumps(CASES[name](arguments.data, Path(folder), 0.1 if arguments.quick else 1)), flush=True)
         os._exit(0)  # the engine is still at work
     rows = (scale_rows if arguments.scale else speed_rows)(arguments.data, arguments.quick)
-    for row in [("case", "target", "measured"), ("---",) * 3, *rows]:
+    for row in [("case", "measured"), ("---",) * 2, *rows]:
         print(f"| {' | '.join(row)} |")
 
 

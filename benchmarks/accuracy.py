@@ -13,7 +13,8 @@ from PIL import Image
 from likewise.core import read_image
 from likewise.core.metrics import calibration_error
 
-from .common import Bench, Rows, signed
+from .common import OBJECT_SETS, SETS, Bench, Rows, recorded, signed
+from .tasks import pixels
 
 BASELINES = ("forest", "boosting", "neighbours", "linear")
 STAGES = {
@@ -28,23 +29,24 @@ STAGES = {
 BANDS = np.array([[1, 0.5, 0, 0, 0], [0, 0.5, 1, 0.5, 0], [0, 0, 0, 0.5, 1]])
 
 
-def targets(bench: Bench) -> Rows:
-    """Through the command line. The baselines' scores are those recorded in targets.csv."""
-    yield "set", "task", *BASELINES, "`classic`", "`default`", "target"
-    for row in bench.table("targets.csv"):
-        with TemporaryDirectory() as folder:
-            bench.tasks.make(bench.data / row["data"], row["task"], Path(folder))
-            ours = [bench.through_command(row["data"], Path(folder), "--engine", e) for e in ("classic", "default")]
-        verdict = "" if ours[1] >= float(row["target"]) else ", missed"
-        yield row["data"], row["task"], *(row[name] for name in BASELINES), *ours, row["target"] + verdict
+def accuracy(bench: Bench) -> Rows:
+    """mIoU on each task through the command line, beside the baselines' recorded scores."""
+    baselines = {(row["data"], row["task"]): row for row in recorded("accuracy.csv")}
+    yield "set", "task", *BASELINES, f"`{bench.engine}`"
+    for name in bench.sets(SETS + OBJECT_SETS[:4]):
+        for task in bench.among(pixels.TASKS):
+            with TemporaryDirectory() as folder:
+                pixels.make(bench.data / name, task, Path(folder))
+                ours = bench.through_command(name, Path(folder))
+            yield name, task, *(baselines.get((name, task), {}).get(method, "") for method in BASELINES), ours
 
 
 def calibration(bench: Bench) -> Rows:
     yield "set", "expected calibration error on `more-full`"
-    for name in bench.sets:
+    for name in bench.sets():
         labeler, confidences, hits = bench.taught(name, "more-full"), [], []
         for path in bench.tests(name):
-            result, true = labeler.label(read_image(path)), signed(bench.tasks.truth(path))
+            result, true = labeler.label(read_image(path)), signed(pixels.truth(path))
             confidences.append(result.confidence[true >= 0])
             hits.append((result.labels == true)[true >= 0])
         yield name, f"{calibration_error(np.concatenate(confidences), np.concatenate(hits)):.3f}"
@@ -58,16 +60,16 @@ def depths(bench: Bench) -> Rows:
         "five channels": lambda rgb: np.rint(rgb @ BANDS).astype(np.uint8),
     }
     yield "set", *ways
-    for name in bench.sets:
+    for name in bench.sets():
         scores = []
         for convert in ways.values():
             with TemporaryDirectory() as folder:
-                bench.tasks.make(bench.data / name, "few-full", Path(folder))
+                pixels.make(bench.data / name, "few-full", Path(folder))
                 for path in list(Path(folder).glob("*/images/*")):
-                    pixels = convert(np.array(Image.open(path).convert("RGB")))
+                    values = convert(np.array(Image.open(path).convert("RGB")))
                     path.unlink()
-                    kind = "rgb" if pixels.shape[2] == 3 else "minisblack"
-                    tifffile.imwrite(path.with_suffix(".tif"), pixels, photometric=kind, planarconfig="contig")
+                    kind = "rgb" if values.shape[2] == 3 else "minisblack"
+                    tifffile.imwrite(path.with_suffix(".tif"), values, photometric=kind, planarconfig="contig")
                 scores.append(bench.through_command(name, Path(folder)))
         yield name, *scores
 
@@ -75,24 +77,22 @@ def depths(bench: Bench) -> Rows:
 def growth(bench: Bench) -> Rows:
     yield "camvid images taught", "mIoU on all 233 test frames"
     for count in (5, 20, 80, 367):
-        paths = bench.tasks.evenly(bench.every("camvid", "train"), count)
-        labeler = bench.taught("camvid", [(path, bench.tasks.truth(path)) for path in paths])
+        paths = pixels.evenly(bench.every("camvid", "train"), count)
+        labeler = bench.taught("camvid", [(path, pixels.truth(path)) for path in paths])
         yield count, bench.score("camvid", labeler, bench.every("camvid", "test"))
 
 
 def stages(bench: Bench) -> Rows:
     """The mean over the sets, on every third test image."""
-    yield "stages", *bench.tasks.TASKS
-    examples = {
-        (n, task): bench.tasks.training_set(bench.data / n, task) for n in bench.sets for task in bench.tasks.TASKS
-    }
+    yield "stages", *pixels.TASKS
+    examples = {(n, task): pixels.training_set(bench.data / n, task) for n in bench.sets() for task in pixels.TASKS}
     for title, settings in STAGES.items():
         scores = [
             [
                 bench.score(n, bench.taught(n, examples[n, task], settings=settings), bench.tests(n)[::3])
-                for n in bench.sets
+                for n in bench.sets()
             ]
-            for task in bench.tasks.TASKS
+            for task in pixels.TASKS
         ]
         yield title, *np.round(np.mean(scores, 1), 1)
 
@@ -100,16 +100,16 @@ def stages(bench: Bench) -> Rows:
 def agreement(bench: Bench) -> Rows:
     """A `Labeler` used as the window uses it, with a stroke made and undone, against a fresh command."""
     yield "set", "pixels that agree, %"
-    for name in bench.sets:
+    for name in bench.sets():
         path, labeler = bench.tests(name)[0], bench.taught(name, "few-strokes")
         image = read_image(path)
         deque(labeler.steps(image))
-        labeler.teach("open", image, signed(bench.tasks.strokes(bench.tasks.truth(path))))
+        labeler.teach("open", image, signed(pixels.strokes(pixels.truth(path))))
         deque(labeler.steps(image))
         labeler.forget("open")
         *_, settled = labeler.steps(image)
         with TemporaryDirectory() as folder:
-            bench.tasks.make(bench.data / name, "few-strokes", Path(folder))
+            pixels.make(bench.data / name, "few-strokes", Path(folder))
             bench.through_command(name, Path(folder))
             written = np.array(Image.open(Path(folder) / "out" / f"{path.stem}.png"))
         yield name, f"{100 * np.mean(written == settled.labels):.2f}"

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
+from importlib.util import find_spec
 from pathlib import Path
 
 import cv2
@@ -14,7 +15,9 @@ from likewise.core import Box, Labeler, read_image
 from likewise.core.assist import Click, SamSelector, Selector, SmartSelector
 from likewise.core.objects import find_blobs
 
-from .data import beside, heading, images, line, names, truth
+from ..common import Bench, Rows
+from ..tasks import pixels
+from .data import images, truth
 
 STUFF = {"building", "grass", "tree", "sky", "water", "road"}
 LEAST, MOST_CLICKS, GOAL = 500, 20, 0.85
@@ -47,7 +50,7 @@ class GrabCut(Selector):
 
 def objects(folder: Path, count: int) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
     """The image, one object drawn at random and the labelled pixels, for those of `count` test images that have one."""
-    classes, random = names(folder), np.random.default_rng(0)
+    classes, random = pixels.class_names(folder), np.random.default_rng(0)
     for path in images(folder, "test", count):
         labels = truth(path)
         if blobs := [b for b in find_blobs(labels, skip=-1) if classes[b.label] not in STUFF and b.mask.sum() >= LEAST]:
@@ -73,30 +76,28 @@ def clicks_needed(selector: Selector, wanted: np.ndarray, known: np.ndarray, box
     return MOST_CLICKS
 
 
-def measure(folder: Path, count: int, sam: bool) -> Iterator[str]:
+def clicks(bench: Bench) -> Rows:
     labeler, classic = Labeler(["object"]), Labeler(["object"], "classic")
     makers = {
         "GrabCut": GrabCut,
         "default": lambda image: SmartSelector(labeler, image),
         "`classic` engine": lambda image: SmartSelector(classic, image),
-    } | ({"SAM 2.1": SamSelector} if sam else {})
+    } | ({"SAM 2.1": SamSelector} if find_spec("transformers") else {})
     counts = defaultdict(list)
-    for image, wanted, known in objects(folder, count):
+    for image, wanted, known in objects(bench.data / "msrc21", 60):
         for name, make in makers.items():
             selector = make(image)
             counts[name].append([clicks_needed(selector, wanted, known, boxed) for boxed in (False, True)])
-    target = np.mean(counts["GrabCut"], 0).min() / 2
-    yield heading(f"{len(counts['default'])} objects", "clicks alone", "box first", "done in 3 clicks", "target")
+    yield (f"{len(counts['default'])} objects", "clicks alone", "box first", "done in 3 clicks")
     for name, spent in counts.items():
         means, quick = np.mean(spent, 0).tolist(), f"{np.mean(np.array(spent)[:, 0] <= 3):.0%}"
-        verdict = beside(f"{target:.1f}, half of GrabCut's best", min(means) <= target) if name == "default" else ""
-        yield line(name, *means, quick, verdict)
+        yield (name, *means, quick)
 
 
-def measure_time(folders: Sequence[Path]) -> Iterator[str]:
+def click_times(bench: Bench) -> Rows:
     """Wall time for up to eight clicks on six images of each set, whose features are cached as after labelling."""
     labeler, ready, answers = Labeler(["object"]), [], []
-    for path in (path for folder in folders for path in images(folder, "test", 6)):
+    for path in (path for name in bench.sets() for path in images(bench.data / name, "test", 6)):
         image = read_image(path)
         SmartSelector(labeler, image).select([(0, 0)])
         start = time.perf_counter()
@@ -108,7 +109,6 @@ def measure_time(folders: Sequence[Path]) -> Iterator[str]:
             start = time.perf_counter()
             selector.select(clicks)
             answers.append(time.perf_counter() - start)
-    yield heading("default smart click", "median, ms", "slowest, ms", "target")
+    yield ("default smart click", "median, ms", "slowest, ms")
     for name, seconds in (("getting ready, once for each image", ready), ("a click", answers)):
-        verdict = beside("100", max(seconds) <= 0.1) if seconds is answers else ""
-        yield line(name, round(1000 * np.median(seconds)), round(1000 * max(seconds)), verdict)
+        yield (name, round(1000 * np.median(seconds)), round(1000 * max(seconds)))

@@ -11,33 +11,29 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
-from PIL import Image
 
 from likewise.core import Labeler, read_image
 from likewise.core.assist import doubtful_regions
-from likewise.core.assist.common import evenly
 from likewise.core.batch import confidence_of
-from likewise.core.classes import make_classes, read_classes
+from likewise.core.classes import make_classes
 from likewise.core.metrics import Scores
 from likewise.core.project import Project
 
+from ..common import signed
+from ..tasks import pixels
+
 
 def images(folder: Path, split: str, count: int = 10**9) -> list[Path]:
-    return evenly(sorted((folder / split / "images").iterdir()), count)
-
-
-def names(folder: Path) -> list[str]:
-    return read_classes(folder / "classes.txt")
+    return pixels.evenly(sorted((folder / split / "images").iterdir()), count)
 
 
 def truth(image: Path) -> np.ndarray:
-    labels = np.array(Image.open(image.parent.parent / "labels" / f"{image.stem}.png"), np.int16)
-    return np.where(labels == 255, np.int16(-1), labels)
+    return signed(pixels.truth(image))
 
 
 def more_full(folder: Path) -> list[Path]:
     """The labelled images of the `more-full` task."""
-    return images(folder, "train", 80 if len(names(folder)) > 20 else 20)
+    return images(folder, "train", 80 if len(pixels.class_names(folder)) > 20 else 20)
 
 
 @contextmanager
@@ -48,7 +44,7 @@ def project_of(folder: Path, paths: Sequence[Path]) -> Iterator[Project]:
             shutil.copyfile(path, Path(temporary) / path.name)
         with Project(temporary) as project:
             project.add_images(path.name for path in paths)
-            project.add_classes(make_classes(names(folder)))
+            project.add_classes(make_classes(pixels.class_names(folder)))
             yield project
 
 
@@ -68,27 +64,15 @@ class Run(NamedTuple):
 
 
 @cache
-def test_run(folder: Path, taught: tuple[Path, ...], count: int) -> Run:
-    """How an engine that was taught the full masks of these images does on `count` test images."""
-    labeler, scores, marks = Labeler(names(folder)), Scores(names(folder)), []
+def test_run(folder: Path, taught: tuple[Path, ...]) -> Run:
+    """How an engine that was taught the full masks of these images does on the test images."""
+    labeler, scores, marks = Labeler(pixels.class_names(folder)), Scores(pixels.class_names(folder)), []
     for path in taught:
         labeler.teach(path.name, read_image(path), truth(path))
-    for path in images(folder, "test", count):
+    for path in pixels.test_set(folder):
         true, result = truth(path), labeler.label(read_image(path))
         scores.add(true, result.labels)
         wrong = np.ma.masked_where(true < 0, result.labels != true)
         inside = next((wrong[box.slices].compressed() for box in doubtful_regions(result)), [])
         marks.append(Mark(confidence_of(result), wrong.mean(), np.mean(inside) if len(inside) else np.nan))
     return Run(scores.summary()["miou"], marks)
-
-
-def line(*cells: object) -> str:
-    return "| " + " | ".join(f"{cell:.1f}" if isinstance(cell, float) else str(cell) for cell in cells) + " |"
-
-
-def heading(*cells: str) -> str:
-    return f"{line(*cells)}\n{'|---' * len(cells)}|"
-
-
-def beside(target: str, met: bool) -> str:
-    return f"{target}: {'met' if met else 'missed'}"

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -11,7 +10,8 @@ from scipy import ndimage
 from likewise.core.assist import find_mistakes
 from likewise.core.objects import find_blobs
 
-from .data import beside, give_masks, heading, images, line, project_of, truth
+from ..common import Bench, Rows
+from .data import give_masks, images, project_of, truth
 
 IMAGES, LEAST, SHARE = 100, 30, 0.05
 
@@ -41,15 +41,14 @@ def trial(folder: Path, seed: int) -> tuple[int, list[tuple[bool, bool, bool]]]:
     return len(regions), outcomes
 
 
-def measure(folders: Sequence[Path]) -> Iterator[str]:
-    yield heading("set", "regions", "spoilt", "found", "target", "of those apart", "of those merged", "right class")
-    for folder in folders:
+def mistakes(bench: Bench) -> Rows:
+    yield ("set", "regions", "spoilt", "found", "of those apart", "of those merged", "right class")
+    for folder in (bench.data / name for name in bench.sets(["camvid", "msrc21"])):
         outcomes, trials = [], 0
         while len(outcomes) < 60:  # a set with few regions is spoilt several times
             regions, more = trial(folder, trials)
             outcomes, trials = outcomes + more, trials + 1
         apart, found, right = np.array(outcomes).T
         counts = [f"{found[kind].sum()} of {kind.sum()}" for kind in (apart, ~apart)]
-        verdict = beside("80%", found.mean() >= 0.8) if folder.name in ("camvid", "msrc21") else ""
         spoilt = f"{trials} × {len(more)}"
-        yield line(folder.name, regions, spoilt, f"{found.mean():.0%}", verdict, *counts, f"{right[found].mean():.0%}")
+        yield (folder.name, regions, spoilt, f"{found.mean():.0%}", *counts, f"{right[found].mean():.0%}")

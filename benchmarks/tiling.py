@@ -14,13 +14,14 @@ from likewise.core import Labeler
 from likewise.core.labeling.syllabus import Syllabus
 
 from .common import Bench, Rows, signed
+from .tasks import pixels
 
 Pair = tuple[np.ndarray, np.ndarray]
 TESTS = 8  # images of each set, or all that it has
 
 
-def _pair(bench: Bench, path: Path, labels: np.ndarray | None = None, times: int = 1) -> Pair:
-    image, labels = Image.open(path).convert("RGB"), bench.tasks.truth(path) if labels is None else labels
+def _pair(path: Path, labels: np.ndarray | None = None, times: int = 1) -> Pair:
+    image, labels = Image.open(path).convert("RGB"), pixels.truth(path) if labels is None else labels
     enlarged = image.resize((image.width * times, image.height * times), Image.Resampling.BICUBIC)
     return np.array(enlarged), labels.repeat(times, 0).repeat(times, 1)
 
@@ -44,18 +45,18 @@ def _mosaic(pairs: Sequence[Pair], columns: int) -> Pair:
 def scales(bench: Bench) -> Rows:
     """`few-full`, with the working scale that `Labeler` chooses. Examples and test images are changed alike."""
     yield "set", "as they are", "enlarged 4×", "mosaics of those", "working scales"
-    for name in bench.sets:
+    for name in bench.sets():
         examples, tests = (
-            bench.tasks.training_set(bench.data / name, "few-full"),
-            bench.tasks.evenly(bench.tests(name), TESTS),
+            pixels.training_set(bench.data / name, "few-full"),
+            pixels.evenly(bench.tests(name), TESTS),
         )
         scores, chosen = [], []
         for times, joined in ((1, False), (4, False), (4, True)):
-            taught = [_pair(bench, path, labels, times) for path, labels in examples]
-            wanted = [_pair(bench, path, None, times) for path in tests]
+            taught = [_pair(path, labels, times) for path, labels in examples]
+            wanted = [_pair(path, None, times) for path in tests]
             if joined:
                 taught, wanted = [_mosaic(taught, 5)], [_mosaic(wanted, 4 if len(wanted) % 4 == 0 else 3)]
-            labeler = Labeler(bench.tasks.class_names(bench.data / name))
+            labeler = Labeler(pixels.class_names(bench.data / name))
             for index, (image, labels) in enumerate(taught):
                 labeler.teach(index, image, signed(labels))
             scores.append(bench.miou(name, ((true, labeler.label(image).labels) for image, true in wanted)))
@@ -67,8 +68,8 @@ def seams(bench: Bench) -> Rows:
     """Each set's test images in a mosaic 1,400 pixels a side, which is tiled, and then taken whole by force."""
     yield "set", "pixels that agree, %", "within 8 pixels of a tile's border, %"
     frame = Syllabus.frame
-    for name in bench.sets:
-        labeler, pairs = bench.taught(name, "few-full"), [_pair(bench, path) for path in bench.tests(name)]
+    for name in bench.sets():
+        labeler, pairs = bench.taught(name, "few-full"), [_pair(path) for path in bench.tests(name)]
         image = _mosaic((pairs * 6)[:35], 5)[0][:1400, :1400]
         tiled, border = labeler.label(image).labels, np.zeros(image.shape[:2], bool)
         for box in labeler.regions(image.shape)[1:]:

@@ -1,0 +1,1 @@
+"""How much each helper saves a simulated user."""
