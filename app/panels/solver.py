@@ -11,6 +11,7 @@ from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QListWidget, QListWidgetItem, QSizePolicy, QVBoxLayout
 
 from likewise.core.arrays import Box
+from likewise.core.engine.presets import default_settings
 
 from ..jobs.worker import Job
 from ..ui.actions import Command
@@ -37,13 +38,6 @@ SWITCHES = {
     "histograms": ("Label histograms", "Describe labels by a histogram for each cell. Off: raw label patches."),
     "evolve": ("Evolve candidates", "Swap unused candidates for better ones. Off: keep the first."),
 }
-PRESETS = {
-    "default": {"evolve": False},
-    "classic": {"evolve": False},
-    "paper": dict.fromkeys(SWITCHES, True),
-    "greedy": dict.fromkeys(SWITCHES, False),
-}
-"""The switches that each engine has, as they stand until the user moves them."""
 
 TILE, BAR = 33, 5  # pixels of a candidate's picture, and of the bar for its coefficient
 _IGNORED = QSizePolicy.Policy.Ignored  # as a size hint, so that the layout holds still while the user scrubs
@@ -158,9 +152,9 @@ class SolverPanel(Panel):
         self.about.setText(
             "The project's model sets the engine." if settings.model else ENGINES.get(settings.engine, "")
         )
-        preset = PRESETS.get(settings.engine, {})
+        preset = default_settings(settings.engine) if settings.engine in ENGINES else {}
         for name, box in self.switches.items():
-            box.setVisible(name in preset)
+            box.setVisible(isinstance(preset.get(name), bool))
             box.setEnabled(not settings.model)
             box.setChecked(bool(settings.options.get(name, preset.get(name))))
         with QSignalBlocker(self.scrubber):

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING, Any
 
 from ..errors import LikewiseError
@@ -17,23 +17,32 @@ TILED = ("default", "classic")  # the others reason about an image as a whole
 
 
 def build(name: str, setup: Setup, overrides: Mapping[str, Any]) -> tuple[Engine, Any]:
-    """An engine and its settings. Each is imported only when asked for, since its kernels take time to load."""
+    """An engine and its settings."""
+    engine, settings = _preset(name)
+    settings = _adjusted(name, settings, overrides)
+    return engine(setup, settings), settings
+
+
+def default_settings(name: str) -> dict[str, Any]:
+    """An engine's settings by name, before any override."""
+    return dataclasses.asdict(_preset(name)[1])
+
+
+def _preset(name: str) -> tuple[Callable[[Setup, Any], Engine], Any]:
+    """Each engine is imported only when asked for, since its kernels take time to load."""
     if name in TILED:
         from .default import DefaultEngine, DefaultSettings
 
-        settings = _adjusted(name, DefaultSettings(features="classic" if name == "classic" else "dinov2"), overrides)
-        return DefaultEngine(setup, settings), settings
+        return DefaultEngine, DefaultSettings(features="classic" if name == "classic" else "dinov2")
     if name in ("paper", "greedy"):
         from .paper import GreedySettings, PaperEngine, PaperSettings
 
-        settings = _adjusted(name, PaperSettings() if name == "paper" else GreedySettings(), overrides)
-        return PaperEngine(setup, settings), settings
+        return PaperEngine, PaperSettings() if name == "paper" else GreedySettings()
     if name == "hierarchy":
         from .hierarchy.engine import HierarchyEngine
         from .hierarchy.settings import HierarchySettings
 
-        settings = _adjusted(name, HierarchySettings(), overrides)
-        return HierarchyEngine(setup, settings), settings
+        return HierarchyEngine, HierarchySettings()
     raise LikewiseError(f"There is no engine {name!r}. Choose from {', '.join(ENGINES)}.")
 
 

@@ -6,7 +6,7 @@ from PySide6.QtTest import QTest
 from likewise.app.panels import solver
 from likewise.core import Labeler
 from likewise.core.engine.paper.settings import SWITCHES
-from likewise.core.engine.presets import ENGINES
+from likewise.core.engine.presets import ENGINES, default_settings
 
 BOX_EDGE = (62, 72)
 
@@ -36,7 +36,7 @@ def test_the_panel_offers_every_engine_and_knows_their_switches():
     assert tuple(solver.SWITCHES) == SWITCHES
     for engine in ENGINES:
         settings = Labeler(["a"], engine).settings
-        assert solver.PRESETS.get(engine, {}) == {name: settings[name] for name in SWITCHES if name in settings}
+        assert default_settings(engine) == settings
 
 
 def test_before_any_labels_there_is_nothing_to_scrub(user):
