@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any, NamedTuple, Protocol
 
 import numpy as np
 
 UNLABELLED = -1
+BAND_PIXELS = 2**24  # read at once from an array that may be huge
 
 Progress = Callable[[str, int, int], None]
 """Called with (what, done, total). It may raise `Cancelled`."""
@@ -16,6 +17,12 @@ Progress = Callable[[str, int, int], None]
 
 def no_progress(what: str, done: int, total: int) -> None:
     """The progress callback of callers that show none."""
+
+
+def bands(shape: tuple[int, ...]) -> Iterator[slice]:
+    """Runs of rows from top to bottom. An image of ordinary size is one run."""
+    rows = max(BAND_PIXELS // shape[1] // 256, 1) * 256
+    return (slice(top, min(top + rows, shape[0])) for top in range(0, shape[0], rows))
 
 
 class Sliceable(Protocol):

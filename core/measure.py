@@ -6,19 +6,19 @@ import csv
 import math
 from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from numbers import Number
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from .annotations import Instance, Runs, connected_regions
 from .arrays import UNLABELLED, Box, Sliceable
 from .formats.lazy import in_bands
 from .formats.output import write_file
 from .formats.plan import MAX_OUTLINED_PIXELS
 from .images import PixelSize
-from .objects import Blob, find_blobs
 
 Cell = str | int | float | None
 
@@ -113,15 +113,15 @@ def measure_image(
     return Measurements(areas, objects)
 
 
-def _blobs(labels: np.ndarray, count: int, groups: Mapping[str, Sequence[int]]) -> Iterator[Blob]:
+def _blobs(labels: np.ndarray, count: int, groups: Mapping[str, Sequence[int]]) -> Iterator[Instance]:
     """The objects of each class, and then those of each group, labelled from `count` on."""
-    yield from find_blobs(labels, skip=UNLABELLED)
+    yield from connected_regions(labels)
     for number, members in enumerate(groups.values(), count):
-        for blob in find_blobs(np.isin(labels, members).view(np.uint8), skip=0):
-            yield blob._replace(label=number)
+        for blob in connected_regions(np.isin(labels, members).view(np.uint8), [0]):
+            yield replace(blob, label=number)
 
 
-def split_blob(blob: Blob) -> list[Blob]:
+def split_blob(blob: Instance) -> list[Instance]:
     """The blob's lobes, by a watershed of the distance to its edge. Slight bumps in that distance seed none."""
     from scipy import ndimage
     from skimage.morphology import local_maxima, reconstruction
@@ -137,11 +137,7 @@ def split_blob(blob: Blob) -> list[Blob]:
     lobes = watershed(-depth, seeds, mask=depth > 0, connectivity=2)[1:-1, 1:-1]
     top, left = blob.box.top, blob.box.left
     return [
-        Blob(
-            blob.label,
-            Box(top + rows.start, left + columns.start, top + rows.stop, left + columns.stop),
-            lobes[rows, columns] == n,
-        )
+        blob.reshaped(Runs.from_mask(lobes[rows, columns] == n, top + rows.start, left + columns.start))
         for n, (rows, columns) in enumerate(ndimage.find_objects(lobes), 1)
     ]
 

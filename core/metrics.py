@@ -10,13 +10,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from .arrays import UNLABELLED, Progress, Sliceable, no_progress
+from .arrays import UNLABELLED, Progress, Sliceable, bands, no_progress
 from .classes import make_classes
 from .errors import LikewiseError
 from .formats import FORMATS, Lazy, Survey
 from .formats.found import LabelSource, check_shape
 from .formats.importing import find_labels
-from .formats.lazy import bands
 from .formats.names import pair
 from .formats.tables import given_table
 

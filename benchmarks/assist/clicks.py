@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from likewise.core import Box, Labeler, read_image
+from likewise.core.annotations import connected_regions
 from likewise.core.assist import Click, SamSelector, Selector, SmartSelector
-from likewise.core.objects import find_blobs
 
 from ..common import Bench, Rows
 from ..tasks import pixels
@@ -53,7 +53,7 @@ def objects(folder: Path, count: int) -> Iterator[tuple[np.ndarray, np.ndarray, 
     classes, random = pixels.class_names(folder), np.random.default_rng(0)
     for path in images(folder, "test", count):
         labels = truth(path)
-        if blobs := [b for b in find_blobs(labels, skip=-1) if classes[b.label] not in STUFF and b.mask.sum() >= LEAST]:
+        if blobs := [b for b in connected_regions(labels) if classes[b.label] not in STUFF and b.mask.sum() >= LEAST]:
             blob, wanted = blobs[random.integers(len(blobs))], np.zeros(labels.shape, bool)
             wanted[blob.box.slices] = blob.mask
             yield read_image(path), wanted, labels >= 0

@@ -7,8 +7,8 @@ from pathlib import Path
 import numpy as np
 from scipy import ndimage
 
+from likewise.core.annotations import connected_regions
 from likewise.core.assist import find_mistakes
-from likewise.core.objects import find_blobs
 
 from ..common import Bench, Rows
 from .data import give_masks, images, project_of, truth
@@ -22,7 +22,7 @@ def trial(folder: Path, seed: int) -> tuple[int, list[tuple[bool, bool, bool]]]:
     It is found if most of one of the first entries lies in it. They are as many as a tenth of the regions.
     """
     masks, random = {path: truth(path) for path in images(folder, "train", IMAGES)}, np.random.default_rng(seed)
-    regions = [(path, blob) for path in masks for blob in find_blobs(masks[path], skip=-1) if blob.mask.sum() >= LEAST]
+    regions = [(path, blob) for path in masks for blob in connected_regions(masks[path]) if blob.mask.sum() >= LEAST]
     spoilt = [regions[index] for index in random.permutation(len(regions))[: round(SHARE * len(regions))]]
     with project_of(folder, list(masks)) as project:
         count = len(project.classes)

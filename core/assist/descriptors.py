@@ -8,9 +8,9 @@ import zlib
 import cv2
 import numpy as np
 
+from ..annotations import Instance, connected_regions
 from ..cache import Arrays
 from ..engine.view import View
-from ..objects import Blob, find_blobs
 
 LEAST = 30  # working pixels in a region
 MOST = 500  # regions of a view: the largest
@@ -19,17 +19,17 @@ TRAITS = 11  # the descriptor's last numbers: colour, contrast, size, shape and 
 
 def describe(view: View, tokens: np.ndarray, labels: np.ndarray) -> Arrays:
     """For each region: `descriptors`, `classes`, `boxes`, and its mask for `packed_mask`. Empty without regions."""
-    found = (blob for blob in find_blobs(labels, skip=-1) if np.count_nonzero(blob.mask) >= LEAST)
-    if not (blobs := heapq.nlargest(MOST, found, key=lambda blob: np.count_nonzero(blob.mask))):
+    found = (region for region in connected_regions(labels) if region.area >= LEAST)
+    if not (regions := heapq.nlargest(MOST, found, key=lambda region: region.area)):
         return {}
     lab = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2Lab)
     contrast = lab - cv2.blur(lab, (15, 15))
     colours = np.dstack([lab, contrast, np.abs(contrast[..., 0])])
-    masks = [zlib.compress(np.packbits(blob.mask).tobytes(), 1) for blob in blobs]
+    masks = [zlib.compress(np.packbits(region.mask).tobytes(), 1) for region in regions]
     return {
-        "descriptors": np.array([_descriptor(blob, tokens, colours) for blob in blobs], np.float16),
-        "classes": np.array([blob.label for blob in blobs]),
-        "boxes": np.array([blob.box for blob in blobs]),
+        "descriptors": np.array([_descriptor(region, tokens, colours) for region in regions], np.float16),
+        "classes": np.array([region.label for region in regions]),
+        "boxes": np.array([region.box for region in regions]),
         "masks": np.frombuffer(b"".join(masks), np.uint8),
         "ends": np.cumsum([0, *map(len, masks)]),
     }
@@ -43,12 +43,12 @@ def unpacked(packed: bytes, shape: tuple[int, int]) -> np.ndarray:
     return np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=shape[0] * shape[1]).reshape(shape) > 0
 
 
-def _descriptor(blob: Blob, tokens: np.ndarray, colours: np.ndarray) -> np.ndarray:
+def _descriptor(region: Instance, tokens: np.ndarray, colours: np.ndarray) -> np.ndarray:
     """Its mean token, and then its traits."""
     (height, width), (rows, columns, depth) = colours.shape[:2], tokens.shape
-    y, x = np.nonzero(blob.mask)
+    y, x = np.nonzero(region.mask)
     size, every = np.log(len(y)), 1 + len(y) // 8000 * 2
-    y, x = y[::every] + blob.box.top, x[::every] + blob.box.left
+    y, x = y[::every] + region.box.top, x[::every] + region.box.left
     cells = np.bincount(y * rows // height * columns + x * columns // width)
     touched = np.flatnonzero(cells)
     look = (cells[touched] / len(y)) @ tokens.reshape(-1, depth)[touched]

@@ -13,15 +13,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..arrays import UNLABELLED, Box
+from ..annotations import Instance, Runs, connected_regions, outline
+from ..arrays import UNLABELLED
 from ..classes import LabelClass, clean_name
 from ..errors import BackboneUnavailable, LikewiseError
 from ..images.header import reading
-from ..objects import Blob, find_blobs
 from .found import Dataset, ImageLabels, LabelSource, check_declared, check_drawable, check_shape, counted
 from .mask_files import open_mask
 from .names import SPLIT_FOLDER
-from .outlines import outline
 from .plan import OutputFile, Plan, Unit, copy_suffix, whole_labels
 from .snapping import packed
 from .tables import background_of, category_ids, mark_background, numbered_classes, read_json, with_background
@@ -68,9 +67,9 @@ def _write(plan: Plan, units: list[tuple[int, Unit]], path: Path) -> None:
             name = unit.items[0].name if own_name else unit.stem + copy_suffix(unit)
             images.append({"id": number, "file_name": name, "height": labels.shape[0], "width": labels.shape[1]})
             if background is not None and labels.min() == UNLABELLED:
-                gaps = Blob(UNLABELLED, Box.whole(labels.shape), labels == UNLABELLED)
+                gaps = Instance(1, UNLABELLED, Runs.from_mask(labels == UNLABELLED))
                 images[-1]["unlabelled"] = _segmentation(gaps, labels.shape, "rle")
-            for blob in find_blobs(labels, skip=UNLABELLED):
+            for blob in connected_regions(labels):
                 if blob.label != background:
                     count += 1
                     annotation = {"id": count, "image_id": number, "category_id": ids[blob.label]}
@@ -86,7 +85,7 @@ def _write(plan: Plan, units: list[tuple[int, Unit]], path: Path) -> None:
         file.write("\n], " + json.dumps(rest)[1:] + "\n")
 
 
-def _shape(blob: Blob, shape: tuple[int, ...], style: str) -> Json:
+def _shape(blob: Instance, shape: tuple[int, ...], style: str) -> Json:
     return {
         "iscrowd": 0,
         "area": int(blob.mask.sum()),
@@ -95,11 +94,11 @@ def _shape(blob: Blob, shape: tuple[int, ...], style: str) -> Json:
     }
 
 
-def _segmentation(blob: Blob, shape: tuple[int, ...], style: str) -> Any:
+def _segmentation(blob: Instance, shape: tuple[int, ...], style: str) -> Any:
     from pycocotools import mask as coco_mask
 
     if style == "polygons":
-        return [outline(blob).ravel().tolist()]
+        return [outline(blob.runs).ravel().tolist()]
     height, width = shape
     columns, rows = np.nonzero(np.diff(blob.mask.T, axis=1, prepend=False, append=False))
     changes, repeats = np.unique((columns + blob.box.left) * height + rows + blob.box.top, return_counts=True)

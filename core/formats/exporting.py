@@ -7,6 +7,7 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 from ..arrays import Progress, no_progress
 from ..classes import LabelClass
@@ -40,6 +41,7 @@ def export(
     *,
     all_names: Iterable[str] = (),
     withheld: Collection[str] = (),
+    attributes: dict[str, Any] | None = None,
     progress: Progress = no_progress,
     run: Runner = _in_turn,
 ) -> Report:
@@ -47,9 +49,9 @@ def export(
 
     `all_names` are the folder's images when the items are only some of them, so that files are named the same either
     way. `withheld` are those whose labels must not be in `out`. `run` may carry out the tasks that it is given in any
-    order, in any process that sees `out`.
+    order, in any process that sees `out`. `attributes` are those of the `Survey` that the labels came from.
     """
-    plan = Plan(classes, items, Path(out), options or Options(), all_names, progress)
+    plan = Plan(classes, items, Path(out), options or Options(), all_names, progress, attributes)
     files = writer(format)(plan)
     report = Report(failed=plan.failed)
     recipe = repr((format, plan.options, [(c.name, c.colour, c.category, c.background) for c in classes]))

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from ..annotations import Instances
 from ..arrays import Progress, Sliceable
 from ..classes import LabelClass
 from ..errors import LikewiseError
@@ -23,6 +24,8 @@ _SMALL_MASK = 2**24  # pixels
 
 LabelReader = Callable[[tuple[int, int]], Sliceable]
 """Gives int16 labels. It is told the image's height and width, which some formats don't record."""
+
+ObjectReader = Callable[[tuple[int, int]], Instances]
 
 
 @dataclass(frozen=True)
@@ -90,6 +93,8 @@ class ImageLabels(NamedTuple):
     reference: str  # the image, as the source names it
     file: Path
     planes: Sequence[LabelReader]
+    objects: Sequence[ObjectReader] = ()  # for each plane, if the format tells objects apart
+    attributes: dict[str, Any] | None = None  # the image's outside ids and other fields, as JSON by format name
 
 
 @dataclass
@@ -98,6 +103,7 @@ class Dataset:
     labels: list[ImageLabels]
     notes: list[str] = field(default_factory=list)  # what can't be kept, and what was assumed
     rasters: list[str] = field(default_factory=list)  # the source's picture files that are not images to label
+    attributes: dict[str, Any] = field(default_factory=dict)  # fields of the whole set, as JSON by format name
 
 
 @dataclass(frozen=True)
@@ -109,6 +115,8 @@ class Entry:
     image: ImageSource
     source: Path
     reader: LabelReader
+    object_reader: ObjectReader | None = None
+    attributes: dict[str, Any] | None = None  # as in `ImageLabels`
 
     def read(self) -> Sliceable:
         """int16 H×W indices into the survey's classes, -1 where unlabelled. Lazy only if the image is huge."""
@@ -116,6 +124,13 @@ class Entry:
         labels = self.reader((height, width))
         check_shape(self.source, labels.shape, (height, width))
         return labels
+
+    def objects(self) -> Instances | None:
+        """The objects of the counted classes, whose pixels `read` has too. None if the format has no objects."""
+        if self.object_reader is None:
+            return None
+        objects = self.object_reader((self.image.shape[0], self.image.shape[1]))
+        return Instances(replace(each, plane=self.plane) for each in objects) if self.plane else objects
 
 
 def check_shape(source: Path, shape: Sequence[int], image_shape: Sequence[int], other: str = "the image") -> None:

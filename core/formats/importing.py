@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
+from itertools import zip_longest
 from pathlib import Path
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from ..arrays import Progress, no_progress
 from ..classes import LabelClass
@@ -31,6 +32,7 @@ class Survey:
     notes: list[str]  # what can't be kept, and what was assumed
     unmatched: list[str]  # labels that fit no image, or more than one
     not_images: list[str]  # files listed as images that are the source's masks
+    attributes: dict[str, Any] = field(default_factory=dict)  # fields of the whole set, for `export`
 
     def summary(self) -> list[str]:
         """Lines for the user to read."""
@@ -79,15 +81,16 @@ def survey(
                 Entry(name, 0, ImageSource(path), labels.file, partial(_refuse, f"{labels.file}: {problem}"))
             )
             continue
-        for number, read in enumerate(labels.planes, plane or 0):
-            entries.append(Entry(name, number, ImageSource(path, number), labels.file, read))
+        for number, (read, objects) in enumerate(zip_longest(labels.planes, labels.objects), plane or 0):
+            image = ImageSource(path, number)
+            entries.append(Entry(name, number, image, labels.file, read, objects, labels.attributes))
     if not entries:
         raise LikewiseError(
             f"{source}: none of its {format} labels ({unmatched[0]}, …) is named after an image in {folder}"
         )
     if FORMATS[format].vector:
         not_images = sorted({*not_images, *_masks_of(entries, request)})
-    return Survey(format, found.classes, entries, found.notes, unmatched, not_images)
+    return Survey(format, found.classes, entries, found.notes, unmatched, not_images, found.attributes)
 
 
 def find_labels(source: LabelSource, format: str | None) -> tuple[str, Dataset]:

@@ -15,14 +15,13 @@ from typing import Any
 import numpy as np
 from PIL import Image, ImageDraw
 
+from ..annotations import connected_regions, outline
 from ..arrays import UNLABELLED
 from ..classes import classes_text, clean_name, make_classes
 from ..errors import LikewiseError
 from ..images.header import reading
-from ..objects import find_blobs
 from .found import Dataset, ImageLabels, LabelSource, check_declared, check_drawable, counted
 from .names import stem
-from .outlines import outline
 from .plan import Item, OutputFile, Plan, copy_suffix, text_file, whole_labels, write_text
 from .tables import IGNORE, background_of, find_names, mark_background, read_json, with_background
 
@@ -58,13 +57,13 @@ def _write(item: Item, picture: str, names: list[str], background: int | None, p
     shapes = [
         {
             "label": IGNORE if blob.label == UNLABELLED else names[blob.label],
-            "points": outline(blob, inset=True).tolist(),
+            "points": outline(blob.runs, inset=True).tolist(),
             "group_id": None,
             "description": "",
             "shape_type": "polygon",
             "flags": {},
         }
-        for blob in find_blobs(labels, skip=background)
+        for blob in connected_regions(labels, [] if background is None else [background])
     ]
     height, width = labels.shape
     document = {"version": "5.0.1", "flags": {}, "shapes": shapes, "imagePath": picture, "imageData": None}

@@ -9,15 +9,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import DTypeLike
 
-from ..arrays import Box, LazyArray, Sliceable
-
-BAND_PIXELS = 2**24
-
-
-def bands(shape: tuple[int, ...]) -> Iterator[slice]:
-    """Runs of rows from top to bottom. An image of ordinary size is one run."""
-    rows = max(BAND_PIXELS // shape[1] // 256, 1) * 256
-    return (slice(top, min(top + rows, shape[0])) for top in range(0, shape[0], rows))
+from ..arrays import Box, LazyArray, Sliceable, bands
 
 
 def in_bands(array: Sliceable) -> Iterator[np.ndarray]:

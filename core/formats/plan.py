@@ -13,7 +13,8 @@ from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ..arrays import UNLABELLED, Progress, Sliceable
+from ..annotations import Instances, connected_regions
+from ..arrays import UNLABELLED, Box, Progress, Sliceable
 from ..classes import LabelClass, classes_text
 from ..errors import LikewiseError
 from ..images import ImageSource, absent
@@ -35,6 +36,8 @@ class Item:
     labels: Sliceable  # int16 H×W, negative where unlabelled
     probabilities: Sliceable | None = None  # H×W×K
     stamp: str = ""  # names what the labels were made from. A file that was made from the same is not made again.
+    objects: Callable[[], Instances | None] | None = None  # those of counted classes; `labels` has their pixels too
+    attributes: dict[str, Any] | None = None  # the image's outside ids and other fields, as `Entry` gave them
 
 
 @dataclass(frozen=True)
@@ -88,7 +91,9 @@ class Plan:
         options: Options,
         all_names: Iterable[str],
         progress: Progress,
+        attributes: dict[str, Any] | None = None,
     ) -> None:
+        self.attributes = attributes or {}
         self.classes, self.out, self.options, self.progress = list(classes), out, options, progress
         self.failed: list[str] = []
         self._files: dict[str, list[Item]] = defaultdict(list)
@@ -189,6 +194,20 @@ def whole_labels(item: Item, count: int) -> np.ndarray:
         limit = MAX_OUTLINED_PIXELS // 10**6
         raise LikewiseError(f"{item.name}: objects are outlined only up to {limit} megapixels; export it as tiff")
     return labels_of(item, count)[:, :]
+
+
+def objects_of(item: Item, labels: Sliceable, background: int | None) -> Instances:
+    """The item's objects, and after them each connected region of the rest of `labels`, but for the background."""
+    objects = (item.objects and item.objects()) or Instances()
+
+    def rest(rows: slice, columns: slice) -> np.ndarray:
+        band = np.asarray(labels[rows, columns])
+        covered = objects.numbers(Box(rows.start, columns.start, rows.stop, columns.stop)) > 0
+        return np.where(covered, np.int16(UNLABELLED), band)
+
+    skip = [UNLABELLED] if background is None else [UNLABELLED, background]
+    uncovered = Lazy(labels.shape, np.int16, rest) if objects else labels
+    return objects.updated(connected_regions(uncovered, skip, plane=item.image.plane, first_id=objects.next_id))
 
 
 def _copied_as_it_is(unit: Unit) -> bool:

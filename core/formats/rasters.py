@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from ..arrays import Box, Sliceable
+from ..arrays import BAND_PIXELS, Box, Sliceable
 from ..images.header import Header
-from .lazy import BAND_PIXELS, in_bands
+from .lazy import in_bands
 
 SOFTWARE = "Likewise"  # marks our masks, whose values are ids whatever they look like
 

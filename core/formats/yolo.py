@@ -9,14 +9,13 @@ from pathlib import Path
 
 import numpy as np
 
+from ..annotations import connected_regions, fill_polygons, outline
 from ..arrays import UNLABELLED
 from ..classes import MAX_CLASSES, classes_text, make_classes
 from ..errors import LikewiseError
 from ..images.header import reading
-from ..objects import find_blobs
 from .found import Dataset, ImageLabels, LabelSource, check_drawable, counted
 from .names import in_mask_folder, stem
-from .outlines import fill_polygon, outline
 from .plan import Item, OutputFile, Plan, text_file, whole_labels, write_text
 from .tables import background_of, find_names, nearby, read_text, read_yaml_names, with_background
 
@@ -50,9 +49,9 @@ def plan_yolo(plan: Plan) -> list[OutputFile]:
 def _write(item: Item, count: int, ids: dict[int, int], path: Path) -> None:
     labels = whole_labels(item, count)
     lines = []
-    for blob in find_blobs(labels, skip=UNLABELLED):
+    for blob in connected_regions(labels):
         if blob.label in ids:
-            shares = (outline(blob) / labels.shape[::-1]).ravel().tolist()
+            shares = (outline(blob.runs) / labels.shape[::-1]).ravel().tolist()
             lines.append(f"{ids[blob.label]} {' '.join(f'{share:.6f}' for share in shares)}\n")
     write_text(path, "".join(lines))
 
@@ -144,5 +143,6 @@ def _draw(places: Sequence[int], background: int, path: Path, shape: tuple[int, 
         label = places[number]
         if len(points) == 2:  # an object is in there somewhere, so it would be wrong to teach it as background
             points, label = points[0] + points[1] * [[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]], UNLABELLED
-        fill_polygon(labels, points * shape[::-1], label)
+        runs = fill_polygons([points * shape[::-1]], shape)
+        labels[runs.box.slices][runs.to_mask()] = label
     return labels

@@ -7,10 +7,11 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from likewise.core import arrays
 from likewise.core.arrays import Box
 from likewise.core.classes import make_classes
 from likewise.core.errors import LikewiseError
-from likewise.core.formats import Options, Output, Pieces, export, lazy, mask_reader, rasters, survey
+from likewise.core.formats import Options, Output, Pieces, export, mask_reader, rasters, survey
 from likewise.core.images import ImageSource, find_images
 from likewise.core.images.find import find_files
 
@@ -76,7 +77,7 @@ def test_a_process_killed_in_mid_write_leaves_the_old_file_and_can_run_again(tmp
 
 @pytest.mark.parametrize("format", ["masks", "tiff", "npy", "colour"])
 def test_a_huge_mask_goes_out_and_comes_back_in_pieces(format, tmp_path, items_for, ragged, monkeypatch):
-    for module, limit in ((lazy, "BAND_PIXELS"), (rasters, "BAND_PIXELS"), (mask_reader, "LAZY_PIXELS")):
+    for module, limit in ((arrays, "BAND_PIXELS"), (rasters, "BAND_PIXELS"), (mask_reader, "LAZY_PIXELS")):
         monkeypatch.setattr(module, limit, 1000)
     labels, computed = ragged(0, shape=(700, 600)), []
     boxes = Box.whole(labels.shape).tiles(300)

@@ -1,0 +1,18 @@
+"""Objects and their masks: run lengths, polygons, and conversion to and from arrays of object numbers."""
+
+from .instances import Instance, Instances
+from .masks import connected_regions, from_numbers, number_mask
+from .polygons import fill_polygons, outline, rings
+from .runs import Runs
+
+__all__ = [
+    "Instance",
+    "Instances",
+    "Runs",
+    "connected_regions",
+    "fill_polygons",
+    "from_numbers",
+    "number_mask",
+    "outline",
+    "rings",
+]
