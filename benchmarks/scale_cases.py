@@ -23,7 +23,7 @@ from likewise.core.arrays import Box
 from likewise.core.classes import classes_text, read_classes
 from likewise.core.errors import Cancelled
 from likewise.core.formats import EXPORT_FORMATS, IMPORT_FORMATS
-from likewise.core.project import Project, labeler_for, teach_from
+from likewise.core.project import Project
 
 Figures = dict[str, Any]
 Pair = tuple[np.ndarray, np.ndarray]
@@ -93,13 +93,13 @@ def reopen(_: Path, name: str) -> Figures:
     """When the first and the last result for an image come, on reopening and then after each of three strokes."""
 
     def answers() -> tuple[float, float]:
-        teach_from(project, labeler)
+        labeler, _ = owner.sync()
         times = [time.time() for _ in labeler.steps(project.open(image), fixed=project.fixed(image))]
         return times[0], times[-1]
 
     with Project(f"{name}/images") as project:
         project.refresh()
-        labeler, image = labeler_for(project), project.find("open.jpg")
+        owner, image = batch.ProjectLabeler(project), project.find("open.jpg")
         first, settled = answers()
         delays = []
         for stroke in range(3):
@@ -146,11 +146,11 @@ def finish_huge(_: Path, layout: str, side: int) -> Figures:
 def _label_timed(data: Path, folder: str, shrink: int, scale: float | None) -> Figures:
     """`label_folder` alone, after five examples are learnt and one image is labelled."""
     save_set(data, "camvid", range(5), f"{folder} examples", f"{folder} masks", shrink)
-    teacher = batch.from_examples(f"{folder} examples", f"{folder} masks", data / "camvid/classes.txt", scale=scale)
-    teacher.labeler.prepare()
-    teacher.labeler.label(pair(data, "camvid", 1400, shrink)[0])
+    supervision = batch.from_examples(f"{folder} examples", f"{folder} masks", data / "camvid/classes.txt", scale=scale)
+    supervision.labeler.prepare()
+    supervision.labeler.label(pair(data, "camvid", 1400, shrink)[0])
     start = time.perf_counter()
-    assert not batch.label_folder(teacher, folder, f"{folder} out").failed
+    assert not batch.label_folder(supervision, folder, f"{folder} out").failed
     taken = time.perf_counter() - start
     return {"taken": taken, "bytes": sum(path.stat().st_size for path in Path(f"{folder} out").iterdir())}
 
@@ -173,14 +173,14 @@ def plan_folder(data: Path, count: int) -> Figures:
             raise Cancelled
 
     save_set(data, "camvid", range(1), "one", "one mask", 8)
-    teacher = batch.from_examples("one", "one mask", data / "camvid/classes.txt", "classic", scale=1)
+    supervision = batch.from_examples("one", "one mask", data / "camvid/classes.txt", "classic", scale=1)
     Path("crowd").mkdir()
     for number in range(count):
         os.link("one/0.jpg", f"crowd/{number}.jpg")
     before = int(Path("/proc/self/statm").read_text().split()[1]) * resource.getpagesize()
     start = time.perf_counter()
     with suppress(Cancelled):
-        batch.label_folder(teacher, "crowd", "crowd out", progress=stop)
+        batch.label_folder(supervision, "crowd", "crowd out", progress=stop)
     peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * 1024
     return {"taken": time.perf_counter() - start, "bytes": peak - before}
 
@@ -212,7 +212,7 @@ def _features() -> dict[str, tuple[str, Callable[[], object]]]:
     def import_from(project: Project, source: str) -> None:
         batch.import_into(project, batch.survey_for(project, source))
 
-    def label(teach: Callable[..., batch.Teacher], out: str, *source: object) -> Callable[[], object]:
+    def label(teach: Callable[..., batch.Supervision], out: str, *source: object) -> Callable[[], object]:
         return lambda: batch.label_folder(teach(*source), "new", out)
 
     table = Path("classes.txt")

@@ -2,19 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from functools import cache, partial
+from collections.abc import Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from .arrays import Progress, no_progress
-from .batch.on_demand import naming
-from .batch.predictions import chosen_images
-from .batch.teachers import study_readable
-from .errors import BackboneUnavailable, LikewiseError
+from .batch import ProjectLabeler
+from .batch.exchange import chosen_images
+from .errors import FileError, LikewiseError, blaming
 from .formats import Output, Report
 from .measure import write_csv
-from .project import ImageInfo, LabelerOutdated, Project, labeler_for, teach_from
+from .project import ImageInfo, Project
 
 if TYPE_CHECKING:
     from .engine.hierarchy.regions import Regions
@@ -31,12 +30,12 @@ class Tagged(NamedTuple):
 class Tagger:
     """Finds the regions and tags of a project's images, whichever engine labels its pixels. It stores nothing.
 
-    `own` gives the project's present labeler. If that has another engine, a `hierarchy` one is taught beside it.
+    `own` is the project's labeler. If that has another engine, a `hierarchy` one is taught beside it.
     """
 
-    def __init__(self, project: Project, own: Callable[[], Labeler], weights: Path | None = None) -> None:
-        self.project, self.weights, self._own = project, weights, own
-        self._pair: tuple[Labeler, Labeler] | None = None
+    def __init__(self, own: ProjectLabeler) -> None:
+        self.project, self.own = own.project, own
+        self._pair: tuple[Labeler, ProjectLabeler] | None = None
 
     def regions(self, image: int) -> tuple[Regions, Sequence[str]]:
         """An image's regions, which allow what is painted in them, and the name of each label."""
@@ -60,11 +59,10 @@ class Tagger:
             else:
                 labeler = self._taught()
                 try:
-                    regions, names = self._regions(labeler, image)
-                except BackboneUnavailable:
-                    raise
-                except LikewiseError as error:
-                    failed.append(naming(info.path, error))
+                    with blaming(info.path):
+                        regions, names = self._regions(labeler, image)
+                except FileError as error:
+                    failed.append(str(error))
                 else:
                     yield Tagged(info, frozenset(names[label] for label in regions.tags()))
 
@@ -76,34 +74,18 @@ class Tagger:
         return extras["regions"], extras["regions"].hierarchy.names(labeler.classes)
 
     def _taught(self) -> Labeler:
-        while True:
-            own = self._own()
-            if self._pair is None or self._pair[0] is not own:
-                self._pair = own, own if own.engine == "hierarchy" else self._beside(own)
-            labeler = self._pair[1]
-            try:
-                teach_from(self.project, labeler)
-            except LabelerOutdated:
-                continue
-            if not labeler.keys and not (labeler is own and self.project.settings.model):
-                raise LikewiseError(
-                    f"{self.project.folder}: regions and tags are learnt from labels. Paint or import some first."
-                )
-            study_readable(labeler, self.project.open)
-            return labeler
-
-    def _beside(self, own: Labeler) -> Labeler:
-        from .labeling.labeler import Labeler
-
-        return Labeler(
-            own.classes,
-            "hierarchy",
-            settings={"features": own.settings.get("features", "classic")},
-            groups=own.groups,
-            weights=self.weights,
-            scale=self.project.settings.scale,
-            progress=own.progress,
-        )
+        own, labeler = self.own, self.own.sync()[0]
+        if not labeler.keys and not (labeler.engine == "hierarchy" and own.settings.model):
+            raise LikewiseError(
+                f"{self.project.folder}: regions and tags are learnt from labels. Paint or import some first."
+            )
+        if self._pair is None or self._pair[0] is not labeler:
+            options = {"features": labeler.settings.get("features", "classic")}
+            beside = ProjectLabeler(
+                own.project, weights=own.weights, progress=own.progress, engine="hierarchy", options=options, model=None
+            )
+            self._pair = labeler, own if labeler.engine == "hierarchy" else beside
+        return self._pair[1].fit()[0]
 
 
 def tag_names(project: Project) -> list[str]:
@@ -126,7 +108,7 @@ def tag_project(
 ) -> Report:
     """Write `tags.csv` in `out`. The project must not be edited meanwhile."""
     output, failed = Output(out, [FILE_NAME]), []
-    tagger = Tagger(project, cache(partial(labeler_for, project, weights=weights, progress=progress)), weights)
+    tagger = Tagger(ProjectLabeler(project, weights=weights, progress=progress))
     tagged = list(tagger.tag_all(failed, progress))
     with output:
         output.write(FILE_NAME, partial(write_tags, names=tag_names(project), tagged=tagged))

@@ -124,7 +124,7 @@ class MistakesPanel(Panel):
         def work(context: Context) -> list[Suspect]:
             from likewise.core.assist import find_mistakes
 
-            found = find_mistakes(context.project, context.labeler, context.progress)
+            found = find_mistakes(context.project, context.project_labeler, context.progress)
             return [suspect for suspect in found if suspect.likely != suspect.given and suspect.probability >= 0.5]
 
         def done(suspects: list[Suspect]) -> None:

@@ -125,7 +125,7 @@ class Review:
         def work(context: Context) -> str:
             from likewise.core.batch import label_all
 
-            label_all(context.project, context.labeler, context.progress)
+            label_all(context.project, context.project_labeler, context.progress)
             return context.labeler.engine
 
         return self._bench.labelling.batch("Labelling all images", work, then)

@@ -98,7 +98,7 @@ class Suggestions:
         def work(context: Context) -> list[int]:
             from likewise.core.assist import rank_images
 
-            return rank_images(context.project, context.labeler, context.progress)
+            return rank_images(context.project, context.project_labeler, context.progress)
 
         def take(ranked: list[int]) -> None:
             places = {image: place for place, image in enumerate(ranked)}

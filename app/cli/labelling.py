@@ -70,18 +70,18 @@ def label(
             cluster = stack.enter_context(Cluster(scheduler, weights))
         if examples and classes:
             chosen = {"settings": parsed(others, engine or "default"), "scale": scale, "unlabelled": unlabelled}
-            teacher = batch.from_examples(*examples, classes, engine or "default", **chosen, **shared)
+            supervision = batch.from_examples(*examples, classes, engine or "default", **chosen, **shared)
         elif project:
             opened = stack.enter_context(existing(project, read_only=True))
             configure(opened, engine, scale, others)
-            teacher = batch.from_project(opened, **shared)
+            supervision = batch.from_project(opened, **shared)
         else:
             assert model
-            teacher = batch.from_model(model, **shared)
-            if others or scale is not None or engine not in (None, teacher.labeler.engine):
-                raise BadParameter(f"a model keeps its own engine ({teacher.labeler.engine}), settings and scale")
-        for note in teacher.notes:
+            supervision = batch.from_model(model, **shared)
+            if others or scale is not None or engine not in (None, supervision.labeler.engine):
+                raise BadParameter(f"a model keeps its own engine ({supervision.labeler.engine}), settings and scale")
+        for note in supervision.notes:
             say(note)
-        say_engine(teacher.labeler, f"the workers of {scheduler}" if scheduler else "")
-        report = batch.label_folder(teacher, images, out, format, Options(grey), cluster=cluster, progress=progress)
+        say_engine(supervision.labeler, f"the workers of {scheduler}" if scheduler else "")
+        report = batch.label_folder(supervision, images, out, format, Options(grey), cluster=cluster, progress=progress)
     finish_files(report, out)

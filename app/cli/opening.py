@@ -13,13 +13,13 @@ from .console import progress_shown, say_engine
 
 if TYPE_CHECKING:
     from likewise.core.arrays import Progress
-    from likewise.core.labeling.labeler import Labeler
+    from likewise.core.batch import ProjectLabeler
     from likewise.core.project import Project
 
 
 class Work(NamedTuple):
     project: Project
-    labeler: Labeler | None
+    labeler: ProjectLabeler
     progress: Progress
     failed: list[str]  # labelled images that can't be read
 
@@ -42,8 +42,8 @@ def working_on(
 
     The labeler is taught `always`, or if a prediction is due, so that exporting finished work loads no engine.
     """
-    from likewise.core.batch.exchange import taught
-    from likewise.core.project import ProjectLocked, labeler_for
+    from likewise.core.batch import ProjectLabeler
+    from likewise.core.project import ProjectLocked
 
     with ExitStack() as stack:
         progress = stack.enter_context(progress_shown())
@@ -53,13 +53,10 @@ def working_on(
             project = stack.enter_context(existing(folder, read_only=True))
         project.refresh()
         due = not reviewed and any(info.stale and not info.problem for info in project.images(engine=engine))
-        labeler, failed = None, []
-        if project.classes and (always or due or engine):
-            labeler = labeler_for(project, engine=engine, weights=weights, progress=progress)
+        labeler = ProjectLabeler(project, engine=engine, weights=weights, progress=progress)
         if always or due:
-            labeler, failed = taught(project, labeler, progress)
-            say_engine(labeler)
-        yield Work(project, labeler, progress, failed)
+            say_engine(labeler.fit()[0])
+        yield Work(project, labeler, progress, list(labeler.unreadable.values()))
 
 
 def require_saved(project: Project) -> None:

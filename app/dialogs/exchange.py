@@ -199,20 +199,18 @@ class ExportDialog(_Dialog):
             "coco": self.coco.currentData(),
         }
         reviewed = self._reviewed_only
-        needs_engine = not reviewed or name in ("model", "probabilities")
 
         def work(context: Context) -> Report:
             from likewise.core.batch import export_project
             from likewise.core.formats import Options
 
-            labeler = context.labeler if needs_engine and context.project.classes else None
             return export_project(
                 context.project,
                 name,
                 out,
                 Options(**options),
                 reviewed_only=reviewed,
-                labeler=labeler,
+                labeler=context.project_labeler,
                 progress=context.progress,
             )
 
@@ -272,8 +270,8 @@ class ImportDialog(_Dialog):
             from likewise.core.batch import from_model, model_file, survey_for
 
             if (model := model_file(source)).suffix == ".likewise" and model.is_file():
-                teacher = from_model(model)
-                return partial(self._show_model, model, teacher.classes, teacher.labeler.engine)
+                seed = from_model(model)
+                return partial(self._show_model, model, seed.classes, seed.labeler.engine)
             found = survey_for(project, source, **options, progress=chores.progress)
             try:
                 return partial(self._show, found, preview(found.entries[0], found.classes), "")

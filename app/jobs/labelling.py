@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from likewise.core.errors import BackboneUnavailable, LikewiseError
-from likewise.core.project import ImageInfo, LabelerOutdated, Project, Source, labeler_for, teach_from
+from likewise.core.errors import LikewiseError
+from likewise.core.project import ImageInfo, Project, Source
 
 from ..state.camera import WHOLE_PIXELS, Area
 from ..state.session import Session
@@ -22,6 +22,7 @@ from .worker import Job, Priority, Worker
 
 if TYPE_CHECKING:
     from likewise.core import Labeler, Result
+    from likewise.core.batch import ProjectLabeler
 
 FALLBACK = "classic"
 SETTLE_MILLISECONDS = 150  # of a still view, before a large image is labelled there
@@ -41,7 +42,13 @@ class Context:
 
     def taught(self) -> tuple[Labeler, Source]:
         """The labeler, up to date with the project, and what to save its predictions under. Ask after each yield."""
-        return self._labelling.taught(self.project)
+        labeler, source = (owner := self.project_labeler).sync()
+        self.send(self._labelling.describe, labeler.engine, labeler.device, self._labelling.scale, owner.unavailable)
+        return labeler, source
+
+    @property
+    def project_labeler(self) -> ProjectLabeler:
+        return self._labelling.labeler_of(self.project)
 
     @property
     def labeler(self) -> Labeler:
@@ -64,9 +71,7 @@ class Labelling(QObject):
         self._visible = visible
         self._asked: Area | None = None
         self._prepared: str | None = None
-        self._labeler: Labeler | None = None  # this and the next two belong to the engine's thread
-        self._owner: tuple[Project, Path | None] | None = None
-        self._failure: tuple[str, str] | None = None  # the engine that could not be had, and why
+        self._labeler: ProjectLabeler | None = None  # it belongs to the engine's thread
         self._settle = QTimer(self, singleShot=True, interval=SETTLE_MILLISECONDS)
         self._settle.timeout.connect(self._label_if_moved)
         self._follow = QTimer(self, interval=1000)
@@ -101,7 +106,7 @@ class Labelling(QObject):
         """Try again for the backbone, from a folder or from the hub."""
 
         def forget(_: Context) -> None:
-            self._failure = self._labeler = None
+            self._labeler = None
 
         self.weights, self._prepared = folder, None
         if self.session.project:
@@ -133,33 +138,18 @@ class Labelling(QObject):
         work = partial(self._label, image=image, area=area)
         self.submit(work, self._labelled, failed=self._fail, title="Labelling", key="view", priority=priority)
 
-    def taught(self, project: Project) -> tuple[Labeler, Source]:
+    def labeler_of(self, project: Project) -> ProjectLabeler:
         """For the engine's thread alone."""
-        if self._owner != (project, self.weights):
-            self._owner, self._labeler = (project, self.weights), None
-        while True:
-            wanted = project.settings.engine
-            failure = self._failure[1] if self._failure and self._failure[0] == wanted else None
-            options = {"weights": self.weights, "progress": self.worker.progress}
-            try:
-                labeler = labeler_for(project, self._labeler, engine=FALLBACK if failure else None, **options)
-                if labeler is not self._labeler:
-                    labeler.prepare()
-                self._labeler = labeler
-                source = teach_from(project, labeler)
-            except LabelerOutdated:
-                continue
-            except BackboneUnavailable as error:
-                if failure or project.settings.model:
-                    raise
-                self._failure = wanted, str(error)
-                continue
-            self.worker.send(self._describe, labeler.engine, labeler.device, self.scale, failure)
-            return labeler, source
+        from likewise.core.batch import ProjectLabeler
+
+        if not self._labeler or (self._labeler.project, self._labeler.weights) != (project, self.weights):
+            progress = self.worker.progress
+            self._labeler = ProjectLabeler(project, weights=self.weights, fallback=FALLBACK, progress=progress)
+        return self._labeler
 
     def _start(self) -> None:
         self._prepared = None
-        self._describe("", "", None, None)
+        self.describe("", "", None, None)
 
     def _leave_image(self) -> None:
         self.worker.cancel("view")
@@ -172,40 +162,30 @@ class Labelling(QObject):
         else:
             self.session.failed.emit(error)
 
-    def _describe(self, engine: str, device: str, scale: float | None, fallback: str | None) -> None:
+    def describe(self, engine: str, device: str, scale: float | None, fallback: str | None) -> None:
         if (engine, device, scale, fallback) != (self.engine, self.device, self.scale, self.fallback):
             self.engine, self.device, self.scale, self.fallback = engine, device, scale, fallback
             self.engine_changed.emit()
 
     def _label(self, context: Context, image: OpenImage, area: Area) -> Generator[None, None, bool]:
-        from likewise.core.batch import confidence_of
-
-        assert image.file
-        project, (labeler, source) = context.project, context.taught()
-        labeler.study()
+        context.taught()
+        owner = context.project_labeler
+        labeler, source = owner.fit()
         context.progress("", 0, 0)
         context.send(self._show_scale, labeler.scale)
         # A stored prediction that is up to date is on screen already; watching it be found again would only flicker.
-        stored = not project.info(image.id, engine=labeler.engine).stale
+        stored = not owner.is_stale(image.id)
         if stored and area.huge:
             return True
-        result = None
-        steps = labeler.steps(image.file, area.box, project.fixed(image.id), step=area.step)
-        for number, result in enumerate(steps):
-            context.send(self._arrive, image, source, result, number == 0, not stored)
+        for number, result in enumerate(owner.steps(image.id, area.box, area.step)):
+            context.send(self._arrive, image, source, result, number == 0, result.settled or not stored)
             yield
-            if project.source(labeler.engine) != source:
-                return False  # a newer request is on its way, and a job that ran meanwhile may have taught the labeler
-            if area.huge and not project.info(image.id, engine=labeler.engine).stale:
-                return True  # Label all has done it meanwhile
-        if result is not None:
-            context.send(self._arrive, image, source, result, False, True)
-            if not stored and not image.large:
-                project.save_prediction(image.id, result.labels, source, confidence=confidence_of(result))
-        return True
+            if area.huge and not owner.is_stale(image.id):
+                break  # Label all has done it meanwhile
+        return context.project.source(labeler.engine) == source  # if not, a newer request is on its way
 
     def _show_scale(self, scale: float) -> None:
-        self._describe(self.engine, self.device, scale, self.fallback)
+        self.describe(self.engine, self.device, scale, self.fallback)
 
     def _arrive(self, image: OpenImage, source: Source, result: Result, first: bool, show: bool) -> None:
         session = self.session
@@ -235,7 +215,6 @@ class Labelling(QObject):
 
     def _label_ahead(self, context: Context, images: dict[int, bool]) -> None:
         """Give each image a first prediction. The small ones that map to True are also kept up to date."""
-        from likewise.core.batch import label_image
 
         def due(info: ImageInfo, image: OpenImage) -> bool:
             return info.stale and (info.confidence is None or (images[image.id] and not image.large))
@@ -247,7 +226,7 @@ class Labelling(QObject):
                 if image.file and not image.huge and due(project.info(number, engine=labeler.engine), image):
                     _prefetch(context, image)
                     if _room(min(math.prod(image.shape), WHOLE_PIXELS), source):
-                        label_image(project, labeler, source, number, context.progress)
+                        context.project_labeler.predict(number, context.progress)
                         context.send(self.session.refresh, [number])
             except LikewiseError:
                 continue  # it is named when the user comes to it

@@ -112,9 +112,9 @@ class RegionsPanel(Panel):
     def _tagger_in(self, context: Context) -> Tagger:
         from likewise.core.tags import Tagger
 
-        tagger, weights = self._tagger, self.bench.labelling.weights
-        if tagger is None or (tagger.project, tagger.weights) != (context.project, weights):
-            tagger = self._tagger = Tagger(context.project, lambda: context.labeler, weights)
+        tagger, own = self._tagger, context.project_labeler
+        if tagger is None or tagger.own is not own:
+            tagger = self._tagger = Tagger(own)
         return tagger
 
     # Regions

@@ -90,7 +90,9 @@ class TabulatedPanel(Panel):
             for done, info in enumerate(images):
                 context.progress(title, done, len(images))
                 try:
-                    if started.can_label and (left_out := label_all(project, context.labeler, images=[info.id]).failed):
+                    if started.can_label and (
+                        left_out := label_all(project, context.project_labeler, images=[info.id]).failed
+                    ):
                         raise LikewiseError(left_out[info.id])
                     answers.append(each(project, info))
                 except LikewiseError as error:

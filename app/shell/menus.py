@@ -157,7 +157,7 @@ def _label_all(bench: Workbench) -> None:
     def work(context: Context) -> Outcome:
         from likewise.core.batch import label_all
 
-        return label_all(context.project, context.labeler, context.progress)
+        return label_all(context.project, context.project_labeler, context.progress)
 
     def done(outcome: Outcome) -> None:
         if outcome.failed:

@@ -9,10 +9,11 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from ..arrays import Progress, no_progress
+from ..batch import ProjectLabeler
 from ..cache import Arrays, DiskCache, digest
 from ..errors import LikewiseError
 from ..metrics import confusion_matrix
-from ..project import LayerView, Project, labeler_for
+from ..project import LayerView, Project
 from ..project.layers import Layer
 from .common import evenly, labelled_regions
 
@@ -51,9 +52,8 @@ def estimate_accuracy(
     taught. The answer joins `accuracy_history`. Finished folds are cached, so a cancelled run carries on.
     """
     project.check_files([*project.missing(), *project.syllabus().stamps])
-    labeler = labeler_for(project, engine=engine, weights=weights, progress=progress)
     with project.steady():
-        labeler = labeler_for(project, labeler, engine=engine, weights=weights, progress=progress)  # if it is outdated
+        labeler = ProjectLabeler(project, engine=engine, weights=weights, progress=progress).new_labeler()
         truths = project.true_masks()
         views = {image: _own_labels(project, image, truths.get(image)) for image in project.syllabus().stamps}
     lessons = {}

@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 import numpy as np
 
-from ..arrays import Box, Progress, Sliceable
+from ..arrays import Box, Sliceable
 from ..engine.view import View
 from ..labeling.examples import labelled_pieces
 from ..labeling.sheet import working_labels
-from ..project import LayerView, Project, Source, keep_up, labeler_for
+from ..project import LayerView, Project
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -23,10 +23,6 @@ def evenly(items: Sequence[T], count: int) -> list[T]:
     """At most `count` of them, evenly spread."""
     count = min(count, len(items))
     return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
-
-
-def taught_labeler(project: Project, labeler: Labeler | None, progress: Progress) -> tuple[Labeler, Source]:
-    return keep_up(project, labeler or labeler_for(project, progress=progress))
 
 
 def lesson_of(project: Project, image: int) -> tuple[LayerView, str | None]:

@@ -10,11 +10,12 @@ import numpy as np
 from scipy import ndimage
 
 from ..arrays import Box, Progress, no_progress
+from ..batch import ProjectLabeler
 from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, LikewiseError
 from ..formats import Lazy
 from ..project import Change, LayerView, Project
-from .common import labelled_regions, labelled_view, lesson_of, taught_labeler
+from .common import labelled_regions, labelled_view, lesson_of
 from .descriptors import TRAITS, describe, packed_mask, unpacked
 from .patchwork import unit
 from .selection import Selection
@@ -56,12 +57,14 @@ class Suspect:
         return digest(self.image, self.box, self._codes[self.given])[:12]
 
 
-def find_mistakes(project: Project, labeler: Labeler | None = None, progress: Progress = no_progress) -> list[Suspect]:
+def find_mistakes(
+    project: Project, labeler: ProjectLabeler | Labeler | None = None, progress: Progress = no_progress
+) -> list[Suspect]:
     """Every region that teaches, the most suspect first.
 
     What is read of each image is cached, so after a fix or a cancellation only the rest is read.
     """
-    labeler, source = taught_labeler(project, labeler, progress)
+    labeler, source = ProjectLabeler.of(project, labeler, progress).sync()
     stamps, cache, features = project.syllabus().stamps, DiskCache(), labeler.feature_key
     found: list[tuple[int, Arrays]] = []
     for done, image in enumerate(stamps):

@@ -12,11 +12,12 @@ import numpy as np
 from scipy.special import softmax
 
 from ..arrays import Progress, no_progress
+from ..batch import ProjectLabeler
 from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, LikewiseError
 from ..images import ImageSource
 from ..project import LayerView, Project, State
-from .common import evenly, labelled_regions, labelled_view, lesson_of, taught_labeler
+from .common import evenly, labelled_regions, labelled_view, lesson_of
 from .patchwork import unit
 
 if TYPE_CHECKING:
@@ -31,14 +32,18 @@ GOLDEN = (5**0.5 - 1) / 2
 
 
 def rank_images(
-    project: Project, labeler: Labeler | None = None, progress: Progress = no_progress, *, pool: int = POOL
+    project: Project,
+    labeler: ProjectLabeler | Labeler | None = None,
+    progress: Progress = no_progress,
+    *,
+    pool: int = POOL,
 ) -> list[int]:
     """The ids of unlabelled images, the most instructive first. With nothing taught, the first few are varied.
 
     Each is the one that best stands for the doubtful images that neither a taught nor an earlier one stands for.
     At most `pool` images are ranked, spread over the folder. What is read of each is cached.
     """
-    labeler, _ = taught_labeler(project, labeler, progress)
+    labeler, _ = ProjectLabeler.of(project, labeler, progress).sync()
     stamps, cache, features = project.syllabus().stamps, DiskCache(), labeler.feature_key
     infos = sorted(project.images(), key=lambda info: (info.path, info.plane))
     # Any start of this order is evenly spread, and labelling an image lets just one other into the pool.

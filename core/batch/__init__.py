@@ -2,26 +2,25 @@
 
 from .exchange import PROJECT_FORMATS, check_format, export_project, import_into, survey_for
 from .folders import label_folder, require_images
-from .predictions import Outcome, confidence_of, fresh_items, label_all, label_image
+from .project_labeler import Outcome, ProjectLabeler, confidence_of, label_all
+from .supervision import MODEL_NAME, Supervision, from_examples, from_model, from_project, model_file
 from .tables import measure_project
-from .teachers import MODEL_NAME, Teacher, from_examples, from_model, from_project, model_file
 
 __all__ = [
     "MODEL_NAME",
     "PROJECT_FORMATS",
     "Outcome",
-    "Teacher",
+    "ProjectLabeler",
+    "Supervision",
     "check_format",
     "confidence_of",
     "export_project",
-    "fresh_items",
     "from_examples",
     "from_model",
     "from_project",
     "import_into",
     "label_all",
     "label_folder",
-    "label_image",
     "measure_project",
     "model_file",
     "require_images",

@@ -22,8 +22,8 @@ from ..formats.exporting import Outcome, Runner
 from ..formats.found import counted
 from ..images import ImageSource
 from ..model import load_model, model_bytes
-from .on_demand import Oracle, SharedLabeler
-from .teachers import MODEL_NAME, Teacher
+from .predictor import LocalPredictor, Predictor
+from .supervision import MODEL_NAME, Supervision
 
 try:
     from distributed import Client, KilledWorker, WorkerPlugin, as_completed, get_worker
@@ -59,16 +59,18 @@ class Cluster:
         self._client.close()
 
     @contextmanager
-    def working_for(self, teacher: Teacher, progress: Progress) -> Iterator[tuple[Oracle, Runner]]:
+    def working_for(self, supervision: Supervision, progress: Progress) -> Iterator[tuple[Predictor, Runner]]:
         """The scheduler gives what was taught to each worker once, also to those that join later."""
         name = f"likewise-{uuid.uuid4().hex}"
-        model = _Model(model_bytes(teacher.labeler, [entry.colour for entry in teacher.classes]), self._weights)
+        model = _ModelPlugin(
+            model_bytes(supervision.labeler, [entry.colour for entry in supervision.classes]), self._weights
+        )
         try:
             while not self._client.nthreads():
                 progress("Waiting for a worker", 0, 0)
                 time.sleep(0.2)
             self._client.register_plugin(model, name=name)
-            yield _OnWorker(name), self._run
+            yield _RemotePredictor(name), self._run
         except (OSError, CancelledError) as error:
             raise LikewiseError(f"The scheduler at {self.address} was lost. Run again to resume.") from error
         except ImportError as error:
@@ -94,30 +96,29 @@ class Cluster:
             )
 
 
-class _Model(WorkerPlugin):
+class _ModelPlugin(WorkerPlugin):
     """A model file's bytes, loaded by the worker's first task."""
 
     def __init__(self, content: bytes, weights: Path | None) -> None:
         self._content, self._weights = content, weights
-        self._shared: SharedLabeler | None = None
+        self._shared: LocalPredictor | None = None
 
     def setup(self, worker: Any) -> None:
         self._loading = threading.Lock()
 
-    def shared(self) -> SharedLabeler:
+    def shared(self) -> LocalPredictor:
         with self._loading:
             if self._shared is None:
                 with tempfile.TemporaryDirectory(prefix="likewise-") as folder:
                     (Path(folder) / MODEL_NAME).write_bytes(self._content)
                     labeler, _ = load_model(Path(folder) / MODEL_NAME, weights=self._weights)
-                labeler.study()
                 logging.getLogger("distributed.worker").info("Likewise labels on %s", labeler.device)
-                self._shared, self._content = SharedLabeler(labeler), b""
+                self._shared, self._content = LocalPredictor(labeler), b""
             return self._shared
 
 
 @dataclass(frozen=True)
-class _OnWorker:
+class _RemotePredictor:
     """Stands in a task for the labeler that its worker has."""
 
     name: str
@@ -128,7 +129,7 @@ class _OnWorker:
     def label(self, image: ImageSource, region: Box, fixed: Sliceable | None) -> Result:
         return self._shared().label(image, region, fixed)
 
-    def _shared(self) -> SharedLabeler:
+    def _shared(self) -> LocalPredictor:
         model = get_worker().plugins[self.name]
-        assert isinstance(model, _Model)
+        assert isinstance(model, _ModelPlugin)
         return model.shared()

@@ -12,11 +12,11 @@ from typing import TYPE_CHECKING, Any
 from ..arrays import Progress, Sliceable, no_progress
 from ..errors import LikewiseError
 from ..formats import EXPORT_FORMATS, Entry, Item, Options, Output, Report, Survey, export, survey
-from ..project import Project, keep_up, labeler_for
-from .on_demand import SharedLabeler, item_on_demand
+from ..project import ImageInfo, Project
 from .overlap import ahead
-from .predictions import Outcome, chosen_images, fresh_items
-from .teachers import MODEL_NAME, Given, require_lessons, study_readable
+from .predictor import KnownLabels, LocalPredictor, lazy_item
+from .project_labeler import Outcome, ProjectLabeler, label_all
+from .supervision import MODEL_NAME
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -72,20 +72,20 @@ def export_project(
     options: Options | None = None,
     *,
     reviewed_only: bool = False,
-    labeler: Labeler | None = None,
+    labeler: ProjectLabeler | None = None,
     progress: Progress = no_progress,
 ) -> Report:
     """Export in one of `PROJECT_FORMATS`, first redoing the predictions that are missing or stale."""
     check_format(format)
+    labeler = ProjectLabeler.of(project, labeler, progress)
     with ExitStack() as stack:
         if format in ("model", "probabilities"):
-            labeler, failed = taught(project, labeler, progress)
+            project.check_files(project.image_ids())
+            fitted, failed = labeler.fit()[0], list(labeler.unreadable.values())
             if format == "model":
-                _export_model(project, Path(out), labeler)
+                _export_model(project, Path(out), fitted)
                 return Report([MODEL_NAME], failed=failed)
-            oracle = SharedLabeler(labeler)
-            stack.callback(oracle.stop)
-            items = _with_probabilities(project, oracle, reviewed_only, failed)
+            items = _with_probabilities(project, stack.enter_context(LocalPredictor(fitted)), reviewed_only, failed)
         else:
             items, failed = fresh_items(project, labeler, progress, reviewed_only=reviewed_only)
         infos = project.images()
@@ -104,12 +104,38 @@ def check_format(format: str) -> None:
         raise LikewiseError(f"There is no export format {format!r}. Choose from {', '.join(PROJECT_FORMATS)}.")
 
 
-def taught(project: Project, labeler: Labeler | None, progress: Progress) -> tuple[Labeler, list[str]]:
-    """A labeler that has studied the project's labels, and why any labelled image could not be read."""
-    project.check_files(project.syllabus().stamps)
-    require_lessons(project)
-    labeler, _ = keep_up(project, labeler or labeler_for(project, progress=progress))
-    return labeler, list(study_readable(labeler, project.open).values())
+def fresh_items(
+    project: Project, labeler: ProjectLabeler | None, progress: Progress, *, reviewed_only: bool = False
+) -> tuple[list[Item], list[str]]:
+    """The images with their labels, none predicted before the last correction, and why any image is left out."""
+    failed: dict[int, str] = {}
+    while True:
+        chosen = [info.id for info in chosen_images(project, reviewed_only) if info.id not in failed]
+        before = project.source()
+        if reviewed_only:  # what a person approved is exported as it is
+            project.check_files(chosen)
+            failed |= {info.id: info.trouble for info in map(project.info, chosen) if info.problem}
+        else:
+            failed |= label_all(project, labeler, progress, chosen).failed
+        with project.steady():
+            if project.source() == before:
+                kept = (project.info(image) for image in chosen if image not in failed)
+                return [_item(project, info, reviewed_only) for info in kept], list(failed.values())
+
+
+def chosen_images(project: Project, reviewed_only: bool) -> list[ImageInfo]:
+    """An entry that was set aside for a new file of the same name is never chosen."""
+    current = (info for info in project.images() if project.find(info.path, info.plane) == info.id)
+    if not (chosen := [info for info in current if info.reviewed or not reviewed_only]):
+        cause = "no image is reviewed yet. Accept some first" if reviewed_only else "it has no images"
+        raise LikewiseError(f"{project.folder}: {cause}.")
+    return chosen
+
+
+def _item(project: Project, info: ImageInfo, reviewed_only: bool) -> Item:
+    labels = project.fixed(info.id) if reviewed_only else project.final_labels(info.id)
+    stamp = project.labels_stamp(info.id, predicted=not reviewed_only)
+    return Item(info.path, project.open(info.id), labels, stamp=stamp)
 
 
 def _export_model(project: Project, out: Path, labeler: Labeler) -> None:
@@ -121,17 +147,17 @@ def _export_model(project: Project, out: Path, labeler: Labeler) -> None:
         output.write(MODEL_NAME, lambda path: path.write_bytes(content))
 
 
-def _with_probabilities(project: Project, oracle: SharedLabeler, reviewed_only: bool, failed: list[str]) -> list[Item]:
+def _with_probabilities(
+    project: Project, predictor: LocalPredictor, reviewed_only: bool, failed: list[str]
+) -> list[Item]:
     """Probabilities are too big to store, so they are worked out as they are written."""
-    items, count = [], len(oracle.labeler.classes)
-    project.check_files(project.image_ids())
+    items, count = [], len(predictor.labeler.classes)
     for info in chosen_images(project, reviewed_only):
         try:
             if info.problem:
                 raise LikewiseError(info.trouble)
-            given = Given(project.fixed(info.id), project.held(info.id), "")
-            file = project.open(info.id)
-            items.append(item_on_demand(info.path, file, oracle, given, "", probabilities=count))
+            known = KnownLabels(project.fixed(info.id), project.held(info.id))
+            items.append(lazy_item(info.path, project.open(info.id), predictor, known, "", count))
         except LikewiseError as error:
             failed.append(str(error))
     return items

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from importlib.metadata import version
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -12,18 +13,18 @@ from typing import TYPE_CHECKING
 from ..arrays import Progress, no_progress
 from ..errors import LikewiseError
 from ..formats import Item, Options, Report, export
-from ..formats.exporting import Outcome, Runner
+from ..formats.exporting import Runner
 from ..images import ImageSource, find_images, open_image
-from .on_demand import Oracle, SharedLabeler, item_on_demand
 from .overlap import ahead
-from .teachers import Teacher
+from .predictor import LocalPredictor, Predictor, lazy_item
+from .supervision import Supervision
 
 if TYPE_CHECKING:
     from .cluster import Cluster
 
 
 def label_folder(
-    teacher: Teacher,
+    supervision: Supervision,
     images: Path | str,
     out: Path | str,
     format: str = "masks",
@@ -38,33 +39,31 @@ def label_folder(
     """
     if cluster and format == "coco":
         raise LikewiseError("COCO is one file, which workers can't share. Write masks, then import and export them.")
-    folder, names = _listed(Path(images), teacher)
-    recipe = f"{version('likewise')} {teacher.labeler.fingerprint}"
-    wanted = len(teacher.classes) if format == "probabilities" else 0
+    folder, names = _listed(Path(images), supervision)
+    recipe = f"{version('likewise')} {supervision.labeler.fingerprint}"
     items: list[Item] = []
-    failed = list(teacher.failed)
+    failed = list(supervision.failed)
 
-    def items_of(name: str, oracle: Oracle) -> Iterator[Item]:
+    def items_of(name: str, predictor: Predictor) -> Iterator[Item]:
         first = open_image(folder / name)
         status = first.path.stat()
         for image in (first, *(ImageSource(first.path, plane) for plane in range(1, first.planes))):
-            given = teacher.given(image)
-            stamp = f"{recipe} {status.st_size} {status.st_mtime_ns} {given and given.stamp}"
-            yield item_on_demand(name, image, oracle, given, stamp, probabilities=wanted)
+            known = supervision.known(image)
+            stamp = f"{recipe} {status.st_size} {status.st_mtime_ns} {known and known.stamp}"
+            yield lazy_item(name, image, predictor, known, stamp, len(supervision.classes))
 
-    teacher.labeler.study()
-    with cluster.working_for(teacher, progress) if cluster else _working_here(teacher) as (oracle, run):
+    with cluster.working_for(supervision, progress) if cluster else _working_here(supervision) as (predictor, run):
         for done, name in enumerate(names):
             progress("Opening images", done, len(names))
             try:
-                items += list(items_of(name, oracle))
+                items += list(items_of(name, predictor))
             except LikewiseError as error:
                 failed.append(str(error))
 
         def writing(what: str, done: int, total: int) -> None:
             progress("Labelling" if what == "Writing" else what, done, total)
 
-        report = export(format, teacher.classes, items, out, options, all_names=names, progress=writing, run=run)
+        report = export(format, supervision.classes, items, out, options, all_names=names, progress=writing, run=run)
     report.failed = list(dict.fromkeys(failed + report.failed))
     return report
 
@@ -85,27 +84,20 @@ def _none_in(images: Path) -> LikewiseError:
     return LikewiseError(f"{images}: no PNG, JPEG, TIFF, WebP or BMP images in it.")
 
 
-def _listed(images: Path, teacher: Teacher) -> tuple[Path, list[str]]:
+def _listed(images: Path, supervision: Supervision) -> tuple[Path, list[str]]:
     if images.is_file():
         return images.parent.resolve(), [images.name]
     if not images.is_dir():
         raise LikewiseError(f"{images}: no such folder.")
     folder = images.resolve()
-    names = [name for name in find_images(folder) if not teacher.not_images(folder / name)]
+    names = [name for name in find_images(folder) if not supervision.not_images(folder / name)]
     if not names:
         raise _none_in(images)
     return folder, names
 
 
 @contextmanager
-def _working_here(teacher: Teacher) -> Iterator[tuple[Oracle, Runner]]:
+def _working_here(supervision: Supervision) -> Iterator[tuple[Predictor, Runner]]:
     """Three images at once: one is read or written, one has its features computed, and one is labelled."""
-    shared = SharedLabeler(teacher.labeler)
-
-    def run(tasks: list[Callable[[], Outcome]]) -> Iterator[Outcome]:
-        return ahead(operator.call, tasks, threads=3, on_stop=shared.stop)
-
-    try:
-        yield shared, run
-    finally:
-        shared.stop()
+    with LocalPredictor(supervision.labeler) as predictor:
+        yield predictor, partial(ahead, operator.call, threads=3, on_stop=predictor.close)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from ..arrays import Progress, no_progress
 from ..errors import LikewiseError
@@ -14,10 +13,8 @@ from ..formats.plan import labels_of
 from ..measure import AreaRow, ObjectRow, measure_image, write_csv
 from ..project import Project
 from ..project.records import image_name
-from .predictions import fresh_items
-
-if TYPE_CHECKING:
-    from ..labeling.labeler import Labeler
+from .exchange import fresh_items
+from .project_labeler import ProjectLabeler
 
 
 def measure_project(
@@ -27,7 +24,7 @@ def measure_project(
     least_size: int = 1,
     split: bool = False,
     reviewed_only: bool = False,
-    labeler: Labeler | None = None,
+    labeler: ProjectLabeler | None = None,
     progress: Progress = no_progress,
 ) -> Report:
     """Write `areas.csv` and `objects.csv` in `out`, first redoing the predictions that are missing or stale."""

@@ -6,7 +6,7 @@ from .layers import BLANK, IGNORED, LayerView, over
 from .project import Project
 from .records import Change, ImageInfo, Settings, Source, State
 from .schema import FILE_NAME
-from .teaching import LabelerOutdated, keep_up, labeler_for, seed_from, teach_from
+from .seed import seed_from
 
 __all__ = [
     "BLANK",
@@ -14,7 +14,6 @@ __all__ = [
     "IGNORED",
     "Change",
     "ImageInfo",
-    "LabelerOutdated",
     "LayerView",
     "Project",
     "ProjectDamaged",
@@ -23,10 +22,7 @@ __all__ = [
     "Settings",
     "Source",
     "State",
-    "keep_up",
-    "labeler_for",
     "over",
     "restore_backup",
     "seed_from",
-    "teach_from",
 ]

@@ -5,9 +5,10 @@ import pytest
 from PIL import Image
 
 from likewise.core.arrays import Box
+from likewise.core.batch import ProjectLabeler
 from likewise.core.classes import make_classes
 from likewise.core.errors import LikewiseError
-from likewise.core.project import Project, labeler_for
+from likewise.core.project import Project
 from likewise.core.tags import Tagger, tag_project
 
 CLASSES = ["road", "car", "=bus"]
@@ -98,7 +99,7 @@ def test_nothing_is_written_without_labels_or_over_a_users_file(project):
 
 def test_a_tagger_follows_changes_to_the_groups(project):
     teach(project)
-    tagger = Tagger(project, lambda: labeler_for(project))
+    tagger = Tagger(ProjectLabeler(project))
     for group in ("vehicle", "traffic"):
         project.set_groups({group: [1, 2]})
         regions, names = tagger.regions(project.find("d.png"))

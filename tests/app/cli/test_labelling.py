@@ -153,13 +153,13 @@ def test_without_the_weights_it_stops_and_names_the_classic_engine(desk):
 
 def test_the_papers_switches_and_settings_reach_its_engine(desk, monkeypatch):
     seen = []
-    monkeypatch.setattr("likewise.core.batch.label_folder", lambda teacher, *_, **__: seen.append(teacher) or 1 / 0)
+    monkeypatch.setattr("likewise.core.batch.label_folder", lambda taught, *_, **__: seen.append(taught) or 1 / 0)
     monkeypatch.setattr(Labeler, "study", lambda _: None)
     switches = ["segments", "convex", "histograms", "evolve"]
     for switch in switches:
         desk.label("--engine", "greedy", f"--{switch}")
         desk.label("--engine", "paper", f"--no-{switch}", "--set", "strides=6,4", "--set", "smoothness=2")
-        greedy, paper = (teacher.labeler.settings for teacher in seen[-2:])
+        greedy, paper = (taught.labeler.settings for taught in seen[-2:])
         assert [name for name in switches if greedy[name]] == [name for name in switches if not paper[name]] == [switch]
         assert (paper["strides"], paper["smoothness"]) == ((6, 4), 2.0)
 

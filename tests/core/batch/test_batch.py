@@ -9,10 +9,10 @@ from PIL import Image
 from threadpoolctl import threadpool_info, threadpool_limits
 
 from likewise.core.arrays import Box
-from likewise.core.batch import export_project, from_project, label_all, label_folder
+from likewise.core.batch import ProjectLabeler, export_project, from_project, label_all, label_folder
 from likewise.core.batch.overlap import ahead
 from likewise.core.errors import Cancelled
-from likewise.core.project import IGNORED, keep_up, labeler_for
+from likewise.core.project import IGNORED
 
 
 def at(what, count, action):
@@ -52,11 +52,11 @@ def test_a_cancelled_run_keeps_what_it_did_and_the_next_does_the_rest(project):
 
 
 def test_an_interrupted_folder_resumes_to_the_same_files_and_leaves_no_thread(project, tmp_path):
-    teacher, threads = from_project(project), set(threading.enumerate())
+    supervision, threads = from_project(project), set(threading.enumerate())
     with pytest.raises(Cancelled):
-        label_folder(teacher, project.folder, tmp_path / "out", progress=at("Labelling", 3, cancel))
+        label_folder(supervision, project.folder, tmp_path / "out", progress=at("Labelling", 3, cancel))
     assert set(threading.enumerate()) <= threads
-    report = label_folder(teacher, project.folder, tmp_path / "out")
+    report = label_folder(supervision, project.folder, tmp_path / "out")
     assert (report.kept, report.written) == (["1.png", "2.png"], ["classes.txt", "3.png", "4.png", "5.png"])
     export_project(project, "masks", tmp_path / "whole")
     assert all(
@@ -88,7 +88,7 @@ def test_a_tiled_image_gets_the_same_labels_by_either_road(project, tmp_path):
     tifffile.imwrite(project.folder / "wide.tif", np.tile(mask(project.folder / "2.png"), (1, 24)), tile=(64, 64))
     project.refresh()
     project.paint(6, Box(0, 1000, 3, 1003), None, 1)
-    labeler, _ = keep_up(project, labeler_for(project))
+    labeler, _ = ProjectLabeler(project).sync()
     assert len(labeler.regions(project.shape(6))) == 3
     whole = labeler.label(project.open(6), fixed=project.fixed(6)).labels
     label_all(project, labeler, images=[6])
@@ -103,12 +103,12 @@ def test_features_are_never_computed_while_blas_changes_its_threads(project, tmp
     def threads():
         return {pool["num_threads"] for pool in threadpool_info() if "numpy" in pool["filepath"]}
 
-    teacher, seen = from_project(project), set()
-    monkeypatch.setattr(type(teacher.labeler), "prefetch", lambda *_: seen.update(threads()))
+    supervision, seen = from_project(project), set()
+    monkeypatch.setattr(type(supervision.labeler), "prefetch", lambda *_: seen.update(threads()))
     with threadpool_limits(2):
         before = threads()
-        label_folder(teacher, project.folder, tmp_path / "out"), label_all(project)
-        assert seen <= {1} and threads() == before
+        label_folder(supervision, project.folder, tmp_path / "out"), label_all(project)
+        assert seen == {1} and threads() == before
 
 
 def test_work_runs_only_just_ahead_of_its_reader():

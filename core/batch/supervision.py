@@ -6,7 +6,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -17,7 +17,9 @@ from ..errors import LikewiseError
 from ..formats import Entry, Lazy, survey
 from ..formats.lazy import in_bands
 from ..images import ImageSource
-from ..project import Project, State, labeler_for, teach_from
+from ..project import Project, State
+from .predictor import KnownLabels
+from .project_labeler import ProjectLabeler, fit_readable
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -25,19 +27,13 @@ if TYPE_CHECKING:
 MODEL_NAME = "model.likewise"
 
 
-class Given(NamedTuple):
-    """The labels that an image has already, which labelling it must keep."""
-
-    fixed: Sliceable  # what the engine is told
-    held: Sliceable  # what covers its answer: all that is not -1
-    stamp: str
-
-
 @dataclass(frozen=True)
-class Teacher:
+class Supervision:
+    """A taught labeler, with what else labelling a folder needs to know of its examples."""
+
     labeler: Labeler
     classes: Sequence[LabelClass]
-    given: Callable[[ImageSource], Given | None] = lambda _: None  # takes images with resolved folders
+    known: Callable[[ImageSource], KnownLabels | None] = lambda _: None  # takes images with resolved folders
     not_images: Callable[[Path], bool] = lambda _: False  # true of masks that lie among images
     notes: list[str] = field(default_factory=list)  # for the user to read
     failed: list[str] = field(default_factory=list)  # a line for each example that can't be read
@@ -52,7 +48,7 @@ def from_examples(
     unlabelled: int | None = None,
     progress: Progress = no_progress,
     **options: Any,
-) -> Teacher:
+) -> Supervision:
     """`labels` may be in any format that can be imported. `classes` are names, or a file of them.
 
     `options` go to `Labeler`.
@@ -65,7 +61,7 @@ def from_examples(
     listed = classes if isinstance(classes, Path) else make_classes(classes)
     found = survey(Path(labels).absolute(), folder, classes=listed, unlabelled=unlabelled, progress=progress)
     labeler = Labeler([entry.name for entry in found.classes], engine, progress=progress, **options)
-    given: dict[tuple[Path, int], Given] = {}
+    known: dict[tuple[Path, int], KnownLabels] = {}
     failed: list[str] = []
     labelled = False
     for done, entry in enumerate(found.entries):
@@ -80,74 +76,51 @@ def from_examples(
         labelled |= any(any_label for _, any_label in parts)
         mask = Lazy(entry.image.shape[:2], np.int16, partial(_read_mask, entry))
         labeler.teach((entry.name, entry.plane), entry.image, mask, stamp=stamp)
-        given[entry.image.path, entry.plane] = Given(mask, mask, stamp)
+        known[entry.image.path, entry.plane] = KnownLabels(mask, mask, stamp)
     if not labelled:
         blank = f"{labels}: no pixel of these masks is labelled, so there is nothing to learn from."
         raise LikewiseError(failed[0] if failed else blank)
-    failed += study_readable(labeler, lambda key: ImageSource(folder / key[0])).values()
+    failed += fit_readable(labeler, lambda key: ImageSource(folder / key[0])).values()
     masks = {folder / name for name in found.not_images} | {entry.source.resolve() for entry in found.entries}
 
-    def given_to(image: ImageSource) -> Given | None:
-        return given.get((image.path, image.plane))
+    def known_of(image: ImageSource) -> KnownLabels | None:
+        return known.get((image.path, image.plane))
 
-    return Teacher(labeler, found.classes, given_to, masks.__contains__, found.summary(), failed)
+    return Supervision(labeler, found.classes, known_of, masks.__contains__, found.summary(), failed)
 
 
-def from_project(project: Project, **options: Any) -> Teacher:
-    """`options` go to `labeler_for`. Keep the project open while the teacher is in use."""
+def from_project(project: Project, **options: Any) -> Supervision:
+    """`options` go to `ProjectLabeler`. Keep the project open while the answer is in use."""
 
     def name_of(path: Path) -> str:
         return path.relative_to(project.folder).as_posix() if path.is_relative_to(project.folder) else ""
 
-    def given(file: ImageSource) -> Given | None:
+    def known(file: ImageSource) -> KnownLabels | None:
         image = project.find(name_of(file.path), file.plane)
         if image is None or (info := project.info(image)).problem or info.state in (State.UNTOUCHED, State.PREDICTED):
             return None
-        return Given(project.fixed(image), project.held(image), project.labels_stamp(image, predicted=False))
+        return KnownLabels(project.fixed(image), project.held(image), project.labels_stamp(image, predicted=False))
 
     project.check_files(project.image_ids())
     if any(info.problem for info in project.images()):
         project.refresh()
-    require_lessons(project)
-    labeler = labeler_for(project, **options)
-    teach_from(project, labeler)
+    labeler = ProjectLabeler(project, **options)
     notes = [info.trouble for info in project.images() if info.problem]
-    failed = list(study_readable(labeler, project.open).values())
-    return Teacher(labeler, project.classes, given, lambda path: name_of(path) in project.excluded, notes, failed)
+    fitted, failed = labeler.fit()[0], list(labeler.unreadable.values())
+    return Supervision(fitted, project.classes, known, lambda path: name_of(path) in project.excluded, notes, failed)
 
 
-def from_model(path: Path | str, **options: Any) -> Teacher:
+def from_model(path: Path | str, **options: Any) -> Supervision:
     """`options` go to `Labeler`."""
     from ..model import load_model
 
     labeler, colours = load_model(model_file(path), **options)
-    return Teacher(labeler, [LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
+    return Supervision(labeler, [LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
 
 
 def model_file(path: Path | str) -> Path:
     """The file itself, given it or the folder that it was exported to."""
     return Path(path) / MODEL_NAME if Path(path).is_dir() else Path(path)
-
-
-def require_lessons(project: Project) -> None:
-    if not project.syllabus().stamps and not project.settings.model:
-        raise LikewiseError(f"{project.folder}: nothing is labelled yet. Paint or import some labels first.")
-
-
-def study_readable(labeler: Labeler, file_of: Callable[[Any], ImageSource]) -> dict[Any, str]:
-    """`Labeler.study`, without the images that turn out to be damaged. Returns their keys, each with the cause."""
-    failed = {}
-    while True:
-        try:
-            labeler.study()
-            return failed
-        except LikewiseError as error:
-            damaged = [key for key in labeler.keys if str(error).startswith(f"{file_of(key).path}: ")]
-            if len(damaged) in (0, len(labeler.keys)):
-                raise
-            for key in damaged:
-                labeler.forget(key)
-                failed[key] = str(error)
 
 
 @lru_cache(maxsize=1)

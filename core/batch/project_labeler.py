@@ -1,0 +1,220 @@
+"""Keeps a `Labeler` in step with a project, and the project's predictions up to date."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from dataclasses import dataclass, field, replace
+from itertools import zip_longest
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from ..arrays import UNLABELLED, Box, Progress, no_progress
+from ..errors import BackboneUnavailable, FileError, LikewiseError, blaming
+from ..images import ImageSource
+from ..project import Project, Settings, Source
+from .predictor import LocalPredictor
+
+if TYPE_CHECKING:
+    from ..labeling.labeler import Labeler
+    from ..labeling.result import Result
+
+_Recipe = tuple[list[str], dict[str, tuple[int, ...]], Settings, str | None]  # classes, groups, settings, the model
+
+
+@dataclass
+class Outcome:
+    done: list[int] = field(default_factory=list)  # image ids
+    failed: dict[int, str] = field(default_factory=dict)  # a line for each image that was left out, with the cause
+
+
+class ProjectLabeler:
+    """Use it from one thread at a time. Others may edit the project meanwhile. The labeler's keys are image ids.
+
+    `overrides` stand in for fields of the project's `Settings`; with another engine, its options don't apply.
+    `fallback` is the engine to use if the backbone can't be had.
+    """
+
+    def __init__(
+        self,
+        project: Project,
+        *,
+        weights: Path | None = None,
+        fallback: str | None = None,
+        progress: Progress = no_progress,
+        **overrides: Any,
+    ) -> None:
+        self.project, self.weights, self.progress, self._fallback = project, weights, progress, fallback
+        self._overrides = {name: value for name, value in overrides.items() if value or name != "engine"}
+        self.unreadable: dict[Any, str] = {}
+        """The labelled images that teach nothing because they can't be read, each with the cause."""
+        self._unavailable: dict[str, str] = {}
+        self._labeler: Labeler | None = None
+        self._made_from: _Recipe | None = None
+        self._stamps: dict[Any, str] = {}
+
+    @classmethod
+    def of(cls, project: Project, labeler: ProjectLabeler | Labeler | None, progress: Progress) -> ProjectLabeler:
+        """`labeler` if it is one already. A plain `Labeler` is taught the project for as long as the classes match."""
+        if isinstance(labeler, ProjectLabeler):
+            return labeler
+        self = cls(project, engine=labeler and labeler.engine, progress=progress)
+        if labeler and list(labeler.classes) == project.class_names:
+            self._labeler, self._made_from = labeler, self._recipe()
+            self._stamps = {key: "" for key in labeler.keys if isinstance(key, int)}
+        return self
+
+    @property
+    def unavailable(self) -> str | None:
+        """Why the fallback is standing in for the project's engine, if it is."""
+        return self._unavailable.get(self.project.settings.engine)
+
+    @property
+    def settings(self) -> Settings:
+        own, overrides = self.project.settings, {"engine": self._fallback} if self.unavailable else self._overrides
+        options = own.options if overrides.get("engine", own.engine) == own.engine else {}
+        return replace(own, **{"options": options, **overrides})
+
+    def new_labeler(self, recipe: _Recipe | None = None) -> Labeler:
+        """One with the project's classes, groups, settings and model, that has been taught none of its images."""
+        from ..labeling.labeler import Labeler
+        from ..model import load_model
+
+        names, groups, settings, _ = recipe or self._recipe()
+        options = {name: tuple(value) if isinstance(value, list) else value for name, value in settings.options.items()}
+        shared: dict[str, Any] = {"weights": self.weights, "progress": self.progress}
+        labeler = Labeler(names, settings.engine, settings=options, groups=groups, scale=settings.scale, **shared)
+        if settings.model:
+            labeler.seed(load_model(self.project.folder / settings.model, weights=self.weights)[0])
+        return labeler
+
+    def sync(self) -> tuple[Labeler, Source]:
+        """Teach what has changed, and forget what is gone, missing or changed on disk. No pixels are read.
+
+        Returns the labeler, a new one if the classes or settings have changed, and what to save its predictions under.
+        """
+        project = self.project
+        project.check_files([*project.missing(), *project.syllabus().stamps.keys() - self._stamps.keys()])
+        while True:
+            with project.steady():
+                if (recipe := self._recipe()) == self._made_from and (labeler := self._labeler):
+                    source, stamps = project.source(labeler.engine), project.syllabus().stamps
+                    changed = {image: project.taught(image) for image, _ in stamps.items() - self._stamps.items()}
+                    break
+            self._renew(recipe)
+        for image in self._stamps.keys() - stamps.keys():
+            labeler.forget(image)
+        for image, labels in changed.items():
+            labeler.teach(image, project.open(image), labels, stamp=stamps[image])
+        self.unreadable = {image: why for image, why in self.unreadable.items() if image in stamps.keys() - changed}
+        self._stamps = stamps
+        return labeler, source
+
+    def fit(self) -> tuple[Labeler, Source]:
+        """`sync`, and learn from it all. Raises if there is nothing to predict from."""
+        self.project.check_files(self.project.missing())
+        if not self.project.syllabus().stamps and not self.settings.model:
+            raise LikewiseError(f"{self.project.folder}: nothing is labelled yet. Paint or import some labels first.")
+        labeler, source = self.sync()
+        self.unreadable |= fit_readable(labeler, self.project.open)
+        return labeler, source
+
+    def is_stale(self, image: int) -> bool:
+        return self.project.info(image, engine=self.settings.engine).stale
+
+    def steps(self, image: int, box: Box, step: int = 1) -> Iterator[Result]:
+        """`Labeler.steps` for a part of an image. It stops early if the project's labels or settings change.
+
+        A settled result of the whole image is saved.
+        """
+        project, (labeler, source) = self.project, self.fit()
+        for result in labeler.steps(project.open(image), box, project.fixed(image), step=step):
+            yield result
+            if project.source(labeler.engine) != source:
+                return
+            if result.settled and result.labels.shape == project.shape(image) and self.is_stale(image):
+                project.save_prediction(image, result.labels, source, confidence=confidence_of(result))
+
+    def predict(self, image: int, progress: Progress = no_progress, then: int | None = None) -> None:
+        """Predict one image and save it, a region at a time. The features of `then` are computed meanwhile."""
+        project, (labeler, source) = self.project, self.fit()
+        file, total, pixels = project.open(image), 0.0, 0
+        with blaming(file.path), LocalPredictor(labeler) as predictor:
+            fixed, held, regions = project.fixed(image), project.held(image), predictor.regions(file)
+            for done, region in enumerate(regions):
+                if len(regions) > 1:
+                    progress("Labelling tiles", done, len(regions))
+                if (held[region.slices] == UNLABELLED).any():
+                    result = predictor.label(file, region, fixed, None if then is None else project.open(then))
+                    confidence, present = confidence_of(result), int(np.count_nonzero(result.labels >= 0))
+                    project.save_prediction(image, result.labels, source, box=region, confidence=confidence)
+                    total, pixels = total + present * confidence, pixels + present
+        if len(regions) > 1:
+            project.finish_prediction(image, source, total / max(pixels, 1))
+
+    def _recipe(self) -> _Recipe:
+        with self.project.steady():
+            return self.project.class_names, self.project.groups, self.settings, self.project.model_checksum
+
+    def _renew(self, recipe: _Recipe) -> None:
+        labeler = self.new_labeler(recipe)
+        try:
+            labeler.prepare()
+        except BackboneUnavailable as error:
+            if self._fallback in (None, labeler.engine) or self.settings.model:
+                raise
+            self._unavailable[labeler.engine] = str(error)
+        else:
+            self._labeler, self._made_from, self._stamps = labeler, recipe, {}
+
+
+def label_all(
+    project: Project,
+    labeler: ProjectLabeler | Labeler | None = None,
+    progress: Progress = no_progress,
+    images: Iterable[int] | None = None,
+) -> Outcome:
+    """Predict every image, or those of `images`, whose prediction is missing or stale. Each is saved when it is done.
+
+    Painted and accepted pixels never change. The project may be edited meanwhile: each image is predicted from the
+    labels of its moment.
+    """
+    labeler = ProjectLabeler.of(project, labeler, progress)
+    images = project.image_ids() if images is None else list(images)
+    project.check_files([*images, *project.syllabus().stamps])
+    infos = [project.info(image) for image in images]
+    due = [info.id for info in infos if not info.problem and labeler.is_stale(info.id)]
+    outcome = Outcome(failed={info.id: info.trouble for info in infos if info.problem})
+    for done, (image, after) in enumerate(zip_longest(due, due[1:])):
+        progress("Labelling", done, len(due))
+        labeler.fit()
+        outcome.failed |= labeler.unreadable
+        try:
+            if labeler.is_stale(image):
+                labeler.predict(image, progress, after)
+            outcome.done.append(image)
+        except FileError as error:
+            outcome.failed[image] = str(error)
+    return outcome
+
+
+def fit_readable(labeler: Labeler, file_of: Callable[[Any], ImageSource]) -> dict[Hashable, str]:
+    """`Labeler.study`, without the images that turn out to be damaged. Returns their keys, each with the cause."""
+    failed = {}
+    while True:
+        try:
+            labeler.study()
+            return failed
+        except LikewiseError as error:
+            damaged = [key for key in labeler.keys if str(error).startswith(f"{file_of(key).path}: ")]
+            if len(damaged) in (0, len(labeler.keys)):
+                raise
+            for key in damaged:
+                labeler.forget(key)
+                failed[key] = str(error)
+
+
+def confidence_of(result: Result) -> float:
+    """The mean probability of the likeliest class, over the pixels that are present."""
+    return float(result.confidence.sum(dtype=np.float64) / max(np.count_nonzero(result.labels >= 0), 1))
