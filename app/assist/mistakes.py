@@ -24,7 +24,7 @@ from .contour import Contour
 if TYPE_CHECKING:
     from likewise.core.assist import Suspect
 
-    from ..jobs.labelling import Context
+    from ..jobs.labelling import EngineContext
 
 SHOWN = 20  # rows; the next move up as these are dealt with
 SIDE = 44  # of a row's picture
@@ -121,7 +121,7 @@ class MistakesPanel(Panel):
         self.bench.show_panel(self)
         codes = self.session.status.codes
 
-        def work(context: Context) -> list[Suspect]:
+        def work(context: EngineContext) -> list[Suspect]:
             from likewise.core.assist import find_mistakes
 
             found = find_mistakes(context.project, context.project_labeler, context.progress)

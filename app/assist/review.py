@@ -14,7 +14,7 @@ from ..state.listing import by_name
 from ..ui.actions import Command
 
 if TYPE_CHECKING:
-    from ..jobs.labelling import Context
+    from ..jobs.labelling import EngineContext
 
 FILTER, SORT = "To review", "Least confident"
 KEYS = "Reviewing, the least confident first. Enter accepts an image, and Delete rejects it."
@@ -122,7 +122,7 @@ class Review:
             self._bench.say("Paint strokes of two classes first.")
             return None
 
-        def work(context: Context) -> str:
+        def work(context: EngineContext) -> str:
             from likewise.core.batch import label_all
 
             label_all(context.project, context.project_labeler, context.progress)

@@ -15,7 +15,7 @@ from ..panels.base import PanelHost
 from ..ui.actions import Command
 
 if TYPE_CHECKING:
-    from ..jobs.labelling import Context
+    from ..jobs.labelling import EngineContext
 
 SORT = "Most to teach"
 OFFERED_FROM = 20  # images in a new project, from which a varied first few are offered unasked
@@ -95,7 +95,7 @@ class Suggestions:
         bench.banners.remove("suggest")
         start = session.image_id, session.status.fingerprint
 
-        def work(context: Context) -> list[int]:
+        def work(context: EngineContext) -> list[int]:
             from likewise.core.assist import rank_images
 
             return rank_images(context.project, context.project_labeler, context.progress)

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from likewise.core.errors import BackboneUnavailable, LikewiseError
 
-COMMANDS = ("demo", "label", "import", "export", "evaluate", "measure", "tags", "settings", "status", "restore")
+from .names import COMMANDS
 
 
 def main(arguments: list[str] | None = None) -> int:

@@ -8,7 +8,8 @@ import typer
 
 from likewise.core.errors import LikewiseError
 
-from . import COMMANDS, labelling, projects, results, settings, windows
+from . import labelling, projects, results, settings, windows
+from .names import COMMANDS
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
 app.command("open", hidden=True)(windows.open_window)

@@ -36,7 +36,7 @@ if TYPE_CHECKING:
     from likewise.core.classes import LabelClass
     from likewise.core.formats import Report, Survey
 
-    from ..jobs.labelling import Context
+    from ..jobs.labelling import EngineContext
 
 
 def install(bench: Host) -> None:
@@ -200,7 +200,7 @@ class ExportDialog(_Dialog):
         }
         reviewed = self._reviewed_only
 
-        def work(context: Context) -> Report:
+        def work(context: EngineContext) -> Report:
             from likewise.core.batch import export_project
             from likewise.core.formats import Options
 

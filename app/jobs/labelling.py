@@ -31,7 +31,7 @@ RESULT_BYTES = 400 << 20  # of earlier iterations and idle work, counting a prob
 REFRESHED_LIVE = 5000  # images, up to which the list follows a batch as it runs
 
 
-class Context:
+class EngineContext:
     """What a job gets on the engine's thread."""
 
     def __init__(self, labelling: Labelling, project: Project) -> None:
@@ -83,13 +83,17 @@ class Labelling(QObject):
         session.image_changed.connect(self.relabel)
         session.training_changed.connect(self.relabel)
 
-    def submit(self, work: Callable[[Context], Any], done: Callable[[Any], object] | None = None, **more: Any) -> Job:
+    def submit(
+        self, work: Callable[[EngineContext], Any], done: Callable[[Any], object] | None = None, **more: Any
+    ) -> Job:
         """Run `work(context)` on the engine's thread. The other arguments are those of `Job`."""
         assert self.session.project
-        context = Context(self, self.session.project)
+        context = EngineContext(self, self.session.project)
         return self.worker.submit(Job(lambda: work(context), done, **more))
 
-    def batch(self, title: str, work: Callable[[Context], Any], done: Callable[[Any], object] | None = None) -> Job:
+    def batch(
+        self, title: str, work: Callable[[EngineContext], Any], done: Callable[[Any], object] | None = None
+    ) -> Job:
         """Long work that gives way to the image on screen. The image list follows what it does to the project."""
         self._follow.start()
         return self.submit(work, done, title=title, key=title, priority=Priority.BATCH, ended=self.session.refresh)
@@ -105,7 +109,7 @@ class Labelling(QObject):
     def use_weights(self, folder: Path | None) -> None:
         """Try again for the backbone, from a folder or from the hub."""
 
-        def forget(_: Context) -> None:
+        def forget(_: EngineContext) -> None:
             self._labeler = None
 
         self.weights, self._prepared = folder, None
@@ -126,7 +130,7 @@ class Labelling(QObject):
         if self._prepared != status.settings.engine:
             # A job of its own, so that a stroke doesn't cancel a download.
             self._prepared = status.settings.engine
-            self.submit(Context.taught, title="Starting the engine")
+            self.submit(EngineContext.taught, title="Starting the engine")
         if image.file is None or image.id != session.image_id:
             return
         if not status.can_label:
@@ -167,7 +171,7 @@ class Labelling(QObject):
             self.engine, self.device, self.scale, self.fallback = engine, device, scale, fallback
             self.engine_changed.emit()
 
-    def _label(self, context: Context, image: OpenImage, area: Area) -> Generator[None, None, bool]:
+    def _label(self, context: EngineContext, image: OpenImage, area: Area) -> Generator[None, None, bool]:
         context.taught()
         owner = context.project_labeler
         labeler, source = owner.fit()
@@ -213,7 +217,7 @@ class Labelling(QObject):
         job = self.submit(partial(self._label_ahead, images=images), key="ahead", priority=Priority.IDLE)
         job.ended = lambda: job.cancelled and session.refresh(images)  # it may have saved one without saying so
 
-    def _label_ahead(self, context: Context, images: dict[int, bool]) -> None:
+    def _label_ahead(self, context: EngineContext, images: dict[int, bool]) -> None:
         """Give each image a first prediction. The small ones that map to True are also kept up to date."""
 
         def due(info: ImageInfo, image: OpenImage) -> bool:
@@ -247,7 +251,7 @@ def _room(pixels: int, source: Source) -> int:
     return RESULT_BYTES // (4 * pixels * len(source.codes))
 
 
-def _prefetch(context: Context, image: OpenImage) -> None:
+def _prefetch(context: EngineContext, image: OpenImage) -> None:
     """Compute features a region at a time, giving way in between."""
     assert image.file
     labeler = context.labeler

@@ -35,7 +35,7 @@ if TYPE_CHECKING:
     from likewise.core.engine.hierarchy.regions import Regions
     from likewise.core.tags import Tagged, Tagger
 
-    from ..jobs.labelling import Context
+    from ..jobs.labelling import EngineContext
     from ..state.status import OpenImage
 
 UNTAGGED = "Tag the images to filter the list by what they contain."
@@ -109,7 +109,7 @@ class RegionsPanel(Panel):
         self.bench.labelling.worker.cancel("regions")
         self.bench.canvas.update()
 
-    def _tagger_in(self, context: Context) -> Tagger:
+    def _tagger_in(self, context: EngineContext) -> Tagger:
         from likewise.core.tags import Tagger
 
         tagger, own = self._tagger, context.project_labeler
@@ -119,7 +119,7 @@ class RegionsPanel(Panel):
 
     # Regions
 
-    def _find(self, context: Context, image: OpenImage) -> ImageRegions:
+    def _find(self, context: EngineContext, image: OpenImage) -> ImageRegions:
         return ImageRegions(image, *self._tagger_in(context).regions(image.id))
 
     def _refuse(self, error: Exception) -> None:
@@ -179,7 +179,7 @@ class RegionsPanel(Panel):
         """Tag every image from the labels as they now stand, and write the tags to `path` if it is given."""
         self.bench.show_panel(self)
 
-        def work(context: Context) -> Generator[None, None, tuple[str, list[str], list[Tagged], list[str]]]:
+        def work(context: EngineContext) -> Generator[None, None, tuple[str, list[str], list[Tagged], list[str]]]:
             from likewise.core.tags import tag_names, write_tags
 
             project = context.project

@@ -19,7 +19,7 @@ from .grid import DataTable
 if TYPE_CHECKING:
     from likewise.core.project import ImageInfo, Project
 
-    from ..jobs.labelling import Context
+    from ..jobs.labelling import EngineContext
 
 T = TypeVar("T")
 
@@ -83,7 +83,7 @@ class TabulatedPanel(Panel):
         """Redoes stale predictions, calls `each` on the engine's thread, and hands its answers to `show`."""
         started = self.session.status
 
-        def work(context: Context) -> Generator[None, None, tuple[list[T], list[str]]]:
+        def work(context: EngineContext) -> Generator[None, None, tuple[list[T], list[str]]]:
             from likewise.core.batch import label_all
 
             project, answers, failed = context.project, [], []

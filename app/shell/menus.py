@@ -14,7 +14,7 @@ from likewise.core.project import Project
 
 from ..dialogs.exchange import announce
 from ..dialogs.opening import Opener
-from ..jobs.labelling import Context
+from ..jobs.labelling import EngineContext
 from ..ui.actions import Command
 from ..ui.theme import APPEARANCES, apply_theme
 from ..ui.widgets import menu_text
@@ -154,7 +154,7 @@ def _label_all(bench: Workbench) -> None:
         bench.say("Paint strokes of two classes first.")
         return
 
-    def work(context: Context) -> Outcome:
+    def work(context: EngineContext) -> Outcome:
         from likewise.core.batch import label_all
 
         return label_all(context.project, context.project_labeler, context.progress)

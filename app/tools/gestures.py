@@ -14,7 +14,7 @@ from ..canvas.frames import CanvasFrame
 from ..canvas.shapes import LazyMask, Raster, Shape, Without, resampled
 from ..canvas.widget import Canvas, Ink
 from ..dialogs.host import Host
-from ..jobs.labelling import Context
+from ..jobs.labelling import EngineContext
 from ..state.camera import HUGE_PIXELS, Area
 
 
@@ -87,7 +87,7 @@ class Gestures:
 
             self._session.edit(change, lambda _: then())
 
-        def label(context: Context) -> tuple[np.ndarray, tuple[int, ...]]:
+        def label(context: EngineContext) -> tuple[np.ndarray, tuple[int, ...]]:
             """What is on screen is coarser than the image, so the labels are needed again in full."""
             assert image.file
             project, (labeler, source) = context.project, context.taught()

@@ -1,0 +1,3 @@
+"""The commands' names, which tell them from a folder before the parser is loaded."""
+
+COMMANDS = ("demo", "label", "import", "export", "evaluate", "measure", "tags", "settings", "status", "restore")
