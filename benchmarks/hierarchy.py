@@ -26,8 +26,9 @@ from likewise.core.engine.hierarchy.labels import LabelHierarchy
 from likewise.core.engine.hierarchy.lessons import lesson_from_labels
 from likewise.core.engine.hierarchy.model import Effort, Model
 from likewise.core.engine.hierarchy.quadtree import QuadTree
-from likewise.core.engine.hierarchy.settings import FEATURE_SETS, VARIANTS, HierarchySettings
+from likewise.core.engine.hierarchy.settings import VARIANTS, HierarchySettings
 from likewise.core.engine.hierarchy.truth import level_scores
+from likewise.core.features.backbone import BACKBONES
 
 SPLITS = ("Training", "Validation", "Testing")
 NO_TREE = "no tree"  # not in the paper: equal weights on all the node features, and each region alone
@@ -139,7 +140,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("data", type=Path)
     parser.add_argument("--sets", nargs="+", default=["msrc21", "camvid"])
-    parser.add_argument("--features", nargs="+", choices=FEATURE_SETS, default=FEATURE_SETS)
+    parser.add_argument("--features", nargs="+", choices=BACKBONES, default=BACKBONES)
     parser.add_argument("--background", action="store_true", help="take unlabelled pixels to hold no class, as in VOC")
     parser.add_argument("--images", type=int, help="use at most this many images of each split")
     args = parser.parse_args()

@@ -31,12 +31,11 @@ from threadpoolctl import threadpool_limits
 from likewise.core import Labeler, read_image
 from likewise.core.arrays import no_progress
 from likewise.core.classes import read_classes
-from likewise.core.engine.paper import PaperSettings
 from likewise.core.engine.paper.candidates import retrieve
 from likewise.core.engine.paper.inference import Problem, infer
 from likewise.core.engine.paper.library import Library
 from likewise.core.engine.paper.patches import extract
-from likewise.core.engine.paper.settings import SWITCHES
+from likewise.core.engine.paper.settings import SWITCHES, PaperSettings
 from likewise.core.labeling.resample import enlarged_labels, likeliest
 from likewise.core.metrics import Scores, confusion_matrix
 

@@ -14,13 +14,14 @@ from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from .arrays import Box
+from .cache import checksum
 from .errors import LikewiseError
 from .labeling.labeler import Labeler
 from .labeling.result import Source
 from .labeling.sheet import Tile
 from .labeling.syllabus import Frozen, Scales
 
-FORMAT = 1
+FORMAT = 2
 Colour = tuple[int, int, int]
 
 
@@ -36,6 +37,7 @@ def model_bytes(labeler: Labeler, colours: Sequence[Colour]) -> bytes:
         "groups": labeler.groups,
         "engine": labeler.engine,
         "settings": labeler.settings,
+        "weights": frozen.weights_id,
         "scales": dataclasses.asdict(frozen.scales),
         "places": {key: [s.bounds, s.tile.core, s.tile.extent, s.shrink] for key, (s, _) in frozen.lessons.items()},
     }
@@ -44,7 +46,8 @@ def model_bytes(labeler: Labeler, colours: Sequence[Colour]) -> bytes:
         for key, (_, lesson) in frozen.lessons.items()
         for name, array in lesson.items()
     }
-    return save(arrays, {"likewise": json.dumps(header, sort_keys=True)})
+    text = json.dumps(header, sort_keys=True)
+    return save(arrays, {"likewise": json.dumps(header | {"checksum": checksum(text, arrays)}, sort_keys=True)})
 
 
 def save_model(labeler: Labeler, path: Path | str, colours: Sequence[Colour]) -> None:
@@ -66,19 +69,28 @@ def load_model(path: Path | str, **options: Any) -> tuple[Labeler, list[Colour]]
             header = json.loads((file.metadata() or {})["likewise"])
             if header["format"] > FORMAT:
                 raise LikewiseError(f"{path}: made by a newer Likewise; upgrade to use it")
-            lessons: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
-            for name in file.keys():  # noqa: SIM118
-                lessons[name.partition("/")[0]][name.partition("/")[2]] = file.get_tensor(name)
+            arrays = {name: file.get_tensor(name) for name in file.keys()}  # noqa: SIM118
+        stored = header.pop("checksum", None)
+        if (stored or header["format"] != 1) and stored != checksum(json.dumps(header, sort_keys=True), arrays):
+            raise ValueError("wrong checksum")
+        lessons: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        for name, array in arrays.items():
+            lessons[name.partition("/")[0]][name.partition("/")[2]] = array
         scales = Scales(**header["scales"] | {"intensity": tuple(map(tuple, header["scales"]["intensity"]))})
         placed = {
             key: (Source(None, Box(*bounds), Tile(Box(*core), Box(*extent)), shrink), lessons[key])
             for key, (bounds, core, extent, shrink) in header["places"].items()
         }
-        settings = {name: tuple(v) if isinstance(v, list) else v for name, v in header["settings"].items()}
-        labeler = Labeler(header["classes"], header["engine"], settings=settings, groups=header["groups"], **options)
-        labeler.seed(Frozen(header["classes"], scales, placed))
-        return labeler, [(red, green, blue) for red, green, blue in header["colours"]]
+        frozen = Frozen(header["classes"], scales, placed, header.get("weights"))
+        colours = [(red, green, blue) for red, green, blue in header["colours"]]
+        labeler = Labeler(
+            frozen.classes, header["engine"], settings=header["settings"], groups=header["groups"], **options
+        )
+        if not labeler.is_sound(frozen):
+            raise ValueError("arrays that no engine makes")
     except OSError as error:
         raise LikewiseError(f"{path}: can't be read: {error.strerror or error}") from error
-    except (SafetensorError, KeyError, ValueError) as error:
+    except (SafetensorError, LookupError, ValueError, TypeError) as error:
         raise LikewiseError(f"{path}: not a Likewise model file, or a damaged one") from error
+    labeler.seed(frozen)
+    return labeler, colours

@@ -22,3 +22,17 @@ def shared():
     if not folder.is_dir():
         pytest.skip("no shared folder beside the checkout")
     return folder
+
+
+@pytest.fixture(scope="session")
+def backbone(private_folders):
+    """For tests that need the default backbone's weights. Without them they skip, except under CI."""
+    from likewise.core.errors import BackboneUnavailable
+    from likewise.core.features.backbone import DEFAULT_BACKBONE, make_backbone
+
+    try:
+        make_backbone(DEFAULT_BACKBONE).load()
+    except BackboneUnavailable as error:
+        if os.environ.get("CI"):
+            raise
+        pytest.skip(str(error))

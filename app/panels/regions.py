@@ -21,8 +21,9 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
-from likewise.core.engine.hierarchy.settings import FEATURE_SETS, MAX_DEPTH, VARIANTS, HierarchySettings
+from likewise.core.engine.hierarchy.settings import MAX_DEPTH, VARIANTS, HierarchySettings
 from likewise.core.errors import LikewiseError
+from likewise.core.features.backbone import BACKBONES
 
 from ..canvas.decor import draw_outline
 from ..dialogs.exchange import announce
@@ -243,7 +244,7 @@ class HierarchyOptions(QWidget):
         self.levels.setKeyboardTracking(False)
         self.variant, self.features = QComboBox(), QComboBox()
         self.variant.addItems(VARIANTS)
-        self.features.addItems(FEATURE_SETS)
+        self.features.addItems(BACKBONES)
         self.background = QCheckBox("Unlabelled pixels are background")
         self.background.setToolTip(tooltip("Choose this if every object in the labelled images is labelled."))
         self.levels.valueChanged.connect(partial(self._set, "depth"))

@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple, TypeVar
 import numpy as np
 
 from ..arrays import Box, Sliceable
-from ..engine.view import View
+from ..features.view import View
 from ..labeling.examples import labelled_pieces
 from ..labeling.sheet import working_labels
 from ..project import LayerView, Project

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..annotations import Instance, connected_regions
 from ..cache import Arrays
-from ..engine.view import View
+from ..features.view import View
 
 LEAST = 30  # working pixels in a region
 MOST = 500  # regions of a view: the largest

@@ -12,8 +12,8 @@ import cv2
 import numpy as np
 
 from ..arrays import Box, Sliceable
-from ..engine.backbone import MEAN, SPREAD
 from ..errors import LikewiseError
+from ..features.dinov2 import MEAN, STD
 from ..images import to_rgb8
 from .selection import Click, Selector, checked_region, thinned
 
@@ -34,7 +34,7 @@ class SamSelector(Selector):
         pixels, self.step = thinned(image, self.region, 2 * SIDE)
         self._shape = pixels.shape[:2]
         method = cv2.INTER_AREA if min(self._shape) > SIDE else cv2.INTER_LINEAR
-        square = (cv2.resize(to_rgb8(pixels), (SIDE, SIDE), interpolation=method) / np.float32(255) - MEAN) / SPREAD
+        square = (cv2.resize(to_rgb8(pixels), (SIDE, SIDE), interpolation=method) / np.float32(255) - MEAN) / STD
         batch = torch.as_tensor(square.transpose(2, 0, 1)[None], device=self._model.device)
         self._embeddings = self._model.get_image_embeddings(batch)
         self._turn = threading.Lock()

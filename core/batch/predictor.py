@@ -40,7 +40,7 @@ class LocalPredictor:
     """Lets many threads share a labeler, which must be taught nothing until `close`."""
 
     def __init__(self, labeler: Labeler) -> None:
-        from ..engine.parallel import plain_blas
+        from ..parallel import plain_blas
 
         labeler.study()
         self.labeler, self._turn, self._held = labeler, threading.Lock(), ExitStack()

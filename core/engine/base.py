@@ -11,8 +11,8 @@ import numpy as np
 from ..arrays import Box, Progress, Sliceable
 
 if TYPE_CHECKING:
-    from .features import Extractor
-    from .view import View
+    from ..features.extractor import Extractor
+    from ..features.view import View
 
 Lesson = dict[str, np.ndarray]
 """All that an engine keeps of one labelled view. Plain numeric arrays, so that it can be cached, saved and sent.
@@ -52,6 +52,7 @@ class Estimate:
     candidates: Callable[[int, int], tuple[Box, list[Candidate]]] | None = None  # the patch at (row, column)
     influence: Callable[[Hashable, np.ndarray], np.ndarray] | None = None  # weight on a mask of an example, h×w
     extras: Mapping[str, Any] = field(default_factory=dict)  # what only this preset has
+    classes: np.ndarray | None = None  # the class id of each plane and label, in rising order, if not all are there
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,7 @@ class Setup:
 
     classes: int
     groups: Mapping[str, Sequence[int]]  # users' groups of classes
-    extractor: Callable[[str], Extractor]  # cached features by name: "dinov2" or "classic"
+    extractor: Extractor
     progress: Progress
 
 
@@ -69,6 +70,10 @@ class Engine(Protocol):
 
     def study(self, view: View, labels: np.ndarray) -> Lesson:
         """Digest a view and its int16 labels of the same size, -1 unlabelled. Changes nothing."""
+        ...
+
+    def check(self, lesson: Lesson) -> bool:
+        """Whether arrays read from a file fit each other as `study`'s do, so that no kernel reads out of bounds."""
         ...
 
     def learn(self, key: Hashable, lesson: Lesson) -> None:

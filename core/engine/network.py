@@ -6,8 +6,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
 
-import numba
 import numpy as np
+
+from ..jit import kernel
 
 BATCH = 256
 
@@ -82,7 +83,7 @@ def train(
     return net
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _shaken(
     x: np.ndarray, rows: np.ndarray, noise: np.ndarray, normal: np.ndarray, offsets: np.ndarray, out: np.ndarray
 ) -> None:
@@ -92,14 +93,14 @@ def _shaken(
             shaken[d] = row[d] + noise[d] * shake[d]
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _rectify(active: np.ndarray, bias: np.ndarray) -> None:
     for n in range(len(active)):
         for h in range(len(bias)):
             active[n, h] = max(active[n, h] + bias[h], np.float32(0))
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _gate(back: np.ndarray, active: np.ndarray, sums: np.ndarray) -> None:
     sums[:] = 0
     for n in range(len(back)):
@@ -108,7 +109,7 @@ def _gate(back: np.ndarray, active: np.ndarray, sums: np.ndarray) -> None:
             sums[h] += back[n, h]
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _errors(logits: np.ndarray, bias: np.ndarray, targets: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
     sums[:] = 0
     for n in range(len(rows)):
@@ -124,7 +125,7 @@ def _errors(logits: np.ndarray, bias: np.ndarray, targets: np.ndarray, rows: np.
             sums[k] += row[k]
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True, error_model="numpy")
+@kernel(fastmath=True, error_model="numpy")
 def _adam(
     weights: np.ndarray, slope: np.ndarray, moment: np.ndarray, power: np.ndarray, step: int, rate: float, decay: float
 ) -> None:

@@ -10,9 +10,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
-import numba
 import numpy as np
 from scipy import sparse
+
+from ..jit import kernel
 
 
 class Point(NamedTuple):
@@ -95,7 +96,7 @@ def _beyond(old: Point, new: Point, run: int) -> Point:
     return Point(*(now + run / (run + 3) * (now - before) for before, now in zip(old, new, strict=True)))
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _dot(first: np.ndarray, second: np.ndarray) -> float:
     total = 0.0
     x, y = first.ravel(), second.ravel()
@@ -104,7 +105,7 @@ def _dot(first: np.ndarray, second: np.ndarray) -> float:
     return total
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def onto_simplex(rows: np.ndarray) -> np.ndarray:
     """The nearest point of the probability simplex to each row (Michelot's method)."""
     result = np.empty_like(rows)

@@ -5,9 +5,10 @@ from __future__ import annotations
 from typing import Any
 
 import cv2
-import numba
 import numpy as np
 from scipy import sparse
+
+from ..jit import kernel
 
 LEVELS = 1024  # colour differences are sorted by counting, in steps of half a grey level
 
@@ -22,7 +23,7 @@ def oversegment(rgb: np.ndarray, coarseness: float = 1.0, *, block: int | None =
     return _merge(smooth, block or max(round(20 * coarseness), 2), 8.0 * coarseness**2, round(12 * coarseness**2))
 
 
-@numba.njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _root(parent: np.ndarray, node: int) -> int:
     while parent[node] != node:
         parent[node] = parent[parent[node]]
@@ -30,7 +31,7 @@ def _root(parent: np.ndarray, node: int) -> int:
     return node
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _sorted_edges(image: np.ndarray) -> np.ndarray:
     """Rows of (pixel, its right or lower neighbour, colour difference in levels), the most alike first."""
     height, width = image.shape[:2]
@@ -58,7 +59,7 @@ def _sorted_edges(image: np.ndarray) -> np.ndarray:
     return ordered
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _merge(image: np.ndarray, block: int, tolerance: float, least: int) -> np.ndarray:
     segments = np.empty(image.shape[:2], np.int32)
     count = 0
@@ -86,7 +87,7 @@ def _merge(image: np.ndarray, block: int, tolerance: float, least: int) -> np.nd
     return segments
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def segment_means(segments: np.ndarray, values: np.ndarray) -> np.ndarray:
     """float32 S×C: the mean of H×W×C `values` in each segment."""
     sums = np.zeros((segments.max() + 1, values.shape[2]), np.float32)
@@ -99,7 +100,7 @@ def segment_means(segments: np.ndarray, values: np.ndarray) -> np.ndarray:
     return sums / np.maximum(areas, np.float32(1))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def segment_centres(segments: np.ndarray) -> np.ndarray:
     """S×2: each segment's mean row and column, counted to the middles of pixels."""
     sums = np.zeros((segments.max() + 1, 3))
@@ -118,7 +119,7 @@ def neighbours(segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.stack([lengths.row, lengths.col], 1), lengths.data
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _borders(segments: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     height, width = segments.shape
     ends = np.empty((2, 2 * segments.size), np.int32)

@@ -6,9 +6,10 @@ import zlib
 from collections.abc import Callable, Iterator
 from typing import IO
 
-import numba
 import numpy as np
 import tifffile
+
+from ..jit import kernel
 
 PIECE = 2**22  # bytes read, or produced, at a time
 
@@ -30,7 +31,7 @@ def _inflate(pieces: Iterator[bytes]) -> Iterator[bytes]:
     yield stream.flush()
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _lzw_runs(data: np.ndarray, bit: int, out: np.ndarray) -> tuple[int, int, int, bool]:
     """Decodes from `bit`, where the table is empty, until the data ends or `out` may not hold another run.
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import uuid
 from functools import cached_property
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..arrays import UNLABELLED, Box, Sliceable
 from ..cache import Arrays, DiskCache, digest
 from ..errors import LikewiseError
 from .intensity import coarse_scale, crops, has_fixed_range, measured_range
-from .scale import blurriness, label_sizes
+from .scale import blurriness, label_sizes, thinnest_width
 from .sheet import working_labels
 
 PIECE = 1536  # a multiple of every usual shrink
@@ -64,9 +65,8 @@ class Example:
     def _content(self) -> str:
         if key := getattr(self.image, "content_key", None):
             return key
-        return (
-            digest(self.image) if isinstance(self.image, np.ndarray) else digest(self.image.shape, *crops(self.image))
-        )
+        # Reading all of a lazy array to name it could take hours, so it is taken to be new. Its tiles are still known.
+        return digest(self.image) if isinstance(self.image, np.ndarray) else uuid.uuid4().hex
 
     def pieces(self) -> Pieces:
         if isinstance(self._labels, list):
@@ -87,10 +87,11 @@ class Example:
 
     def _surveyed(self, cache: DiskCache) -> Arrays:
         pieces, side = self.pieces(), max(self.image.shape[:2])
-        sizes = np.zeros((0, 4))
+        sizes = np.zeros((0, 5))
         looks = cache.fetch(digest("looks", self._content), self._looks)
         if pieces:
-            sizes = np.array([[side, *self._label_sizes(pieces), looks["blur"].item()]])
+            thinnest = thinnest_width(self.image, pieces) if side > SMALL else math.inf
+            sizes = np.array([[side, *self._label_sizes(pieces), looks["blur"].item(), thinnest]])
         return {"channels": np.array([channels_of(self.image, self.name)]), "range": looks["range"], "sizes": sizes}
 
     def _looks(self) -> Arrays:

@@ -2,32 +2,30 @@
 
 from __future__ import annotations
 
+import copy
 import dataclasses
-import os
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
-from ..cache import VERSION, DiskCache, digest
+from ..cache import DiskCache, digest
 from ..engine import presets
 from ..engine.base import Setup
-from ..engine.features import Extractor, classic_tokens
-from ..engine.view import View
 from ..errors import LikewiseError
+from ..features.backbone import make_backbone
+from ..features.extractor import Extractor
+from ..features.view import View
 from ..recent import Recent
 from .examples import Example, check_label_map, labelled_pieces
 from .intensity import absent
 from .result import Piece, Result
 from .sheet import Sheet, Tile, working_labels
 from .syllabus import Frozen, Syllabus
-
-if TYPE_CHECKING:
-    from ..engine.backbone import Backbone
 
 SCALES = (1 / 64, 3.5)
 
@@ -54,38 +52,29 @@ class Labeler:
             raise LikewiseError(f"The working scale must be from {SCALES[0]:.3f} to {SCALES[1]}, not {scale}.")
         self.classes, self.engine, self.progress = tuple(classes), engine, progress
         self.groups = {name: list(members) for name, members in (groups or {}).items()}
-        weights = weights or os.environ.get("LIKEWISE_WEIGHTS")
-        self._weights = Path(weights) if weights else None
-        self._backbone: Backbone | None = None
-        cache = DiskCache()
-        self._extractors = {
-            "classic": Extractor("classic", classic_tokens, cache),
-            "dinov2": Extractor("dinov2", lambda _, view: self._loaded().tokens(view.rgb, view.grid), cache),
-        }
-        setup = Setup(len(self.classes), self.groups, self._extractors.__getitem__, lambda *a: self.progress(*a))
-        self._engine, chosen = presets.build(engine, setup, settings or {})
+        chosen = presets.engine_settings(engine, settings)
         self.settings: dict[str, Any] = dataclasses.asdict(chosen)
-        self._features: str | None = self.settings.get("features")
-        self._recipe = digest(presets.REVISION, engine, self.settings, len(self.classes), self.groups)
+        self._backbone = make_backbone(presets.backbone_name(chosen), weights, lambda *a: self.progress(*a))
+        self.engine_id = presets.engine_id(engine, settings, weights)
+        cache = DiskCache()
+        self._extractor = Extractor(self._backbone, cache)
+        setup = Setup(len(self.classes), self.groups, self._extractor, lambda *a: self.progress(*a))
+        self._build = partial(presets.build, setup, chosen)
+        self._engine = self._build()
+        self._recipe = digest(self.engine_id, len(self.classes), self.groups)
         self._views = Recent[View](32 << 20, lambda view: view.pixels.nbytes)
-        self._syllabus = Syllabus(self._engine, self._recipe, cache, self._view, scale, engine in presets.TILED)
+        self._syllabus = Syllabus(
+            self._engine, self._recipe, cache, self._view, scale and float(scale), engine in presets.TILED
+        )
 
     def prepare(self) -> None:
         """Load the backbone now, downloading it if need be. Raises `BackboneUnavailable`."""
-        if self._features == "dinov2":
-            self._loaded()
-
-    def _loaded(self) -> Backbone:
-        if self._backbone is None:
-            from ..engine.backbone import shared_backbone
-
-            self._backbone = shared_backbone(self._weights, self.progress)
-        return self._backbone
+        self._backbone.load()
 
     @property
     def device(self) -> str:
         """Where the features are computed, and why not on a GPU if one is there."""
-        return self._loaded().device if self._features == "dinov2" else "CPU"
+        return self._backbone.load()
 
     def teach(self, key: Hashable, image: Sliceable, labels: Sliceable, *, stamp: str | None = None) -> None:
         """Replace what `key` taught with H×W `labels`, -1 unlabelled. The image is kept, so don't write to it.
@@ -101,8 +90,24 @@ class Labeler:
     def keys(self) -> list[Hashable]:
         return list(self._syllabus.examples)
 
+    @property
+    def taught_classes(self) -> set[int]:
+        """The ids of the classes that have labels, in the examples or the seed."""
+        self.study()
+        return self._syllabus.taught_classes()
+
+    def copy(self) -> Labeler:
+        """One with the same identity, which later teaching leaves alone and another thread may use."""
+        twin = copy.copy(self)
+        twin._engine = self._build()
+        twin._syllabus = self._syllabus.copy(twin._engine)
+        return twin
+
     def study(self) -> None:
-        """Digest all that was taught since last time. If `progress` cancels it, the next call carries on."""
+        """Digest all that was taught since last time. If `progress` cancels it, the next call carries on.
+
+        Raises `ExampleError` for an example that can't be read.
+        """
         self._syllabus.study(self.progress)
 
     @property
@@ -112,25 +117,42 @@ class Labeler:
 
     @property
     def fingerprint(self) -> str:
-        """Changes whenever the results could."""
+        """The model's identity: `engine_id`, the classes and all that is taught. It changes whenever results could."""
         return digest(self._recipe, self._syllabus.fingerprint)
 
     @property
     def feature_key(self) -> str:
         """Changes whenever `features` could give other tokens for the same image."""
-        return digest(VERSION, self._features or "classic", self._syllabus.scales(self.progress))
+        return digest(self._backbone.id, self._syllabus.scales(self.progress))
 
     def frozen(self) -> Frozen:
         """All that was taught, as plain arrays and without the images."""
-        return self._syllabus.frozen(self.classes, self.progress)
+        return self._syllabus.frozen(self.classes, self._backbone.weights_id, self.progress)
 
-    def seed(self, source: Labeler | Frozen) -> None:
-        """Start from what another `Labeler` was taught. Classes are matched by name, and the scales are kept."""
+    def seed(self, source: Labeler | Frozen, names: Mapping[str, str | None] | None = None) -> None:
+        """Start from what another `Labeler` was taught. Classes are matched by name, and the scales are kept.
+
+        `names` gives the names here of the source's classes that were renamed, merged or deleted (None).
+        """
         if isinstance(source, Labeler):
             if (source.engine, source.settings) != (self.engine, self.settings):
                 raise LikewiseError(f"The model was made with the {source.engine} engine, and needs its settings.")
             source = source.frozen()
-        self._syllabus.seed(source.renumbered(self.classes))
+        if source.weights_id not in (None, self._backbone.weights_id):
+            self.prepare()  # weights that are missing are not just other weights
+            raise LikewiseError("The model was made with other backbone weights, and needs the same ones.")
+        self._syllabus.seed(source.renumbered([(names or {}).get(name, name) for name in source.classes], self.classes))
+
+    def is_sound(self, frozen: Frozen) -> bool:
+        """Whether arrays that were read from a file could be this engine's."""
+        lessons = [lesson for _, lesson in frozen.lessons.values()]
+        arrays = [(name, array) for lesson in lessons for name, array in lesson.items()]
+        ids = (array for name, array in arrays if name.startswith("labels") and array.size)
+        return (
+            all(np.isfinite(array).all() for _, array in arrays if array.dtype.kind == "f")
+            and all(a.dtype == np.int16 and a.min() >= UNLABELLED and a.max() < len(frozen.classes) for a in ids)
+            and all(map(self._engine.check, lessons))
+        )
 
     def regions(self, shape: tuple[int, ...]) -> list[Box]:
         """The regions in which to label an image of this shape, one at a time, for memory to stay flat."""
@@ -140,16 +162,15 @@ class Labeler:
     def prefetch(self, image: Sliceable, region: Box | None = None) -> None:
         """Compute an image's features ahead of `label`."""
         sheet = self._sheet(image)
-        for tile in sheet.tiles(region) if self._features else []:
-            view = self._view(sheet, tile)
-            self._extractors[self._features or ""].tokens(view)
+        for tile in sheet.tiles(region) if "features" in self.settings else []:
+            self._extractor.tokens(self._view(sheet, tile))
 
     def features(self, image: Sliceable, region: Box | None = None) -> Iterator[tuple[Tile, View, np.ndarray]]:
         """For each tile that `region` touches: its place, its working pixels, and its rows×columns×D tokens."""
         sheet = self._sheet(image)
         for tile in sheet.tiles(region):
             view = self._view(sheet, tile)
-            yield tile, view, self._extractors[self._features or "classic"].tokens(view)
+            yield tile, view, self._extractor.tokens(view)
 
     def label(
         self, image: Sliceable, region: Sequence[int] | None = None, fixed: Sliceable | None = None, *, step: int = 1

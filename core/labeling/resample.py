@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
-import numba
 import numpy as np
 
+from ..jit import kernel
 
-@numba.njit(nogil=True, cache=True)
+
+@kernel()
 def likeliest(planes: np.ndarray) -> np.ndarray:
     """int16 H×W: the argmax of K×H×W, a row at a time, which is several times quicker than numpy's."""
     labels = np.zeros(planes.shape[1:], np.int16)
@@ -20,7 +21,7 @@ def likeliest(planes: np.ndarray) -> np.ndarray:
     return labels
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def enlarged_labels(labels: np.ndarray, planes: np.ndarray, rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     """Labels at fractional places. Between unlike neighbours, the one whose interpolated probability is highest."""
     height, width = labels.shape

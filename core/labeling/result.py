@@ -43,13 +43,22 @@ class Piece:
     def planes(self) -> Planes:
         return self.estimate.probabilities()
 
+    @cached_property
+    def classes(self) -> np.ndarray:
+        """The class id of each plane."""
+        ids = self.estimate.classes
+        return (np.arange(self.planes.shape[0]) if ids is None else ids).astype(np.int16)
+
+    def probability(self, class_id: int) -> np.ndarray | float:
+        return self.smooth(self.planes[self.classes.tolist().index(class_id)]) if class_id in self.classes else 0.0
+
     def lightened(self) -> Piece:
         """With probabilities in half the bytes and no finer than they are sampled, for results of many tiles."""
         every = max(self._sampled[0].step * self.planes.shape[1] // self.tile.extent.shape[0], 1)
         planes = self.planes[:, ::every, ::every].astype(np.float16)
         estimate = dataclasses.replace(self.estimate, probabilities=lambda: planes, labels=None)
         if every >= 4:  # from so far away, no segment or patch can be made out
-            estimate = Estimate(estimate.probabilities, objective=estimate.objective)
+            estimate = Estimate(estimate.probabilities, objective=estimate.objective, classes=estimate.classes)
         return Piece(estimate, self.tile, self.shrink, self.box, self._sampled)
 
     def _places(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
@@ -74,10 +83,10 @@ class Piece:
         labels = likeliest(self.planes[:]) if self.estimate.labels is None else self.estimate.labels()
         finer = labels.shape[0] * self._sampled[0].step < self.tile.extent.shape[0]
         if not finer or labels.shape != self.planes.shape[1:]:
-            return self.nearest(labels)
+            return self.nearest(labels) if self.estimate.classes is None else self.classes[self.nearest(labels)]
         present = np.flatnonzero(np.bincount(labels.ravel())).astype(np.int16)
         ranks = np.searchsorted(present, labels).astype(np.int16)
-        return present[enlarged_labels(ranks, self.planes[present], *self._places(labels.shape))]
+        return self.classes[present][enlarged_labels(ranks, self.planes[present], *self._places(labels.shape))]
 
     def working(self, row: int, column: int) -> tuple[int, int]:
         return (row - self.tile.extent.top) // self.shrink, (column - self.tile.extent.left) // self.shrink
@@ -108,7 +117,7 @@ class Result:
         """What only this engine gives."""
         return self._pieces[0].estimate.extras if self._pieces else {}
 
-    def _assembled(self, sample: Callable[[Piece], np.ndarray], given: np.ndarray) -> np.ndarray:
+    def _assembled(self, sample: Callable[[Piece], np.ndarray | float], given: np.ndarray) -> np.ndarray:
         plane = np.zeros(self.labels.shape, np.float32)
         for piece in self._pieces:
             plane[piece.box.slices] = sample(piece)
@@ -117,7 +126,7 @@ class Result:
 
     def probability(self, class_id: int) -> np.ndarray:
         """float32 H×W: one class's probability. It is 0 for every class where `labels` is -1."""
-        return self._assembled(lambda piece: piece.smooth(piece.planes[class_id]), self.labels == class_id)
+        return self._assembled(lambda piece: piece.probability(class_id), self.labels == class_id)
 
     @cached_property
     def probabilities(self) -> np.ndarray:
@@ -155,7 +164,7 @@ class Result:
             return (np.arange(self._classes) == self.labels[here]).astype(np.float32)
         extent, (_, height, width) = piece.tile.extent, piece.planes.shape
         y, x = (row - extent.top) * height // extent.shape[0], (column - extent.left) * width // extent.shape[1]
-        return piece.planes[:, y, x].astype(np.float32)
+        return np.bincount(piece.classes, piece.planes[:, y, x], self._classes).astype(np.float32)
 
     def candidates(self, row: int, column: int) -> tuple[Box, list[Candidate]]:
         """The patch at a pixel of the image, and its exemplars with their places in the taught images."""

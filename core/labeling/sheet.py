@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import UNLABELLED, Box, Sliceable
 from ..cache import digest
-from ..engine.view import PATCH, View, Window, token_grid
+from ..features.view import PATCH, View, Window, token_grid
 from .intensity import Intensity, absent, normalised
 
 LONG_SIDE = 672  # DINOv2 does better when a smaller image is enlarged to this

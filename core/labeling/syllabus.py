@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cache, partial
 
@@ -11,8 +13,8 @@ import numpy as np
 from ..arrays import UNLABELLED, Box, Progress, Sliceable
 from ..cache import Arrays, DiskCache, digest
 from ..engine.base import Engine, Lesson
-from ..engine.view import View
-from ..errors import LikewiseError
+from ..errors import BackboneUnavailable, ExampleError, LikewiseError
+from ..features.view import View
 from .examples import Example, channels_of
 from .intensity import Intensity, coarse_scale, crops, has_fixed_range, measured_range
 from .result import Source
@@ -37,12 +39,15 @@ class Frozen:
     classes: Sequence[str]
     scales: Scales
     lessons: dict[str, tuple[Source, Lesson]]
+    weights_id: str | None  # the backbone's; format 1 did not record it
 
-    def renumbered(self, classes: Sequence[str]) -> Frozen:
-        """For another class list. What was taught of classes that it lacks becomes unlabelled."""
-        if tuple(classes) == tuple(self.classes):
+    def renumbered(self, names: Sequence[str | None], classes: Sequence[str]) -> Frozen:
+        """For another class list, in which its own are called `names`. Classes that it lacks become unlabelled."""
+        if tuple(classes) == tuple(names):
             return self
-        ids = np.array([*(classes.index(name) if name in classes else UNLABELLED for name in self.classes), UNLABELLED])
+        ids = np.array(
+            [*(classes.index(name) if name and name in classes else UNLABELLED for name in names), UNLABELLED]
+        )
 
         def converted(name: str, array: np.ndarray) -> np.ndarray:
             if name.startswith("labels"):
@@ -55,7 +60,7 @@ class Frozen:
             kept = [a.max(initial=-1) >= 0 for name, a in arrays.items() if name.startswith("labels")]
             if any(kept) or any(a.any() for name, a in arrays.items() if name.startswith("counts")):
                 lessons[digest(key, ids)] = source, arrays
-        return Frozen(classes, self.scales, lessons)
+        return Frozen(classes, self.scales, lessons, self.weights_id)
 
 
 class Syllabus:
@@ -73,6 +78,22 @@ class Syllabus:
         self._studied: dict[Hashable, tuple[str, Scales, dict[str, Source]]] = {}
         self._lessons: dict[str, Lesson] = {}
         self._current = True
+
+    def copy(self, engine: Engine) -> Syllabus:
+        twin = copy(self)
+        twin._engine, twin.examples, twin._studied, twin._lessons = engine, dict(self.examples), dict(self._studied), {}
+        for name, lesson in self._lessons.items():
+            twin._learn(name, lesson)
+        return twin
+
+    def taught_classes(self) -> set[int]:
+        taught = set()
+        for name, array in (item for lesson in self._lessons.values() for item in lesson.items()):
+            if name.startswith("labels"):
+                taught.update(np.flatnonzero(np.bincount(array.ravel() + 1)[1:]).tolist())
+            elif name.startswith("counts"):
+                taught.update(np.flatnonzero(array.reshape(-1, array.shape[-1]).any(0)).tolist())
+        return taught
 
     def add(self, key: Hashable, example: Example) -> None:
         if key not in self.examples or self.examples[key].stamp != example.stamp:
@@ -100,10 +121,12 @@ class Syllabus:
     def _chosen(self, progress: Progress) -> Scales:
         channels = self._seed.scales.channels if self._seed else 0
         surveys = []
-        for index, example in enumerate(self.examples.values()):
+        for index, (key, example) in enumerate(self.examples.items()):
             if not example.surveyed:
                 progress("Reading examples", index, len(self.examples))
-            if len((survey := example.survey(self._store))["sizes"]):
+            with _reading(key):
+                survey = example.survey(self._store)
+            if len(survey["sizes"]):
                 channels = _matching(survey["channels"].item(), channels, example.name)
                 surveys.append(survey)
         if self._seed:
@@ -134,7 +157,8 @@ class Syllabus:
         due = [key for key, e in self.examples.items() if self._studied.get(key, ())[:2] != (e.stamp, scales)]
         for index, key in enumerate(due):
             progress("Learning from examples", index, len(due))
-            self._studied[key] = self.examples[key].stamp, scales, self._study(key, scales, progress)
+            with _reading(key):
+                self._studied[key] = self.examples[key].stamp, scales, self._study(key, scales, progress)
         sources: dict[Hashable, Source] = {}
         for name, (source, lesson) in self._seed.lessons.items() if self._seed else ():
             self._learn(name, lesson)
@@ -178,7 +202,7 @@ class Syllabus:
             places = [(*sheet().bounds, *tile.core, *tile.extent, sheet().shrink) for tile in tiles]
             return {"places": np.array(places, np.int64), "names": np.frombuffer(b"".join(names), np.uint8)}
 
-        listed = self._store.fetch(digest("tiles", example.stamp, scales, self._tiled), contents)
+        listed = self._store.fetch(digest("tiles", self._recipe, example.stamp, scales), contents)
         sources = {}
         for index, (place, raw) in enumerate(
             zip(listed["places"].tolist(), listed["names"].reshape(-1, 16), strict=True)
@@ -193,10 +217,20 @@ class Syllabus:
             sources[name] = Source(key, Box(*place[:4]), tile, place[12])
         return sources
 
-    def frozen(self, classes: Sequence[str], progress: Progress) -> Frozen:
+    def frozen(self, classes: Sequence[str], weights_id: str, progress: Progress) -> Frozen:
         self.study(progress)
         lessons = {name: (replace(self.sources[name], key=None), lesson) for name, lesson in self._lessons.items()}
-        return Frozen(classes, self.scales(progress), lessons)
+        return Frozen(classes, self.scales(progress), lessons, weights_id)
+
+
+@contextmanager
+def _reading(key: Hashable) -> Iterator[None]:
+    try:
+        yield
+    except BackboneUnavailable:
+        raise
+    except LikewiseError as error:
+        raise ExampleError(str(error), key) from error
 
 
 def _matching(channels: int, taught: int, name: str) -> int:

@@ -19,6 +19,14 @@ def test_a_value_is_made_once_and_again_after_damage(tmp_path):
     (path,) = tmp_path.iterdir()
     path.write_bytes(path.read_bytes()[:-5])
     assert DiskCache(tmp_path).fetch("key", make)["a"].shape == (3, 2) and len(made) == 2
+    path.write_bytes(path.read_bytes().replace(b"\5\0\0\0", bytes(4)))
+    assert DiskCache(tmp_path).fetch("key", make)["a"].tolist() == [[0, 3], [1, 4], [2, 5]] and len(made) == 3
+
+
+def test_a_user_with_no_home_gets_no_cache_in_the_working_folder(monkeypatch):
+    monkeypatch.delenv("LIKEWISE_CACHE")
+    monkeypatch.setattr("platformdirs.user_cache_dir", lambda name: f"~/.cache/{name}")
+    assert DiskCache().folder.is_absolute()
 
 
 def test_it_stays_within_its_limit_and_leaves_other_files_alone(tmp_path):

@@ -6,9 +6,9 @@ import zlib
 from collections.abc import Sequence
 from functools import lru_cache
 
-import numba
 import numpy as np
 
+from ...jit import kernel
 from ..base import Lesson
 
 
@@ -29,7 +29,7 @@ def fair_shares(available: np.ndarray, budget: int) -> np.ndarray:
     return np.minimum(available, np.ceil(levels.max(initial=0))).astype(np.int64)
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def firsts(classes: np.ndarray, quotas: np.ndarray) -> np.ndarray:
     """The indices of each class's first `quotas[class]` entries."""
     left, chosen, count = quotas.copy(), np.empty(quotas.sum(), np.int64), 0
@@ -43,7 +43,7 @@ def firsts(classes: np.ndarray, quotas: np.ndarray) -> np.ndarray:
     return chosen[:count]
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def tally(classes: np.ndarray, weights: np.ndarray | None, count: int) -> np.ndarray:
     """Each class's number of entries, or the sum of their weights."""
     totals = np.zeros(count)

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from typing import Any, Literal
 
-import numba
 import numpy as np
 
-from ..parallel import each, spans
+from ...jit import kernel
+from ...parallel import each, spans
 from .learned import Learned
 
 JOINT, FINE = 0.65, 0.35  # the networks' weights
@@ -55,7 +55,7 @@ def pixel_evidence(
     return evidence
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _add_enlarged(band: np.ndarray, coarse: np.ndarray, top: int, height: int, width: int) -> None:
     """Add rows×C×columns `coarse`, enlarged linearly to `height`×`width`, to C×pixels `band`, and clip it at 0."""
     rows, channels, columns = coarse.shape
@@ -81,7 +81,7 @@ def _add_enlarged(band: np.ndarray, coarse: np.ndarray, top: int, height: int, w
                 out[x] = max(out[x] + upper[x] + down * (lower[x] - upper[x]), np.float32(0))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def segment_evidence(evidence: np.ndarray, segments: np.ndarray, areas: np.ndarray) -> np.ndarray:
     """float32 S×K: each segment's mean, in natural logs."""
     sums = np.zeros((len(areas), len(evidence)), np.float32)
@@ -93,7 +93,7 @@ def segment_evidence(evidence: np.ndarray, segments: np.ndarray, areas: np.ndarr
     return sums / (areas.reshape(-1, 1) * np.float32(UNIT))
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def decided(evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> np.ndarray:
     """int16 H×W: the best class once each pixel has its segment's K×S `bonus`, in the evidence's units."""
     labels = np.zeros(segments.shape, np.int16)
@@ -106,6 +106,15 @@ def decided(evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> np
                 row[x] = k if value > best[x] else row[x]
                 best[x] = max(best[x], value)
     return labels
+
+
+def widened(values: np.ndarray, classes: np.ndarray, wanted: np.ndarray, fill: float) -> np.ndarray:
+    """`values`, whose first axis has `classes`, for a longer sorted list of them. The others get `fill`."""
+    if len(classes) == len(wanted):
+        return values
+    result = np.full((len(wanted), *values.shape[1:]), fill, values.dtype)
+    result[np.searchsorted(wanted, classes)] = values
+    return result
 
 
 def blended(first: np.ndarray, second: np.ndarray, shares: np.ndarray) -> np.ndarray:

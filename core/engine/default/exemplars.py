@@ -5,17 +5,16 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from typing import Any
 
-import numba
 import numpy as np
 from scipy import linalg, sparse
 from scipy.special import softmax
 
+from ...jit import kernel
+from ...parallel import each, spans
 from ..base import Lesson
-from ..parallel import each, spans
 from .drawing import draw
 from .lessons import CELLS
 
-LAST_LAYER = 384  # a DINOv2 token's first channels
 BUDGET = 4500
 WIDTH, SEARCH_WIDTH = 256, 128  # of the metric's directions, for the learned term and for the search
 SHRINK = 1.5  # the scatter within classes is evened out by this many times its mean
@@ -25,14 +24,13 @@ NEAREST, TEMPERATURE = 24, 0.07
 class Metric:
     """Whitens tokens by their scatter within classes, and keeps the directions that then vary most, greatest first."""
 
-    def __init__(self, tokens: np.ndarray, classes: np.ndarray, classic: bool) -> None:
+    def __init__(self, tokens: np.ndarray, classes: np.ndarray, layers: np.ndarray | None) -> None:
         self._mean = tokens.mean(0)
         centred = tokens - self._mean
         variances = np.einsum("nd,nd->d", centred, centred) / len(tokens)
-        if classic:  # each channel has a unit of its own, and a slight change in one means little
+        if layers is None:  # each channel has a unit of its own, and a slight change in one means little
             units = np.sqrt(variances + (0.2 * self._mean) ** 2) + 1e-4
         else:  # the channels of one layer share theirs
-            layers = (np.arange(len(variances)) >= LAST_LAYER).astype(np.intp)
             units = np.sqrt(np.bincount(layers, variances) / np.bincount(layers) + 1e-8).astype(np.float32)[layers]
         centred /= units
         members = (np.unique(classes)[:, None] == classes).astype(np.float32)
@@ -63,7 +61,7 @@ def search_directions(directions: np.ndarray) -> np.ndarray:
 class Exemplars:
     """A class-balanced share of the lessons' patches."""
 
-    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, classic: bool) -> None:
+    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, layers: np.ndarray | None) -> None:
         self.keys = list(lessons)
         chosen = list(
             zip(lessons.values(), draw(list(lessons.values()), "labels_patches", classes, BUDGET), strict=True)
@@ -78,7 +76,7 @@ class Exemplars:
         tokens = np.concatenate(
             [le["tokens"].reshape(-1, len(le["steps"]))[le["patches"][picks]] * le["steps"] for le, picks in chosen]
         )
-        self.metric = Metric(tokens, commonest, classic)
+        self.metric = Metric(tokens, commonest, layers)
         self._directions = search_directions(self.metric.directions(tokens))
 
     def nearest(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -117,7 +115,7 @@ def pooled(votes: np.ndarray, directions: np.ndarray) -> np.ndarray:
     return result
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _keep_best(scores: np.ndarray, start: int, found: np.ndarray, best: np.ndarray) -> None:
     for m in range(len(scores)):
         row, top, names, least = scores[m], best[m], found[m], best[m, -1]
@@ -131,7 +129,7 @@ def _keep_best(scores: np.ndarray, start: int, found: np.ndarray, best: np.ndarr
                 least = top[-1]
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _votes(dots: np.ndarray, found: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
     shares = np.zeros((len(found), classes), np.float32)
     for m in range(len(found)):
@@ -141,7 +139,7 @@ def _votes(dots: np.ndarray, found: np.ndarray, weights: np.ndarray, classes: in
     return shares
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _columns(dots: np.ndarray, found: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     shares, rows = np.empty(found.size * dots.shape[1], np.float32), np.empty(found.size * dots.shape[1], np.int32)
     starts, count = np.zeros(found.size + 1, np.int32), 0

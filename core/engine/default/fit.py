@@ -8,13 +8,15 @@ from functools import partial
 import numpy as np
 from scipy.special import softmax
 
+from ...features.backbone import Backbone
+from ...parallel import together
 from ..base import Lesson
 from ..network import Network
-from ..parallel import together
 from . import guessing
 from .evidence import FINE, FINE_FLOOR, JOINT, VOTE_FLOOR
 from .exemplars import Exemplars, pooled
 from .learned import Batch, Learned, fit_fine, fit_joint
+from .lessons import compacted
 from .samples import Samples
 
 # As the labelled patches grow, training takes more of them and goes on longer, and comes to outweigh the exemplars.
@@ -32,9 +34,11 @@ WORTH_GUESSING = 0.2  # the least share of the training that strokes need, for t
 
 
 class Fit:
-    """Without `guess`, strokes stand alone."""
+    """It knows only the `classes` that have labels, by their index in that list."""
 
-    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, classic: bool, guess: bool) -> None:
+    def __init__(self, lessons: Mapping[Hashable, Lesson], listed: int, backbone: Backbone, guess: bool) -> None:
+        self.classes, lessons = compacted(lessons, listed)
+        self.listed, classes = listed, len(self.classes)
         # By view first, so that one more stroke leaves the order as it was.
         self.lessons = dict(sorted(lessons.items(), key=lambda item: (item[1]["view"].tobytes(), repr(item[0]))))
         taught = list(self.lessons.values())
@@ -43,11 +47,11 @@ class Fit:
             float(np.interp(np.log(self.patches), np.log(PATCHES), values))
             for values in (SAMPLES, STEPS, TRUST, SHARPNESS)
         )
-        self.trust *= CLASSIC_TRUST if classic else 1
+        layers = backbone.layers(len(taught[0]["steps"]))
+        self.trust *= CLASSIC_TRUST if layers is None else 1
         pixels = Samples(taught, "pixels", classes, int(budget))
-        exemplars, fine = together(partial(Exemplars, self.lessons, classes, classic), partial(fit_fine, pixels))
+        exemplars, fine = together(partial(Exemplars, self.lessons, classes, layers), partial(fit_fine, pixels))
         self.exemplars: Exemplars = exemplars
-        self.untaught = pixels.areas.sum(0) == 0
         self._contents = np.eye(classes, dtype=np.float32)
 
         flanks = Samples(taught, "flanks", classes, FLANKS if guess else 0)
@@ -81,7 +85,7 @@ class Fit:
         for lesson in np.unique(rest.lessons):
             same = rest.lessons == lesson
             votes[same] = pooled(votes[same], directions[same])
-        evidence = JOINT * joint(np.concatenate([directions, rest.filters], 1)) - 100 * self.untaught
+        evidence = JOINT * joint(np.concatenate([directions, rest.filters], 1))
         evidence += 1.2 * self.trust * np.log(votes + VOTE_FLOOR)
         evidence += 1.5 * FINE * np.log(softmax(fine(rest.filters), 1) + FINE_FLOOR)
         return Batch(directions, rest.filters, *guessing.rest_labels(rest, evidence, weights))

@@ -27,7 +27,7 @@ def flank_labels(pixels: Samples, flanks: Samples, fine: Network, votes: np.ndar
     bands = np.digitize(flanks.gathered("gaps"), BANDS) * classes + flanks.labels
     beside = np.bincount(bands, looks[own])[bands] / np.bincount(bands)[bands]
     stays = np.clip((beside / (on_strokes[flanks.labels] + 1e-6)) ** 1.5, 0.01, 0.98)[:, None]
-    others = (votes + 0.02) * (pixels.areas.sum(0) > 0) * ~own
+    others = (votes + 0.02) * ~own
     others *= (1 - stays) / (others.sum(1, keepdims=True) + 1e-9)
     guesses = np.where(own, stays, others) * (looks + 0.1) ** 1.5
     return (guesses / guesses.sum(1, keepdims=True)).astype(np.float32)

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from ..filters import PER_SCALE, SIGMAS, filter_units
+from ...features.filters import PER_SCALE, SIGMAS, filter_units
+from ...parallel import each
 from ..network import Network, averaged, train
-from ..parallel import each
 from .samples import Samples
 
 TOKEN_GAIN = 8.0  # the length of a token's direction among the inputs

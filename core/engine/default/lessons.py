@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable, Mapping
 from functools import lru_cache
 
 import cv2
-import numba
 import numpy as np
 
+from ...features.view import View
+from ...jit import kernel
 from ..base import Lesson
-from ..view import View
-from .drawing import fair_shares, firsts, shuffled
+from .drawing import fair_shares, firsts, shuffled, tally
 
 CELLS = 2  # a patch is one token, of CELLS×CELLS cells
 DOTS = 2 * CELLS  # a cell's histogram is taken from 2×2 of its pixels
@@ -45,6 +46,37 @@ def study(view: View, tokens: np.ndarray, filters: np.ndarray, labels: np.ndarra
         if kind == "flanks":
             lesson["gaps"] = gaps.ravel()[pixels]
     return lesson
+
+
+def is_sound(lesson: Lesson) -> bool:
+    """Whether the arrays have the sizes and ranges that `study` gives them."""
+    tokens, patches = lesson["tokens"], lesson["patches"]
+    shapes = {"steps": tokens.shape[2:], "labels_dots": (len(patches), DOTS**2), "labels_patches": patches.shape}
+    for kind, name in CLASSES.items():
+        count, filters = len(lesson[name]), lesson["filters_pixels"].shape[1]
+        shapes |= {f"areas_{kind}": (count,), f"places_{kind}": (count, 2), f"filters_{kind}": (count, filters)}
+    peaks = np.abs(tokens.astype(np.int16)).max((0, 1))  # each channel was scaled to fill 8 bits
+    return (
+        all(lesson[name].shape == shape for name, shape in shapes.items())
+        and lesson["gaps"].shape == lesson["labels_flanks"].shape
+        and bool(((patches >= 0) & (patches < tokens.shape[0] * tokens.shape[1])).all())
+        and bool(((peaks == 127) | (lesson["steps"] < 1e-8)).all() and lesson["steps"].min() > 0)
+        and lesson["view"].tobytes().isalnum()
+        and not lesson["zeros_rest"].any()
+    )
+
+
+def compacted(lessons: Mapping[Hashable, Lesson], count: int) -> tuple[np.ndarray, Mapping[Hashable, Lesson]]:
+    """Which of `count` classes have labels, and the lessons with each class id replaced by its index among those."""
+    classes = np.flatnonzero(sum(tally(lesson["labels_pixels"], None, count) for lesson in lessons.values()))
+    if len(classes) == count:
+        return classes, lessons
+    index = np.full(count + 1, -1, np.int16)
+    index[classes] = np.arange(len(classes))
+    return classes, {
+        key: lesson | {name: index[array] for name, array in lesson.items() if name.startswith("labels")}
+        for key, lesson in lessons.items()
+    }
 
 
 def tokens_and_shares(lesson: Lesson, classes: int) -> tuple[np.ndarray, np.ndarray]:
@@ -103,7 +135,7 @@ def label_dots(labels: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
     return np.where(dots >= 0, dots, patch_dots(cv2.dilate(labels, np.ones((spacing | 1,) * 2, np.uint8)), grid))
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _rounded(tokens: np.ndarray, steps: np.ndarray) -> np.ndarray:
     result = np.empty(tokens.shape, np.int8)
     for row in range(tokens.shape[0]):
@@ -113,7 +145,7 @@ def _rounded(tokens: np.ndarray, steps: np.ndarray) -> np.ndarray:
     return result
 
 
-@numba.njit(nogil=True, cache=True)
+@kernel()
 def _commonest(dots: np.ndarray) -> np.ndarray:
     result = np.empty(len(dots), np.int16)
     for row in range(len(dots)):
@@ -127,7 +159,7 @@ def _commonest(dots: np.ndarray) -> np.ndarray:
     return result
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def tokens_at(tokens: np.ndarray, steps: np.ndarray, places: np.ndarray, result: np.ndarray) -> None:
     """Fill float32 N×D with a lesson's tokens, interpolated at N×2 fractional places."""
     rows, columns, depth = tokens.shape

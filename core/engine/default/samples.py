@@ -6,8 +6,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ...parallel import each, spans
 from ..base import Lesson
-from ..parallel import each, spans
 from .drawing import draw, tally
 from .exemplars import Metric
 from .lessons import CLASSES, tokens_at

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...features.view import PATCH, View
 from ..objective import laplacian
 from ..segments import averaging, neighbours, oversegment, segment_centres, segment_means
-from ..view import PATCH, View
 from .lessons import patch_dots
 from .smoothing import edges
 

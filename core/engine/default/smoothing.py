@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import cv2
-import numba
 import numpy as np
 
-from ..parallel import each
+from ...jit import kernel
+from ...parallel import each
 
 REACH = 3.0  # in tokens, where the image is flat
 STOP = 0.3  # what a step of the image's mean contrast takes from the reach, as a natural log
@@ -31,7 +31,7 @@ def smooth(evidence: np.ndarray, passing: tuple[np.ndarray, np.ndarray], token: 
         each(lambda plane: _filter(plane, *passing, share), evidence)
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _filter(plane: np.ndarray, down: np.ndarray, across: np.ndarray, share: np.float32) -> None:
     height, width = plane.shape
     smoothed, strip = np.empty((height, width), np.float32), np.empty((width, STRIP), np.float32)
@@ -51,7 +51,7 @@ def _filter(plane: np.ndarray, down: np.ndarray, across: np.ndarray, share: np.f
             row[x] = np.int32(np.float32(row[x]) + share * (wanted[x] - np.float32(row[x])))
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _there_and_back(values: np.ndarray, passing: np.ndarray, start: int, count: int) -> None:
     for step in range(2 * len(passing)):
         gap = step if step < len(passing) else 2 * len(passing) - 1 - step

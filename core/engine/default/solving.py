@@ -41,7 +41,7 @@ class Choice:
         for j, n in enumerate(self.found[patch]):
             lesson = self.fit.lessons[key := bank.keys[bank.lessons[n]]]
             box = _patch_box(int(bank.patches[n]), lesson["tokens"].shape[:2], lesson["shape"])
-            shares = (bank.dots[n].reshape(CELLS, CELLS, 4, 1) == np.arange(bank.classes)).mean(2)
+            shares = (self.fit.classes[bank.dots[n]].reshape(CELLS, CELLS, 4, 1) == np.arange(self.fit.listed)).mean(2)
             swapped = self.swapped is not None and bool(self.swapped[patch, j])
             weight, distance = float(self.weights[patch, j]), float(1 - self.cosines[patch, j])
             listed.append(Candidate(key, box, shares, weight, distance, swapped))

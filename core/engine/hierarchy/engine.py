@@ -7,8 +7,8 @@ from collections.abc import Hashable, Iterator
 import cv2
 import numpy as np
 
+from ...features.view import View
 from ..base import Estimate, Lesson, Setup
-from ..view import View
 from .labels import LabelHierarchy
 from .lessons import lesson_from_labels
 from .model import Model
@@ -30,6 +30,12 @@ class HierarchyEngine:
 
     def study(self, view: View, labels: np.ndarray) -> Lesson:
         return lesson_from_labels(self._tree, self._tokens(view), labels, self._setup.classes)
+
+    def check(self, lesson: Lesson) -> bool:
+        (rows, columns, depth), leaves, classes = lesson["tokens"].shape, self._tree.side**2, self._setup.classes
+        shapes = [lesson[name].shape for name in ("counts_patches", "counts_leaves", "areas")]
+        fitting = shapes == [(rows, columns, classes), (leaves, classes), (leaves,)]
+        return fitting and lesson["descriptors"].shape[1:] == (2 * depth,) and bool(lesson["tokens"].any(2).all())
 
     def learn(self, key: Hashable, lesson: Lesson) -> None:
         self._lessons[key] = lesson
@@ -57,7 +63,7 @@ class HierarchyEngine:
         yield self._estimate(view, chances, model.taught, regions)
 
     def _tokens(self, view: View) -> np.ndarray:
-        return self._setup.extractor(self._settings.features).tokens(view)
+        return self._setup.extractor.tokens(view)
 
     def _estimate(self, view: View, chances: np.ndarray, taught: np.ndarray, regions: Regions | None) -> Estimate:
         allowed = np.tile(taught, (self._tree.side**2, 1))

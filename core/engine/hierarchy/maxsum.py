@@ -8,10 +8,11 @@ Scores are float64, and -inf bars a label. `edges[node]` scores the pairs on the
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
+
+from ...jit import kernel
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _upward(
     parents: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -31,7 +32,7 @@ def _upward(
     return subtree, messages, choices
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def max_sum(parents: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """The labelling with the highest score, given nodes×labels and nodes×pairs scores."""
     subtree, _, choices = _upward(parents, pairs, nodes, edges)
@@ -42,7 +43,7 @@ def max_sum(parents: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np
     return labels
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def max_marginals(parents: np.ndarray, pairs: np.ndarray, nodes: np.ndarray, edges: np.ndarray) -> np.ndarray:
     """nodes×labels beliefs: the highest score of any labelling that gives the node that label."""
     subtree, messages, _ = _upward(parents, pairs, nodes, edges)

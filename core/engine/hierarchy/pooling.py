@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import numpy as np
-from numba import njit
 
+from ...jit import kernel
 from .quadtree import QuadTree, cuts
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _pool(grid: np.ndarray, rows: np.ndarray, columns: np.ndarray, parents: np.ndarray) -> np.ndarray:
     height, width, channels = grid.shape
     side = len(rows) - 1

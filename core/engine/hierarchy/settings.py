@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 from ...errors import LikewiseError
+from ...features.backbone import DEFAULT_BACKBONE
 
 VARIANTS = ("learning", "non-learning", "baseline")
-FEATURE_SETS = ("dinov2", "classic")
 MAX_DEPTH = 6  # 32×32 leaves, which are then about as small as the features' patches
 
 
@@ -15,7 +15,7 @@ MAX_DEPTH = 6  # 32×32 leaves, which are then about as small as the features' p
 class HierarchySettings:
     depth: int = 4  # levels of the quad-tree, the whole image included
     variant: str = "learning"
-    features: str = "dinov2"
+    features: str = DEFAULT_BACKBONE
     background: bool = False  # unlabelled pixels of taught images hold no class at all; otherwise they are unknown
 
     def __post_init__(self) -> None:
@@ -23,6 +23,5 @@ class HierarchySettings:
             raise LikewiseError(
                 f"The hierarchy's depth must be a whole number from 1 to {MAX_DEPTH}, not {self.depth!r}"
             )
-        for name, value, choices in (("variant", self.variant, VARIANTS), ("features", self.features, FEATURE_SETS)):
-            if value not in choices:
-                raise LikewiseError(f"The hierarchy's {name} must be one of {', '.join(choices)}, not {value!r}")
+        if self.variant not in VARIANTS:
+            raise LikewiseError(f"The hierarchy's variant must be one of {', '.join(VARIANTS)}, not {self.variant!r}")

@@ -15,8 +15,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ...jit import kernel
 from .labels import BACKGROUND, Kind, LabelHierarchy
 from .maxsum import max_marginals, max_sum
 
@@ -51,12 +51,12 @@ def structure_of(
     return Structure(parents, levels, shares, hierarchy.kinds, pairs, barred, int(levels.max()) + 1, features)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def weight_count(structure: Structure) -> int:
     return structure.depth * (KINDS * structure.features + len(structure.kinds) + KINDS * KINDS)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def parts(structure: Structure, vector: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Views of a weight or joint feature vector: levels×kinds×features, levels×labels and levels×kinds×kinds."""
     depth, labels = structure.depth, len(structure.kinds)
@@ -76,7 +76,7 @@ def equal_weights(structure: Structure, features: slice = slice(None)) -> np.nda
     return weights
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def potentials(
     structure: Structure, weights: np.ndarray, features: np.ndarray, shares: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
@@ -98,7 +98,7 @@ def potentials(
     return nodes, edges
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def joint_features(structure: Structure, features: np.ndarray, shares: np.ndarray, labels: np.ndarray) -> np.ndarray:
     vector = np.zeros(weight_count(structure))
     of_features, of_labels, of_edges = parts(structure, vector)
@@ -113,7 +113,7 @@ def joint_features(structure: Structure, features: np.ndarray, shares: np.ndarra
     return vector
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def most_violating(
     structure: Structure, weights: np.ndarray, features: np.ndarray, shares: np.ndarray, truth: np.ndarray
 ) -> np.ndarray:

@@ -13,9 +13,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
 from ...arrays import Progress, no_progress
+from ...jit import kernel
 from .structure import Structure, infer, joint_features, most_violating
 
 REGULARISATIONS = (10, 1, 1e-1, 1e-2, 1e-3, 1e-4)
@@ -49,7 +49,7 @@ class Solution:
         return self.primal - self.dual
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _plane(structure: Structure, examples: Examples, image: int, weights: np.ndarray) -> np.ndarray:
     """The plane that these weights violate most."""
     features, shares, truth = examples.features[image], examples.shares[image], examples.truth[image]
@@ -60,7 +60,7 @@ def _plane(structure: Structure, examples: Examples, image: int, weights: np.nda
     return np.append(difference, (shares * (labels != truth)).sum())
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _exchange(planes: np.ndarray, duals: np.ndarray, weights: np.ndarray, scale: float) -> None:
     """Move the best amount of dual weight from the least violated plane that has some to the most violated."""
     violations = planes[:, -1].copy()
@@ -83,7 +83,7 @@ def _exchange(planes: np.ndarray, duals: np.ndarray, weights: np.ndarray, scale:
         weights[i] += step * scale * (planes[to, i] - planes[source, i])
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _free_slot(planes: np.ndarray, duals: np.ndarray) -> int:
     """A place for a new plane. In a full set the two lightest become their mean, which leaves the dual as it is."""
     lightest, second = np.argsort(duals)[:2]
@@ -94,7 +94,7 @@ def _free_slot(planes: np.ndarray, duals: np.ndarray) -> int:
     return lightest
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _sweep(
     structure: Structure,
     examples: Examples,

@@ -5,8 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from ...jit import kernel
 from .descriptors import box_sums
 from .library import Library
 from .patches import FEATURE_STEPS, corners, describe, resized, working_shape
@@ -89,7 +89,7 @@ def response_targets(probabilities: np.ndarray, stride: int, cells: int, cell: i
     return Targets(*_response_targets(probabilities, stride, cells, cell, free))
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _response_targets(
     probabilities: np.ndarray, stride: int, cells: int, cell: int, free: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -116,7 +116,7 @@ def _response_targets(
     return starts, labels[: starts[-1]], responses[: starts[-1]], wanted[: starts[-1]]
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _swap_in(candidates: np.ndarray, free: np.ndarray, starts: np.ndarray, found: np.ndarray) -> np.ndarray:
     result = candidates.copy()
     for patch in range(len(result)):

@@ -5,7 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
+
+from ...jit import kernel
 
 
 class Windows(NamedTuple):
@@ -18,7 +19,7 @@ class Windows(NamedTuple):
     cell: int  # C; a window is B + C - 1 pixels wide
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def read_window(windows: Windows, exemplar: int, out: np.ndarray) -> None:
     """Copy an exemplar's labels into the square `out`."""
     maps, corner, width = windows.maps, windows.corners[exemplar], windows.widths[exemplar]
@@ -28,7 +29,7 @@ def read_window(windows: Windows, exemplar: int, out: np.ndarray) -> None:
             out[row, column] = line[column]
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def classes_in(window: np.ndarray, found: np.ndarray, count: int) -> int:
     """Append the window's classes to the first `count` of `found`, without repeats. Returns the new count."""
     last = -1
@@ -44,7 +45,7 @@ def classes_in(window: np.ndarray, found: np.ndarray, count: int) -> int:
     return count
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def response_map(window: np.ndarray, label: int, work: np.ndarray, out: np.ndarray) -> None:
     """Slice(q, k) of §4.2: write the share of class `label` in each cell of the window to the B×B `out`.
 
@@ -61,7 +62,7 @@ def response_map(window: np.ndarray, label: int, work: np.ndarray, out: np.ndarr
             out[row, column] = work[row * side + column]
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def box_sums(square: np.ndarray, side: int, cell: int) -> None:
     """Turn each pixel of a flattened square into the sum of the cell that starts there, where one fits."""
     if cell & (cell - 1) == 0:  # a power of two: double the span at each pass
@@ -81,7 +82,7 @@ def box_sums(square: np.ndarray, side: int, cell: int) -> None:
                     square[place] += square[place + offset * step]
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def label_descriptor(windows: Windows, exemplar: int, classes: int) -> np.ndarray:
     """q_j: float32 B×B×K, a label histogram for each cell."""
     side = windows.cells + windows.cell - 1
@@ -106,12 +107,12 @@ class Sketches(NamedTuple):
     means: np.ndarray  # uint8 rows×BLOCKS², 255 for a block that is all of that class
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def block_edges(cells: int) -> np.ndarray:
     return np.arange(BLOCKS + 1) * cells // BLOCKS
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def block_means(response: np.ndarray, edges: np.ndarray, out: np.ndarray) -> None:
     for down in range(BLOCKS):
         for across in range(BLOCKS):
@@ -123,7 +124,7 @@ def block_means(response: np.ndarray, edges: np.ndarray, out: np.ndarray) -> Non
             out[down * BLOCKS + across] = int(255 * total / max(area, 1) + 0.5)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def sketch(windows: Windows) -> Sketches:
     side, count = windows.cells + windows.cell - 1, len(windows.corners)
     window, work = np.empty((side, side), np.int16), np.empty(side * side, np.float32)

@@ -10,13 +10,13 @@ import numpy as np
 
 from ...arrays import Box
 from ...errors import LikewiseError
+from ...features.view import View
 from ..base import Candidate, Estimate, Lesson, Setup
-from ..view import View
 from .candidates import Query, retrieve
 from .descriptors import label_descriptor
 from .inference import Iterate, Problem, infer
 from .library import Library, Source, first_exemplars
-from .patches import extract, nearest_patch, window_margin
+from .patches import extract, feature_length, nearest_patch, window_margin
 from .settings import PaperSettings
 
 
@@ -30,6 +30,15 @@ class PaperEngine:
 
     def study(self, view: View, labels: np.ndarray) -> Lesson:
         return extract(view.rgb, labels, self.settings)
+
+    def check(self, lesson: Lesson) -> bool:
+        places, shapes = lesson["places"], lesson["map_shapes"]
+        return (
+            lesson["features"].shape == (len(places), feature_length(self.settings))
+            and lesson["labels"].shape == (shapes.prod(1).sum(),)
+            and places.min() >= 0
+            and bool((places[:, 1:] + self.settings.hog.patch <= shapes[places[:, 0]]).all())
+        )
 
     def learn(self, key: Hashable, lesson: Lesson) -> None:
         self._changes[key] = lesson

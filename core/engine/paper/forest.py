@@ -5,8 +5,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ...jit import kernel
 from .descriptors import Windows, classes_in, read_window, response_map
 from .settings import PaperSettings
 
@@ -45,17 +45,17 @@ class Tree(NamedTuple):
         return Tree(_grow(nodes, order, grown, features, windows, *limits, settings.purity, rng), order)
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _value(node: np.ndarray, feature: np.ndarray) -> int:
     return np.int64(feature[node[FIRST]]) + node[SIGN] * np.int64(feature[node[SECOND]])  # pyright: ignore[reportReturnType]
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _side(node: np.ndarray, feature: np.ndarray) -> int:
     return 1 if _value(node, feature) > node[THRESHOLD] else 0
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _rearrange(
     nodes: np.ndarray, order: np.ndarray, renumbered: np.ndarray, features: np.ndarray, leaf: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -102,7 +102,7 @@ def _rearrange(
     return kept[:count], arranged, places[gained & (places >= 0)]
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _grow(
     nodes: np.ndarray,
     order: np.ndarray,
@@ -137,7 +137,7 @@ def _grow(
     return nodes[:count].copy()
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _converged(members: np.ndarray, windows: Windows, purity: float) -> bool:
     """Whether no component of any label descriptor is more than `purity` from the first exemplar's."""
     side = windows.cells + windows.cell - 1
@@ -157,7 +157,7 @@ def _converged(members: np.ndarray, windows: Windows, purity: float) -> bool:
     return True
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _sample_cells(sample: np.ndarray, windows: Windows, rng: np.random.Generator) -> np.ndarray:
     """float32 exemplars×components: a few cells' label histograms, over the classes that occur in them."""
     cell, cells, maps = windows.cell, windows.cells, windows.maps
@@ -189,7 +189,7 @@ def _sample_cells(sample: np.ndarray, windows: Windows, rng: np.random.Generator
     return histograms
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _choose_split(
     members: np.ndarray,
     features: np.ndarray,
@@ -225,7 +225,7 @@ def _choose_split(
     return best > 0
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _partition(members: np.ndarray, features: np.ndarray, node: np.ndarray) -> int:
     """Move the exemplars of the first child to the front, keeping their order. Returns how many there are."""
     sides = np.empty(len(members), np.uint8)
@@ -241,7 +241,7 @@ def _partition(members: np.ndarray, features: np.ndarray, node: np.ndarray) -> i
     return low  # pyright: ignore[reportReturnType]
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def backtrack(nodes: np.ndarray, queries: np.ndarray, visits: int) -> np.ndarray:
     """The first `visits` exemplars that each query meets, going down to its leaf and back through sibling subtrees.
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
+from ...jit import kernel
 from ..objective import Point
 from .quadratic import Quadratic
 
@@ -51,7 +51,7 @@ def _one_hot(choices: np.ndarray, like: np.ndarray) -> np.ndarray:
     return rows
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _relabel(
     starts: np.ndarray,
     others: np.ndarray,

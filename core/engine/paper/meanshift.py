@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import cv2
 import numpy as np
-from numba import njit
+
+from ...jit import kernel
 
 _MOST_SHIFTS = 10
 _SETTLED = 0.01  # a squared shift, in bandwidths, that counts as none
@@ -28,7 +29,7 @@ def mean_shift_segments(colours: np.ndarray, spatial: int, range_: float, least_
     return np.unique(roots, return_inverse=True)[1].reshape(colours.shape[:2])
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _modes(colours: np.ndarray, spatial: int, range_: np.float32) -> np.ndarray:
     height, width = colours.shape[:2]
     modes = np.empty_like(colours)
@@ -54,7 +55,7 @@ def _modes(colours: np.ndarray, spatial: int, range_: np.float32) -> np.ndarray:
     return modes
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _root(parents: np.ndarray, pixel: int) -> int:
     while parents[pixel] != pixel:
         parents[pixel] = parents[parents[pixel]]
@@ -62,7 +63,7 @@ def _root(parents: np.ndarray, pixel: int) -> int:
     return pixel
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _gap(sums: np.ndarray, areas: np.ndarray, one: int, other: int) -> float:
     """The squared distance between two segments' mean colours."""
     total = 0.0
@@ -71,7 +72,7 @@ def _gap(sums: np.ndarray, areas: np.ndarray, one: int, other: int) -> float:
     return total
 
 
-@njit(nogil=True, cache=True, inline="always")
+@kernel(inline="always")
 def _join(parents: np.ndarray, sums: np.ndarray, areas: np.ndarray, one: int, other: int) -> None:
     if one != other:
         parents[other] = one
@@ -80,7 +81,7 @@ def _join(parents: np.ndarray, sums: np.ndarray, areas: np.ndarray, one: int, ot
             sums[one, channel] += sums[other, channel]
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _fuse(modes: np.ndarray, first: np.ndarray, second: np.ndarray, reach: float, least_area: int) -> np.ndarray:
     """The pixel that stands for each pixel's segment. `first` and `second` list the pairs of adjacent pixels."""
     parents, sums, areas = np.arange(len(modes)), modes.astype(np.float64), np.ones(len(modes))

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 import numpy as np
-from numba import njit
 
+from ...jit import kernel
 from ..objective import Point
 from .quadratic import Quadratic
 
@@ -67,7 +67,7 @@ def log_step(
     return Point(*(-dx / x for dx, x in zip(move, point, strict=True)))
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _centre(residual: np.ndarray, ease: np.ndarray) -> float:
     """Shift each row so that `residual`·`ease` sums to 0 over it. Returns Σ ease·residual²."""
     size = 0.0

@@ -11,9 +11,9 @@ from functools import lru_cache
 from typing import Any
 
 import numpy as np
-from numba import njit
 from scipy import sparse
 
+from ...jit import kernel
 from ..objective import Point
 from .descriptors import Windows, box_sums, classes_in, read_window, response_map
 
@@ -84,7 +84,7 @@ def candidate_products(
     return sparse.csr_array((values, columns, starts), (candidates.size, count * classes)), gram
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _products(
     segments: np.ndarray, count: int, stride: int, candidates: np.ndarray, windows: Windows, classes: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
@@ -131,7 +131,7 @@ def _products(
     return values[:used], columns[:used], starts, gram
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _number_locally(segments: np.ndarray, slots: np.ndarray, members: np.ndarray, local: np.ndarray) -> int:
     """Number a window's segments from 0 in `local`, and list them in `members`. `slots` is -1 before and after."""
     present = 0
@@ -147,7 +147,7 @@ def _number_locally(segments: np.ndarray, slots: np.ndarray, members: np.ndarray
     return present
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _spread(response: np.ndarray, local: np.ndarray, padded: np.ndarray, out: np.ndarray) -> None:
     """(A_m·S)ᵀ times a response map: share each cell's value among its pixels, and add those up by segment."""
     cells, side = len(response), len(local)
@@ -165,7 +165,7 @@ def _spread(response: np.ndarray, local: np.ndarray, padded: np.ndarray, out: np
             out[local[row, column]] += padded[row, column]
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _gram(responses: np.ndarray, owners: np.ndarray, labels: np.ndarray, out: np.ndarray) -> None:
     for first in range(len(responses)):
         for second in range(first + 1):

@@ -9,8 +9,8 @@ from __future__ import annotations
 from typing import NamedTuple
 
 import numpy as np
-from numba import njit
 
+from ...jit import kernel
 from .descriptors import BLOCKS, Sketches, Windows, block_edges, block_means, read_window, response_map
 from .forest import Tree, backtrack
 
@@ -62,7 +62,7 @@ def _schedule(tree: Tree, queries: np.ndarray, visits: int) -> tuple[np.ndarray,
     return np.searchsorted(block, np.arange(len(tree.order) // _BLOCK + 2)), np.stack([query[span], low, high], 1)
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _gather(features: np.ndarray, members: np.ndarray, out: np.ndarray) -> None:
     for place, exemplar in enumerate(members):
         source, target = features[exemplar], out[place]
@@ -70,7 +70,7 @@ def _gather(features: np.ndarray, members: np.ndarray, out: np.ndarray) -> None:
             target[component] = source[component]
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _squared_distances(block: np.ndarray, query: np.ndarray, out: np.ndarray) -> None:
     """The narrow types let the compiler use the processor's 16-bit multiply-and-add."""
     for place in range(len(block)):
@@ -81,7 +81,7 @@ def _squared_distances(block: np.ndarray, query: np.ndarray, out: np.ndarray) ->
         out[place] = total
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _insert(found: np.ndarray, scores: np.ndarray, exemplar: int, score: float) -> None:
     """Put an exemplar in a list sorted by score, whose last one drops out."""
     place = len(found) - 1
@@ -91,7 +91,7 @@ def _insert(found: np.ndarray, scores: np.ndarray, exemplar: int, score: float) 
     found[place], scores[place] = exemplar, score
 
 
-@njit(nogil=True, cache=True)
+@kernel()
 def _nearest(
     order: np.ndarray, starts: np.ndarray, pieces: np.ndarray, features: np.ndarray, queries: np.ndarray, count: int
 ) -> np.ndarray:
@@ -114,7 +114,7 @@ def _nearest(
     return found
 
 
-@njit(nogil=True, cache=True, fastmath={"reassoc", "contract"})
+@kernel(fastmath={"reassoc", "contract"})
 def _best(
     order: np.ndarray,
     starts: np.ndarray,
@@ -186,7 +186,7 @@ def _best(
     return found
 
 
-@njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _distance(first: np.ndarray, second: np.ndarray) -> float:
     total = np.float32(0)
     for place in range(len(first)):

@@ -8,7 +8,7 @@ from numbers import Integral, Real
 from typing import Any
 
 from ...errors import LikewiseError
-from ..hog import Hog
+from ...features.hog import Hog
 
 SWITCHES = ("segments", "convex", "histograms", "evolve")
 _MAY_BE_ZERO = {"smoothness", "sparsity", "colour_threshold", "purity", "seed", "rounds"}

@@ -172,3 +172,22 @@ def test_other_mistakes_name_their_cause(scenes):
         Labeler(["a"], "best")
     with pytest.raises(LikewiseError, match="no setting 'speed'"):
         Labeler(["a"], "classic", settings={"speed": 1})
+
+
+def test_classes_that_are_only_listed_change_nothing_and_cost_no_planes(scenes):
+    ids, (image, _) = np.array([3, 40, 500, 999]), scenes.make(5)
+    labeler = Labeler([str(n) for n in range(1000)], "classic", scale=1)
+    labeler.teach(0, scenes.make(0)[0], ids[scenes.make(0)[1]])
+    few, many = scenes.taught((0,)).label(image), labeler.label(image)
+    assert np.array_equal(many.labels, ids[few.labels]) and labeler.taught_classes == set(ids)
+    assert np.array_equal(many.probability(500), few.probability(2)) and not many.probability(4).any()
+    assert np.array_equal(many.probabilities_at(5, 5)[ids], few.probabilities_at(5, 5))
+    assert many.candidates(5, 5)[1][0].labels.sum((0, 1)).argmax() == 3 and many._pieces[0].planes.shape[0] == 4
+
+
+def test_a_copy_is_left_alone_by_later_teaching(scenes):
+    labeler, (image, truth) = scenes.taught(), scenes.make(5)
+    before, twin = labeler.label(image).probabilities, labeler.copy()
+    labeler.teach(0, image, 3 - truth)
+    labeler.study()
+    assert np.array_equal(twin.label(image).probabilities, before) and twin.fingerprint != labeler.fingerprint

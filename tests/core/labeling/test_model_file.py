@@ -2,6 +2,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from safetensors import safe_open
+from safetensors.numpy import load_file, save_file
 
 from likewise.core import Labeler, LikewiseError, load_model, save_model
 
@@ -37,8 +39,33 @@ def test_what_is_not_a_whole_model_is_refused_by_name(scenes, tmp_path):
         save_model(scenes.taught(()), tmp_path / "m", COLOURS)
     save_model(scenes.taught(), tmp_path / "m", COLOURS)
     whole = (tmp_path / "m").read_bytes()
-    newer = whole.replace(b'format\\": 1', b'format\\": 9')
+    newer = whole.replace(b'format\\": 2', b'format\\": 9')
     for content, cause in ((whole[:-100], "damaged"), (b"\x80\x04pickle", "not a Likewise"), (newer, "newer")):
         (tmp_path / "bad").write_bytes(content)
         with pytest.raises(LikewiseError, match=f"bad: .*{cause}"):
             load_model(tmp_path / "bad")
+
+
+def test_a_flipped_bit_anywhere_is_refused(scenes, tmp_path):
+    save_model(scenes.taught((0,)), tmp_path / "m", COLOURS)
+    whole = (tmp_path / "m").read_bytes()
+    for place in [*np.random.default_rng(0).integers(len(whole), size=20), whole.index(b"grass")]:
+        (tmp_path / "bad").write_bytes(whole[:place] + bytes([whole[place] ^ 2]) + whole[place + 1 :])
+        with pytest.raises(LikewiseError, match=r"bad: .*damaged"):
+            load_model(tmp_path / "bad")
+
+
+@pytest.mark.parametrize(("name", "value"), [("labels_dots", 99), ("patches", 10**6), ("tokens", 0), ("steps", np.nan)])
+def test_format_1_has_no_checksum_but_impossible_arrays_are_refused(tmp_path, name, value):
+    path = Path(__file__).with_name("format-1.model")
+    arrays = {key: np.full_like(a, value) if key.endswith(f"/{name}") else a for key, a in load_file(path).items()}
+    with safe_open(path, "numpy") as file:
+        save_file(arrays, tmp_path / "bad", file.metadata())
+    with pytest.raises(LikewiseError, match=r"bad: .*damaged"):
+        load_model(tmp_path / "bad")
+
+
+def test_a_seeds_classes_follow_renaming_and_merging(scenes):
+    labeler, (image, truth) = Labeler(["sky", "lawn", "disc"], "classic"), scenes.make(5)
+    labeler.seed(scenes.taught(), {"grass": "lawn", "red": "disc", "yellow": "disc"})
+    assert (labeler.label(image).labels == np.minimum(truth, 2)).mean() > 0.97

@@ -71,7 +71,7 @@ def test_the_working_scale_follows_the_size_of_what_is_labelled(scenes):
         image = cv2.resize(image, None, fx=times, fy=times, interpolation=cv2.INTER_CUBIC)
         labeler.teach("a", image, labels.repeat(times, 0).repeat(times, 1))
         chosen.append(labeler.scale)
-    assert chosen[0] == 1 and chosen[1] < 0.5
+    assert chosen[0] == 1 and chosen[1] < 0.36
 
 
 def test_a_shrunken_image_gets_smooth_labels_at_its_own_size(scenes):
@@ -82,3 +82,42 @@ def test_a_shrunken_image_gets_smooth_labels_at_its_own_size(scenes):
     result = labeler.label(image)
     assert (result.labels == truth).mean() > 0.96
     assert (result.probabilities.argmax(2) == result.labels).mean() > 0.995
+
+
+@pytest.mark.parametrize("kind", ["mask", "strokes", "one image of three", "with a thick part"])
+def test_the_working_scale_keeps_long_thin_things(kind):
+    truth = np.zeros((1600, 1600), np.uint8)
+    cv2.line(truth, (0, 300), (1599, 700), 1, 2)
+    if kind == "with a thick part":
+        truth[600:1500, 1200:] = 1
+    labels = truth.astype(np.int16)
+    if kind == "strokes":
+        labels = np.where(truth, labels, -1)
+        labels[1000:1006] = 0
+    labeler, noise = Labeler(["wall", "crack"], "classic"), np.random.default_rng(0).normal(0, 8, truth.shape)
+    labeler.teach("a", (170 - 110.0 * truth + noise).astype(np.uint8), labels)
+    if kind == "one image of three":
+        halves = (np.indices(truth.shape)[0] > 800).astype(np.uint8)
+        for key in "bc":
+            labeler.teach(key, halves * 100, halves)
+    assert labeler.scale == 1
+
+
+def test_thin_strokes_on_wide_things_still_let_an_image_shrink():
+    image = np.random.default_rng(0).normal(100, 8, (1600, 1600)) + 80 * (np.indices((1600, 1600))[0] > 800)
+    labels = np.full(image.shape, -1)
+    labels[400:403, 100:1500], labels[1200:1203, 100:1500] = 0, 1
+    labeler = Labeler(["a", "b"], "classic")
+    labeler.teach("a", image.astype(np.uint8), labels)
+    assert labeler.scale < 0.5
+
+
+def test_lazy_arrays_that_differ_only_in_a_corner_teach_different_things():
+    labels = np.full((2400, 2400), -1, np.int16)
+    labels[10:40, 10:90], labels[10:40, 110:190] = 0, 1
+    for bright in (0, 1):
+        image = np.full(labels.shape, 100, np.uint8)
+        image[:50, :200], image[:50, 100 * bright :][:, :100] = 20, 240
+        labeler = Labeler(["a", "b"], "classic", scale=0.3)
+        labeler.teach("a", Lazy(image), labels)
+        assert labeler.label(image + 1, (20, 0, 30, 200)).labels[5, [50, 150]].tolist() == [0, 1]

@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 
-from likewise.core.engine.hierarchy import HierarchySettings, svm
+from likewise.core.engine.hierarchy import svm
 from likewise.core.engine.hierarchy.context import Context
 from likewise.core.engine.hierarchy.labels import LabelHierarchy
 from likewise.core.engine.hierarchy.lessons import lesson_from_labels
 from likewise.core.engine.hierarchy.model import Effort, Model
 from likewise.core.engine.hierarchy.quadtree import QuadTree
+from likewise.core.engine.hierarchy.settings import HierarchySettings
 from likewise.core.engine.hierarchy.truth import level_scores
 
 GRASS, COW, WATER, BOAT = range(4)

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 
 from likewise.core.arrays import no_progress
-from likewise.core.engine.paper import PaperSettings
 from likewise.core.engine.paper.library import Library
 from likewise.core.engine.paper.patches import extract
+from likewise.core.engine.paper.settings import PaperSettings
 
 
 @pytest.fixture(scope="session")

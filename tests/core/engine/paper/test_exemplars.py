@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy import ndimage
 
-from likewise.core.engine.paper import PaperSettings
 from likewise.core.engine.paper.descriptors import Windows, label_descriptor
 from likewise.core.engine.paper.meanshift import luv, mean_shift_segments
 from likewise.core.engine.paper.patches import extract, working_shape
+from likewise.core.engine.paper.settings import PaperSettings
 from likewise.core.errors import LikewiseError
 
 

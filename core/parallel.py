@@ -15,7 +15,12 @@ from threadpoolctl import ThreadpoolController
 T = TypeVar("T")
 R = TypeVar("R")
 
-CORES = min(os.cpu_count() or 1, 8)
+MOST_THREADS = 8  # the pieces of one image's work are too few for more
+
+
+def usable_cores() -> int:
+    """The cores that this process may run on, which a scheduler or `taskset` makes fewer than the machine's."""
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 @cache
@@ -54,7 +59,7 @@ def plain_blas() -> _PlainBlas:
 
 def each(work: Callable[[T], R], items: Iterable[T]) -> list[R]:
     """`work` of every item, in order. It must release the GIL to gain anything."""
-    with ThreadPoolExecutor(CORES) as pool:
+    with ThreadPoolExecutor(min(usable_cores(), MOST_THREADS)) as pool:
         return list(pool.map(work, items))
 
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from likewise.core.engine.hog import Hog
+from likewise.core.features.hog import Hog
 
 CORNER = np.array([4])
 

@@ -10,7 +10,7 @@ from onnx import TensorProto, helper, numpy_helper
 
 HEAD_WIDTH = 64
 SPIKY_LAYERS = 3  # their hidden units have outliers that 8 bits cannot span
-EARLY_LAYER, EARLY_WIDTH = 4, 128  # it still knows the texture and colour that the last layer has let go of
+EARLY_LAYER = 4  # it still knows the texture and colour that the last layer has let go of
 CONTRIB = "com.microsoft"
 
 
@@ -48,10 +48,10 @@ def _rotation(width: int) -> np.ndarray:
     return (first @ second.T).astype(np.float32)
 
 
-def build_graph(weights: Mapping[str, np.ndarray], *, quantised: bool) -> bytes:
+def build_graph(weights: Mapping[str, np.ndarray], early_width: int, *, quantised: bool) -> bytes:
     """A serialised model from `embedded` (1×N×D: the class token, then the patches, with positions) to `tokens`.
 
-    A token is DINOv2's own, followed by `EARLY_WIDTH` channels of the stream after `EARLY_LAYER` layers.
+    A token is DINOv2's own, followed by `early_width` channels of the stream after `EARLY_LAYER` layers.
 
     The residual stream is rotated. That changes no result, but it spreads DINOv2's few huge channels over all the
     others, which 8-bit arithmetic needs.
@@ -85,11 +85,18 @@ def build_graph(weights: Mapping[str, np.ndarray], *, quantised: bool) -> bytes:
         hidden = graph.op("Gelu", read(standardise(x), f"{layer}.norm2", f"{layer}.mlp.fc1"), domain=CONTRIB)
         x = write(x, hidden, f"{layer}.mlp.fc2", f"{layer}.layer_scale2", quantised and index >= SPIKY_LAYERS)
     x = graph.op("LayerNormalization", graph.op("MatMul", x, turn.T), *pair("layernorm"), epsilon=1e-6)
-    early = graph.op("Slice", early, *np.array([[0], [EARLY_WIDTH], [2]], np.int64))
+    early = graph.op("Slice", early, *np.array([[0], [early_width], [2]], np.int64))
     graph.nodes.append(helper.make_node("Concat", [x, early], ["tokens"], axis=2))
 
-    widths = {"embedded": width, "tokens": width + min(EARLY_WIDTH, width)}
+    widths = {"embedded": width, "tokens": width + min(early_width, width)}
     ends = [[helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, "count", w])] for n, w in widths.items()]
     body = helper.make_graph(graph.nodes, "dinov2", ends[0], ends[1], graph.constants)
     opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
     return helper.make_model(body, opset_imports=opsets, ir_version=8).SerializeToString()
+
+
+def probe_graph() -> bytes:
+    """The smallest model that makes a device multiply matrices, from 1×1 `x`."""
+    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 1]) for name in "xy")
+    body = helper.make_graph([helper.make_node("MatMul", ["x", "x"], ["y"])], "probe", [x], [y])
+    return helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()

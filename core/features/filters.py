@@ -3,17 +3,26 @@
 from __future__ import annotations
 
 import cv2
-import numba
 import numpy as np
 
+from ..jit import kernel
+from ..recent import Recent
 from .view import View
 
 SIGMAS = (0.7, 1.5, 3.0, 6.0, 12.0)
 PER_SCALE = 8
 
+_banks = Recent[np.ndarray](60 << 20, lambda array: array.nbytes)
+
 
 def filter_bank(view: View) -> np.ndarray:
     """float32 F×H×W: `PER_SCALE` planes for each of `SIGMAS`, then two for each channel unless it is grey or RGB."""
+    if _banks.peek(view.key) is None:
+        _banks.make_room(4 * PER_SCALE * len(SIGMAS) * view.shape[0] * view.shape[1])
+    return _banks.get(view.key, lambda: _filtered(view))
+
+
+def _filtered(view: View) -> np.ndarray:
     height, width, channels = view.pixels.shape
     extra = 0 if channels in (1, 3) else channels
     planes = np.empty((PER_SCALE * len(SIGMAS) + 2 * extra, height, width), np.float32)
@@ -46,7 +55,7 @@ def _blur(plane: np.ndarray, sigma: float, out: np.ndarray | None = None) -> np.
     return cv2.GaussianBlur(plane, (side, side), sigma, dst=out)
 
 
-@numba.njit(nogil=True, cache=True, fastmath=True)
+@kernel(fastmath=True)
 def _derivatives(smooth: np.ndarray, sigma: float, out: np.ndarray) -> None:
     """The gradient's size, the Hessian's two eigenvalues, and whether the curvature runs across or down."""
     height, width = smooth.shape

@@ -1,0 +1,1 @@
+"""Image features: a backbone's grid of tokens, and a per-pixel filter bank."""

@@ -1,0 +1,190 @@
+"""DINOv2 in onnxruntime: finding the weights, choosing the device, and turning images into tokens."""
+
+from __future__ import annotations
+
+import hashlib
+import shutil
+from functools import cache, cached_property
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import cv2
+import numpy as np
+from safetensors.numpy import load_file
+
+from ..arrays import Progress, no_progress
+from ..cache import Arrays, DiskCache, digest
+from ..errors import BackboneUnavailable, Cancelled
+from ..parallel import plain_blas, usable_cores
+from ..recent import Recent
+from .view import View
+
+REVISION = 1  # raised when the graph or the preprocessing changes, so that cached tokens are redone
+WEIGHTS_FILE = "model.safetensors"
+MEAN = np.array([0.485, 0.456, 0.406], np.float32)  # ImageNet's, as in training
+STD = np.array([0.229, 0.224, 0.225], np.float32)
+EARLY_WIDTH = 128  # a token ends with so many channels of an early layer
+CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
+
+
+class Checkpoint(NamedTuple):
+    repository: str  # on the Hugging Face hub
+    revision: str
+    sha256: str  # of the weights file
+
+
+CHECKPOINTS = {
+    "dinov2": Checkpoint(
+        "facebook/dinov2-small",
+        "ed25f3a31f01632728cabb09d1542f84ab7b0056",
+        "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    ),
+}
+
+_loaded = Recent[tuple[Any, Arrays]](1, lambda _: 1)  # shared, since loading takes a second and 100 MB
+
+
+class Dinov2:
+    """`weights` stands in for the checkpoint's. `exact` keeps 32-bit arithmetic on the CPU, in place of 8-bit."""
+
+    stride, preferred_size = 14, 672
+
+    def __init__(
+        self, checkpoint: Checkpoint, weights: Path | None, progress: Progress = no_progress, *, exact: bool = False
+    ) -> None:
+        self._checkpoint, self._progress, self._exact = checkpoint, progress, exact
+        self._path = weights if weights is None or weights.is_file() else weights / WEIGHTS_FILE
+
+    @cached_property
+    def weights_id(self) -> str:
+        try:
+            return _sha256(self._path) if self._path else self._checkpoint.sha256
+        except OSError:
+            return f"unreadable {self._path}"
+
+    @property
+    def id(self) -> str:
+        return digest(REVISION, self.weights_id, "int8" if self._quantised else "float32")
+
+    @property
+    def _quantised(self) -> bool:
+        return not self._exact and CUDA not in _device()[0]
+
+    def load(self) -> str:
+        _loaded.get(self.id, self._open)
+        return _device()[1]
+
+    def layers(self, depth: int) -> np.ndarray:
+        return (np.arange(depth) >= depth - EARLY_WIDTH).astype(np.intp)
+
+    @plain_blas()
+    def embed(self, view: View) -> np.ndarray:
+        (session, model), (rows, columns), n = _loaded.get(self.id, self._open), view.grid, self.stride
+        method = cv2.INTER_CUBIC if rows * n >= 0.9 * view.shape[0] else cv2.INTER_AREA
+        pixels = (cv2.resize(view.rgb, (columns * n, rows * n), interpolation=method) - MEAN) / STD
+        patches = pixels.reshape(rows, n, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
+        embedded = patches @ model["projection"] + _resized_positions(model["positions"], rows, columns)
+        embedded = np.concatenate([model["first"], embedded])
+        return np.asarray(session.run(None, {"embedded": embedded[None]})[0])[0, 1:].reshape(rows, columns, -1)
+
+    def _open(self) -> tuple[Any, Arrays]:
+        """The session and the patch embedding. Building them takes longer than an image does, so they are cached."""
+        source = self._path or f"huggingface.co/{self._checkpoint.repository}"
+        try:
+            model = DiskCache().fetch(self.id, self._build)
+            source = "onnxruntime"
+            return _session(model.pop("graph").tobytes(), _device()[0]), model
+        except Cancelled:
+            raise
+        except Exception as error:  # the hub, safetensors and onnxruntime each have errors of their own
+            cause = f"it has no tensor {error}" if isinstance(error, KeyError) else str(error).partition("\n")[0]
+            raise BackboneUnavailable(f"DINOv2 can't be loaded from {source}: {cause}") from error
+
+    def _build(self) -> Arrays:
+        from .dinov2_graph import build_graph
+
+        path = self._path or download(self._checkpoint, self._progress)
+        if _sha256(path) != self.weights_id:
+            raise ValueError("it has changed meanwhile" if self._path else f"{path.resolve()} is damaged; delete it")
+        weights = load_file(path)
+        projection = weights["embeddings.patch_embeddings.projection.weight"].transpose(2, 3, 1, 0)
+        positions = weights["embeddings.position_embeddings"][0]
+        return {
+            "projection": projection.reshape(3 * self.stride**2, -1),
+            "first": weights["embeddings.cls_token"][0] + positions[:1],
+            "positions": positions[1:] + weights["embeddings.patch_embeddings.projection.bias"],
+            "graph": np.frombuffer(build_graph(weights, EARLY_WIDTH, quantised=self._quantised), np.uint8),
+        }
+
+
+def download(checkpoint: Checkpoint, progress: Progress = no_progress) -> Path:
+    """The weights file in the hub's cache, fetched if it is not there."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+    from tqdm import tqdm
+
+    repository, revision, _ = checkpoint
+    if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE, revision=revision), str):
+        return Path(cached)
+
+    class Bar(tqdm):
+        def __init__(self, *_: Any, total: int | None = None, initial: int = 0, **__: Any) -> None:
+            super().__init__(total=total, initial=initial, disable=True)
+
+        def update(self, n: float | None = 1) -> None:
+            self.n += n or 0
+            progress("Downloading DINOv2 (MB)", int(self.n) >> 20, int(self.total or 0) >> 20)
+
+    return Path(hf_hub_download(repository, WEIGHTS_FILE, revision=revision, tqdm_class=Bar))
+
+
+def _sha256(path: Path) -> str:
+    status = path.stat()
+    return _hashed(path, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+
+
+@cache
+def _hashed(path: Path, *_stamp: int) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
+def _resized_positions(positions: np.ndarray, rows: int, columns: int) -> np.ndarray:
+    side = round(len(positions) ** 0.5)
+    down, across = (
+        cv2.resize(np.eye(side, dtype=np.float32), (side, count), interpolation=cv2.INTER_CUBIC)
+        for count in (rows, columns)
+    )
+    return (across @ (down @ positions.reshape(side, -1)).reshape(rows, side, -1)).reshape(rows * columns, -1)
+
+
+@cache
+def _device() -> tuple[list[str], str]:
+    """The providers that really work, and the device in words. CUDA is tried first, since the precision follows it."""
+    try:
+        import onnxruntime
+    except ImportError:  # loading will say so
+        return [CPU], "CPU"
+    if CUDA not in onnxruntime.get_available_providers():
+        unused = " (an NVIDIA GPU is there, but onnxruntime-gpu is not installed)" if shutil.which("nvidia-smi") else ""
+        return [CPU], f"CPU{unused}"
+    from .dinov2_graph import probe_graph
+
+    try:
+        onnxruntime.preload_dlls()
+        session = _session(probe_graph(), [CUDA, CPU])
+        session.run(None, {"x": np.ones((1, 1), np.float32)})
+        started = CUDA in session.get_providers()
+    except Exception:  # its errors have no base class of their own
+        started = False
+    failed = "CPU (onnxruntime could not start CUDA: check the NVIDIA driver, CUDA and cuDNN)"
+    return ([CUDA, CPU], "GPU (CUDA)") if started else ([CPU], failed)
+
+
+def _session(graph: bytes, providers: list[str]) -> Any:
+    import onnxruntime
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = usable_cores()  # left alone, it pins a thread to every core of the machine
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    options.enable_mem_pattern = False  # it would keep a plan for every image size
+    return onnxruntime.InferenceSession(graph, options, providers)

@@ -1,0 +1,94 @@
+import json
+import os
+import runpy
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+import pytest
+from safetensors.numpy import load_file, save_file
+
+from likewise.core import Labeler, LikewiseError, load_model, save_model
+from likewise.core.engine.presets import engine_id
+from likewise.core.errors import BackboneUnavailable
+from likewise.core.features import dinov2
+from likewise.core.features.view import View
+
+HERE = Path(__file__).parent
+REFERENCE = runpy.run_path(str(HERE / "reference.py"))
+
+
+@pytest.fixture(scope="module")
+def weights(backbone):
+    return dinov2.download(dinov2.CHECKPOINTS["dinov2"]).parent
+
+
+@pytest.mark.parametrize("exact", [True, False])
+def test_tokens_match_those_of_transformers(weights, exact):
+    model = dinov2.Dinov2(dinov2.CHECKPOINTS["dinov2"], weights, exact=exact)
+    for grid, expected in zip(REFERENCE["GRIDS"], json.loads((HERE / "reference.json").read_text()), strict=True):
+        ours = REFERENCE["sample"](model.embed(View(REFERENCE["picture"](grid), "")))
+        assert np.linalg.norm(ours - expected) / np.linalg.norm(expected) < (0.002 if exact else 0.25)
+
+
+def test_the_default_engine_tells_textures_apart_from_two_strokes(weights):
+    y, x = np.indices((140, 196))
+    stripes, checks = np.sin(x / 1.5) > 0, (np.sin(x / 2) > 0) ^ (np.sin(y / 2) > 0)
+    strokes = np.full(y.shape, -1)
+    strokes[30:110, 40:43], strokes[30:110, 150:153] = 0, 1
+    labeler = Labeler(["stripes", "checks"], weights=weights, scale=1)
+    labeler.teach("a", np.where(x < 98, stripes, checks).astype(np.uint8) * 200, strokes)
+    labels = labeler.label(np.where(y < 70, checks, stripes).astype(np.uint8) * 200).labels
+    assert (labels == (y < 70)).mean() > 0.9
+
+
+@pytest.mark.parametrize("content", [None, b"<html>", {"other": np.zeros(1)}])
+def test_weights_that_cannot_be_used_are_named(tmp_path, content):
+    if isinstance(content, bytes):
+        (tmp_path / "model.safetensors").write_bytes(content)
+    elif content:
+        save_file(content, tmp_path / "model.safetensors")
+    with pytest.raises(BackboneUnavailable, match=r"model\.safetensors"):
+        Labeler(["a"], weights=tmp_path).prepare()
+
+
+def test_other_weights_make_another_model(weights, tmp_path):
+    tensors = load_file(weights / "model.safetensors")
+    save_file(tensors | {"layernorm.weight": -tensors["layernorm.weight"]}, tmp_path / "model.safetensors")
+    image, labelers = np.eye(56, dtype=np.uint8) * 255, [Labeler("ab", weights=w, scale=1) for w in (None, tmp_path)]
+    for labeler in labelers:
+        labeler.teach("a", image, image // 255)
+    first, second = (next(labeler.features(image))[2] for labeler in labelers)
+    assert not np.allclose(first, second, atol=0.5) and labelers[0].fingerprint != labelers[1].fingerprint
+    assert engine_id("default", weights=weights) == labelers[0].engine_id
+    save_model(labelers[1], tmp_path / "m", [(0, 0, 0)] * 2)
+    with pytest.raises(LikewiseError, match="other backbone weights"):
+        load_model(tmp_path / "m")
+
+
+def test_the_download_is_pinned_and_checked(tmp_path, monkeypatch):
+    asked = {}
+    (tmp_path / "file").write_bytes(b"not the weights")
+    monkeypatch.setenv("LIKEWISE_CACHE", str(tmp_path))
+    monkeypatch.setattr("huggingface_hub.hf_hub_download", lambda *_, **given: asked.update(given) or tmp_path / "file")
+    with pytest.raises(BackboneUnavailable, match="is damaged"):
+        dinov2.Dinov2(dinov2.Checkpoint("a/b", "1" * 40, "2" * 64), None).load()
+    assert asked["revision"] == "1" * 40
+
+
+@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.skipif(dinov2.CUDA in onnxruntime.get_available_providers(), reason="CUDA may really start")
+def test_when_cuda_fails_to_start_the_cpu_keeps_its_8_bits(monkeypatch):
+    on_cpu = engine_id("default")
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [dinov2.CUDA, dinov2.CPU])
+    monkeypatch.setattr(dinov2, "_device", dinov2._device.__wrapped__)
+    assert "could not start CUDA" in dinov2._device()[1] and engine_id("default") == on_cpu
+    monkeypatch.setattr(dinov2, "_device", lambda: ([dinov2.CUDA, dinov2.CPU], "GPU"))
+    assert engine_id("default") != on_cpu
+
+
+def test_onnxruntime_gets_only_the_cores_that_the_process_may_use(monkeypatch):
+    from likewise.core.features.dinov2_graph import probe_graph
+
+    monkeypatch.setattr(os, "sched_getaffinity", lambda _: {5}, raising=False)
+    assert dinov2._session(probe_graph(), [dinov2.CPU]).get_session_options().intra_op_num_threads == 1
