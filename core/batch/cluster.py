@@ -8,7 +8,7 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
@@ -18,8 +18,7 @@ from typing import TYPE_CHECKING, Any, Self
 
 from ..arrays import Box, Progress, Sliceable
 from ..errors import LikewiseError
-from ..formats.exporting import Outcome, Runner
-from ..formats.found import counted
+from ..formats.exporting import Outcome, Runner, WriteTask
 from ..images import ImageSource
 from ..model import load_model, model_bytes
 from .predictor import LocalPredictor, Predictor
@@ -80,20 +79,26 @@ class Cluster:
                 with suppress(OSError, ValueError):
                     self._client.unregister_worker_plugin(name)
 
-    def _run(self, tasks: list[Callable[[], Outcome]]) -> Iterator[Outcome]:
-        futures = (self._client.submit(operator.call, task, key=f"label-{uuid.uuid4().hex}") for task in tasks)
-        running: Any = as_completed(list(islice(futures, IN_FLIGHT)), loop=self._client.loop)
-        fatal = 0
+    def _run(self, tasks: list[WriteTask]) -> Iterator[Outcome]:
+        """A dying worker casts suspicion on all that it was running, so those tasks are tried again one at a time."""
+        suspects: list[WriteTask] = []
+        yield from self._submitted(tasks, IN_FLIGHT, suspects)
+        deadly: list[WriteTask] = []
+        yield from self._submitted(suspects, 1, deadly)
+        for task in deadly:
+            yield task.number, f"{task.subject}: it kills worker after worker, perhaps for lack of memory."
+
+    def _submitted(self, tasks: list[WriteTask], at_once: int, killed: list[WriteTask]) -> Iterator[Outcome]:
+        """The outcomes of the tasks, in any order. Those whose workers kept dying are added to `killed`."""
+        by_key = {f"label-{uuid.uuid4().hex}": task for task in tasks}
+        futures = (self._client.submit(operator.call, task, key=key) for key, task in by_key.items())
+        running: Any = as_completed(list(islice(futures, at_once)), loop=self._client.loop)
         for future in running:
             try:
                 yield future.result()
             except KilledWorker:
-                fatal += 1
+                killed.append(by_key[future.key])
             running.update(list(islice(futures, 1)))
-        if fatal:
-            raise LikewiseError(
-                f"Workers kept dying on {counted(fatal, 'image')}, perhaps for lack of memory. The rest are done."
-            )
 
 
 class _ModelPlugin(WorkerPlugin):

@@ -5,20 +5,40 @@ from __future__ import annotations
 import hashlib
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import partial
 from pathlib import Path
 from typing import Any
 
 from ..arrays import Progress, no_progress
 from ..classes import LabelClass
-from ..errors import BackboneUnavailable, LikewiseError
+from ..errors import FileError, LikewiseError, blaming
 from ..images.manifest import Written
 from .output import Output, Staged, Writer, stage
 from .plan import Item, Options, OutputFile, Plan
 from .registry import writer
 
 Outcome = tuple[int, Staged | str]  # a file's number, and its file or why there is none
-Runner = Callable[[list[Callable[[], Outcome]]], Iterable[Outcome]]
+
+
+@dataclass(frozen=True)
+class WriteTask:
+    """Writes one file in the scratch folder. Only a full disk or a lost backbone stops the others too."""
+
+    number: int
+    subject: str  # the image that it is made from, or else its own name
+    write: Writer
+    scratch: Path
+
+    def __call__(self) -> Outcome:
+        try:
+            with blaming(self.subject):
+                return self.number, stage(self.scratch, self.write)
+        except FileError as error:
+            if isinstance(cause := error.__cause__, OSError) and error.path is self.subject:
+                raise LikewiseError(f"{self.scratch.parent}: can't be written ({cause.strerror or cause})") from cause
+            return self.number, str(error)
+
+
+Runner = Callable[[list[WriteTask]], Iterable[Outcome]]
 
 
 @dataclass
@@ -26,9 +46,10 @@ class Report:
     written: list[str] = field(default_factory=list)  # paths from the output folder
     kept: list[str] = field(default_factory=list)  # up to date already
     failed: list[str] = field(default_factory=list)  # a line for each image that was left out, with the cause
+    notes: list[str] = field(default_factory=list)  # for the user to read; nothing went wrong
 
 
-def _in_turn(tasks: list[Callable[[], Outcome]]) -> Iterable[Outcome]:
+def _in_turn(tasks: list[WriteTask]) -> Iterable[Outcome]:
     return (task() for task in tasks)
 
 
@@ -66,7 +87,7 @@ def export(
             if output.is_current(file.name, stamps[number]):
                 report.kept.append(file.name)
             else:
-                tasks.append(partial(_attempt, number, file.write, scratch))
+                tasks.append(WriteTask(number, file.image or file.name, file.write, scratch))
         progress("Writing", len(report.kept), len(files))
         for done, (number, outcome) in enumerate(run(tasks), len(report.kept) + 1):
             file = files[number]
@@ -101,14 +122,3 @@ def _superseded(output: Output, format: str, files: Sequence[OutputFile], withhe
 def _stamp(recipe: str, file: OutputFile) -> str:
     stamps = [item.stamp for item in file.items]
     return hashlib.sha256(repr((recipe, stamps)).encode()).hexdigest()[:32] if stamps and all(stamps) else ""
-
-
-def _attempt(number: int, write: Writer, scratch: Path) -> Outcome:
-    try:
-        return number, stage(scratch, write)
-    except BackboneUnavailable:
-        raise
-    except LikewiseError as error:
-        return number, str(error)
-    except OSError as error:
-        raise LikewiseError(f"{scratch.parent}: can't be written ({error.strerror or error})") from error

@@ -16,7 +16,7 @@ import numpy as np
 from ..annotations import Instances, connected_regions
 from ..arrays import UNLABELLED, Box, Progress, Sliceable
 from ..classes import LabelClass, classes_text
-from ..errors import LikewiseError
+from ..errors import FileError, LikewiseError
 from ..images import ImageSource, absent
 from ..images.find import JPEG_SUFFIXES
 from .lazy import Lazy
@@ -169,12 +169,12 @@ def labels_of(item: Item, count: int, convert: Callable[[np.ndarray], np.ndarray
     """`convert` of the item's labels, once they are checked against `count` classes and absent pixels are cleared."""
     if tuple(item.labels.shape) != item.image.shape[:2]:
         (height, width), (image_height, image_width) = item.labels.shape[:2], item.image.shape[:2]
-        raise LikewiseError(f"{item.name}: it is {image_width}×{image_height}, but its labels are {width}×{height}")
+        raise FileError(item.name, f"it is {image_width}×{image_height}, but its labels are {width}×{height}")
 
     def read(rows: slice, columns: slice) -> np.ndarray:
         labels = np.asarray(item.labels[rows, columns])
         if labels.max() >= count:
-            raise LikewiseError(f"{item.name}: label {labels.max()} is past the {count} classes")
+            raise FileError(item.name, f"label {labels.max()} is past the {count} classes")
         labels = labels.astype(np.int16, copy=False)
         if labels.min() < UNLABELLED:
             labels = np.maximum(labels, UNLABELLED)
@@ -192,7 +192,7 @@ def absent_in(image: ImageSource, rows: slice, columns: slice) -> np.ndarray | N
 def whole_labels(item: Item, count: int) -> np.ndarray:
     if item.labels.shape[0] * item.labels.shape[1] > MAX_OUTLINED_PIXELS:
         limit = MAX_OUTLINED_PIXELS // 10**6
-        raise LikewiseError(f"{item.name}: objects are outlined only up to {limit} megapixels; export it as tiff")
+        raise FileError(item.name, f"objects are outlined only up to {limit} megapixels; export it as tiff")
     return labels_of(item, count)[:, :]
 
 

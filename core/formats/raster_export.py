@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ..classes import Colour
-from ..errors import LikewiseError
+from ..errors import FileError
 from ..images import intensity_range, overlay, to_rgb8
 from .lazy import Lazy
 from .plan import OutputFile, Plan, Unit, absent_in, labels_of, text_file
@@ -106,7 +106,7 @@ def plan_voc(plan: Plan) -> list[OutputFile]:
 
 def _write_array(unit: Unit, path: Path, *, count: int) -> None:
     if len({item.labels.shape for item in unit.items}) > 1:
-        raise LikewiseError(f"{unit.items[0].name}: its planes differ in size, so no one array holds them; use tiff")
+        raise FileError(unit.items[0].name, "its planes differ in size, so no one array holds them; use tiff")
     write_npy(path, [labels_of(item, count) for item in unit.items])
 
 
@@ -134,7 +134,7 @@ def _write_probabilities(unit: Unit, path: Path, *, names: list[str]) -> None:
         return Lazy(shape if count > 1 else shape[:2], np.float32, read)
 
     if all(item.probabilities is None for item in unit.items):
-        raise LikewiseError(f"{unit.items[0].name}: there are no probabilities for it")
+        raise FileError(unit.items[0].name, "there are no probabilities for it")
     planes = [plane(index) for index in range(len(unit.items))]
     write_tiff(path, planes, [item.image.header for item in unit.items], nodata=np.nan, bands=names)
 

@@ -1,8 +1,10 @@
 """`label --scheduler` with a real scheduler and worker processes, all on loopback."""
 
+import os
 import socket
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import numpy as np
@@ -11,6 +13,7 @@ import pytest
 distributed = pytest.importorskip("distributed")
 
 from likewise.core.batch.cluster import Cluster  # noqa: E402
+from likewise.core.formats.exporting import Staged, WriteTask  # noqa: E402
 
 LOOPBACK = ["--host", "127.0.0.1", "--no-dashboard", "--dashboard-address", "127.0.0.1:0"]
 
@@ -78,6 +81,30 @@ def test_the_masks_equal_the_local_ones_even_when_a_worker_is_killed(desk, clust
     monkeypatch.setattr("likewise.core.batch.cluster.IN_FLIGHT", 4)
     assert "was lost. Run again" in desk.label(*remote, out="resumed").error
     assert "Up to date already" in desk.label(out="resumed").out and desk.files("resumed") == desk.files("local")
+
+
+def test_images_that_shared_a_worker_with_a_deadly_one_are_done_and_it_is_named(tmp_path):
+    def innocent(path):
+        """The first time, it is still running when the deadly one strikes."""
+        if not (tmp_path / "struck").exists():
+            (tmp_path / "running").touch()
+            time.sleep(100)
+        path.touch()
+
+    def deadly(_):
+        while not (tmp_path / "running").exists():
+            time.sleep(0.01)
+        (tmp_path / "struck").touch()
+        os._exit(1)
+
+    tasks = [WriteTask(0, "good.png", innocent, tmp_path), WriteTask(1, "bad.png", deadly, tmp_path)]
+    sizes = {"n_workers": 1, "threads_per_worker": 2, "scheduler_kwargs": {"allowed_failures": 0}}
+    with (
+        distributed.LocalCluster(host="127.0.0.1", dashboard_address="127.0.0.1:0", **sizes) as local,
+        Cluster(local.scheduler_address) as cluster,
+    ):
+        outcomes = dict(cluster._run(tasks))
+    assert isinstance(outcomes[0], Staged) and outcomes[1].startswith("bad.png: it kills worker after worker")
 
 
 def test_an_unreachable_scheduler_is_an_error_before_any_work(desk):
