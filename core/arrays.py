@@ -11,6 +11,9 @@ import numpy as np
 UNLABELLED = -1
 BAND_PIXELS = 2**24  # read at once from an array that may be huge
 
+_LEAST_FILL = np.float64(1e20)  # floats from this size on stand for no data in GDAL, netCDF and ArcGIS
+_ROUND_FILLS = (-9999, -32767, -32768, -99999, -999999)  # and so, by custom, do these
+
 Progress = Callable[[str, int, int], None]
 """Called with (what, done, total). It may raise `Cancelled`."""
 
@@ -23,6 +26,21 @@ def bands(shape: tuple[int, ...]) -> Iterator[slice]:
     """Runs of rows from top to bottom. An image of ordinary size is one run."""
     rows = max(BAND_PIXELS // shape[1] // 256, 1) * 256
     return (slice(top, min(top + rows, shape[0])) for top in range(0, shape[0], rows))
+
+
+def absent(pixels: np.ndarray) -> np.ndarray | None:
+    """H×W, true where a channel is masked, not finite, or a customary fill value of floats. None if none is."""
+    missing, values = np.ma.getmask(pixels), np.ma.getdata(pixels)
+    if values.dtype.kind == "f" and values.size and not -9999 < values.min() <= values.max() < _LEAST_FILL:
+        missing = missing | ~(np.abs(values) < _LEAST_FILL) | np.isin(values, _ROUND_FILLS)
+    return np.asarray(np.atleast_3d(missing).any(2)) if missing.any() else None
+
+
+def without_fill(values: np.ndarray) -> np.ndarray:
+    """Float N×C less the rows of an undeclared fill: one negative value, ten times the others' range below them."""
+    lowest = values.min()
+    others = values[(values > lowest).all(1)]
+    return others if lowest < 0 and len(others) and others.min() - lowest > 10 * np.ptp(others) > 0 else values
 
 
 class Sliceable(Protocol):

@@ -14,8 +14,7 @@ from typing import NamedTuple
 import numpy as np
 
 from .annotations import Instance, Runs, connected_regions
-from .arrays import UNLABELLED, Box, Sliceable
-from .formats.lazy import in_bands
+from .arrays import UNLABELLED, Box, Sliceable, bands
 from .formats.output import write_file
 from .formats.plan import MAX_OUTLINED_PIXELS
 from .images import PixelSize
@@ -78,10 +77,12 @@ def measure_image(
     are parted by a watershed. Objects of fewer than `least_size` pixels are not counted, but are part of the area.
     """
     size = pixel_size or _NO_SIZE
-    pixel_area = size.width * size.height
-    pixels = np.zeros(len(names), np.int64)
-    for band in in_bands(labels):
-        pixels += np.bincount(band[band >= 0], minlength=len(names))
+    pixels, covered = np.zeros(len(names), np.int64), np.zeros(len(names))
+    for rows in bands(labels.shape):
+        band = labels[rows, :]
+        ids, weights = band[band >= 0], size.areas(*np.ogrid[rows, : band.shape[1]])[band >= 0]
+        pixels += np.bincount(ids, minlength=len(names))
+        covered += np.bincount(ids, weights, len(names))
     sets = [("class", name, [k]) for k, name in enumerate(names)]
     sets += [("group", name, list(members)) for name, members in (groups or {}).items()]
 
@@ -95,7 +96,7 @@ def measure_image(
             if len(rows) < least_size:
                 continue
             counts[blob.label] += 1
-            box, area = blob.box, len(rows) * pixel_area
+            box, area = blob.box, float(size.areas(rows + blob.box.top, columns + blob.box.left).sum())
             centre = float(columns.mean()) + box.left + 0.5, float(rows.mean()) + box.top + 0.5
             at_edge = box.grown(1).clipped(Box.whole(labels.shape)) != box.grown(1)
             measures = len(rows), area, 2 * math.sqrt(area / math.pi), size.unit
@@ -109,7 +110,7 @@ def measure_image(
         total = int(pixels[members].sum())
         percent = 100 * total / max(int(pixels.sum()), 1)
         count = counts[number] if countable else None
-        areas.append(AreaRow(image, kind, name, total, percent, total * pixel_area, f"{size.unit}²", count))
+        areas.append(AreaRow(image, kind, name, total, percent, float(covered[members].sum()), f"{size.unit}²", count))
     return Measurements(areas, objects)
 
 

@@ -1,12 +1,15 @@
 """Finding, reading and displaying image files."""
 
-from .display import absent, intensity_range, overlay, thumbnail, to_rgb8
-from .find import IMAGE_SUFFIXES, find_images
-from .header import PixelSize
+from ..arrays import absent
+from .display import intensity_range, overlay, thumbnail, to_rgb8
+from .find import IMAGE_SUFFIXES, find_images, skipped_note
+from .geo import Georeference
 from .source import ImageSource, open_image, read_image
+from .units import PixelSize
 
 __all__ = [
     "IMAGE_SUFFIXES",
+    "Georeference",
     "ImageSource",
     "PixelSize",
     "absent",
@@ -15,6 +18,7 @@ __all__ = [
     "open_image",
     "overlay",
     "read_image",
+    "skipped_note",
     "thumbnail",
     "to_rgb8",
 ]

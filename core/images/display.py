@@ -6,23 +6,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Sliceable
+from ..arrays import Sliceable, absent, without_fill
 from .header import reading
 from .reader import open_reader
 from .source import ImageSource
 
 Range = tuple[np.ndarray, np.ndarray]  # the values shown as black and as white, one of each for every channel
-
-
-def absent(pixels: np.ndarray) -> np.ndarray | None:
-    """H×W, true where pixels are masked or not finite. None when all are there."""
-    mask = np.ma.getmaskarray(pixels) if np.ma.is_masked(pixels) else None
-    if pixels.dtype.kind == "f":
-        invalid = ~np.isfinite(np.ma.getdata(pixels))
-        mask = invalid if mask is None else mask | invalid
-    if mask is None or not mask.any():
-        return None
-    return np.asarray(mask.any(axis=2)) if mask.ndim == 3 else mask
 
 
 def _thinned(image: Sliceable, side: int) -> np.ndarray:
@@ -43,7 +32,7 @@ def intensity_range(image: Sliceable) -> Range:
     values = values if missing is None else values[~missing.ravel()]
     if not len(values):
         return np.zeros(channels), np.ones(channels)
-    low, high = np.percentile(values, [0.1, 99.9], axis=0)
+    low, high = np.percentile(without_fill(values), [0.1, 99.9], axis=0)
     high = np.where(high > low, high, values.max(axis=0))
     if channels == 3:
         low, high = np.full(3, low.min()), np.full(3, high.max())

@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from PIL import ExifTags, Image, ImageFile, UnidentifiedImageError
 
-from ..errors import LikewiseError
+from ..errors import FileError, LikewiseError
 from .header import Header, check_size, slices, upright, upright_shape, with_absent
 from .reader import Reader
 
@@ -26,14 +26,14 @@ def open_picture(path: Path) -> ImageFile.ImageFile:
     try:
         picture = Image.open(path, formats=_FORMATS)
     except UnidentifiedImageError:
-        raise LikewiseError(f"{path}: not a PNG, JPEG, TIFF, WebP or BMP image, or its start is damaged") from None
+        raise FileError(path, "not a PNG, JPEG, TIFF, WebP or BMP image, or its start is damaged") from None
     try:
         check_size(path, picture.height, picture.width, 1 if picture.mode == "P" else _channels(picture), whole=True)
         if (
             picture.format == "JPEG"
             and picture.height * picture.width > 2**20 + _JPEG_PIXELS_A_BYTE * path.stat().st_size
         ):
-            raise LikewiseError(f"{path}: it is truncated: too little data for {picture.width}×{picture.height} pixels")
+            raise FileError(path, f"it is truncated: too little data for {picture.width}×{picture.height} pixels")
     except LikewiseError:
         picture.close()
         raise
@@ -60,13 +60,16 @@ def _channels(picture: ImageFile.ImageFile) -> int:
 
 
 class PictureReader(Reader):
+    may_be_map = True
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         with open_picture(path) as picture:
             dtype = np.dtype(np.uint16 if ";16" in png_layout(picture) else np.uint8)
             orientation = orientation_of(picture)
             shape = upright_shape(picture.height, picture.width, _channels(picture), orientation)
-            self.headers = [Header(shape, dtype, orientation, may_lack_pixels=picture.has_transparency_data)]
+            clear = picture.has_transparency_data
+            self.headers = [Header(shape, dtype, orientation, may_lack_pixels=clear, is_colour=len(shape) == 3)]
 
     def read(self, plane: int, rows: range, columns: range) -> np.ndarray:
         return decode_picture(self.path)[slices(rows, columns)]

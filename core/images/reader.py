@@ -5,11 +5,12 @@ from __future__ import annotations
 import hashlib
 from abc import ABC, abstractmethod
 from functools import cached_property
+from importlib import import_module
 from pathlib import Path
 
 import numpy as np
 
-from ..errors import LikewiseError
+from ..errors import FileError
 from ..recent import Recent
 from .header import Header, reading
 
@@ -21,6 +22,7 @@ class Reader(ABC):
     """One version of a file, parsed. Any thread may use it, and it keeps no handle open."""
 
     headers: list[Header]  # one for each plane
+    may_be_map = False  # a world file beside it can place it
 
     def __init__(self, path: Path) -> None:
         self.path, self.key = path, version_of(path)
@@ -31,7 +33,7 @@ class Reader(ABC):
 
     def header(self, plane: int) -> Header:
         if not 0 <= plane < len(self.headers):
-            raise LikewiseError(f"{self.path}: it has no plane {plane + 1}, only {len(self.headers)}")
+            raise FileError(self.path, f"it has no plane {plane + 1}, only {len(self.headers)}")
         return self.headers[plane]
 
     @cached_property
@@ -70,10 +72,5 @@ def open_reader(path: Path) -> Reader:
 
 def _reader_class(path: Path) -> type[Reader]:
     """Imported on first use, as each brings its own library."""
-    if is_tiff(path):
-        from .tiff import TiffReader
-
-        return TiffReader
-    from .pictures import PictureReader
-
-    return PictureReader
+    module, name = ("tiff", "TiffReader") if is_tiff(path) else ("pictures", "PictureReader")
+    return getattr(import_module(f".{module}", __package__), name)

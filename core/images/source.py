@@ -4,16 +4,20 @@ from __future__ import annotations
 
 import math
 import os
+from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
 
 import numpy as np
 
-from ..arrays import Box, LazyArray
-from ..errors import LikewiseError
+from ..arrays import Box, LazyArray, absent
+from ..errors import FileError
 from ..recent import Recent
-from .header import MAX_READ_BYTES, Header, PixelSize, TiffTag, reading, slices
+from .geo import Georeference
+from .header import MAX_READ_BYTES, Header, reading, slices, with_absent
 from .reader import Reader, open_reader
+from .units import PixelSize
+from .world_files import sidecar_georeference
 
 SMALL_PLANE = 2**25  # bytes of pixels, up to which a plane is decoded whole even if it could be read by region
 
@@ -39,7 +43,12 @@ class ImageSource(LazyArray):
 
     @cached_property
     def header(self) -> Header:
-        return self._reader.header(self.plane)
+        header = self._reader.header(self.plane)
+        with reading(self.path):
+            place = header.georeference or (sidecar_georeference(self.path) if self._reader.may_be_map else None)
+            if place and header.orientation > 1:
+                place = place.upright(header.orientation, header.shape)
+        return replace(header, georeference=place, pixel_size=None) if place else header
 
     @property
     def shape(self) -> tuple[int, ...]:
@@ -54,13 +63,31 @@ class ImageSource(LazyArray):
         """How many planes the file holds."""
         return self.header.planes
 
-    @property
+    @cached_property
     def pixel_size(self) -> PixelSize | None:
-        return self.header.pixel_size
+        with reading(self.path):
+            return self.georeference.pixel_size(self.shape) if self.georeference else self.header.pixel_size
 
     @property
-    def georeference(self) -> tuple[TiffTag, ...] | None:
+    def georeference(self) -> Georeference | None:
         return self.header.georeference
+
+    @property
+    def position(self) -> dict[str, int]:
+        """The plane's index on each axis of its stack, such as {"T": 0, "Z": 4}."""
+        axes = dict(self.header.stack)
+        indices = np.unravel_index(self.plane - self.header.first_plane, tuple(axes.values())) if axes else ()
+        return {axis: int(index) for axis, index in zip(axes, indices, strict=True)}
+
+    def along(self, axis: str | None = None) -> range:
+        """The planes, this one among them, that differ from it only on `axis`: by default the last, as Z is."""
+        names, sizes = [name for name, _ in self.header.stack], [size for _, size in self.header.stack]
+        axis = axis or ("Z" if "Z" in names else names[-1] if names else "")
+        if axis not in names:
+            return range(self.plane, self.plane + 1)
+        step = math.prod(sizes[names.index(axis) + 1 :])
+        first = self.plane - self.position[axis] * step
+        return range(first, first + step * sizes[names.index(axis)], step)
 
     @cached_property
     def content_key(self) -> str:
@@ -85,12 +112,14 @@ class ImageSource(LazyArray):
 
     def _decode(self, rows: range, columns: range) -> np.ndarray:
         if len(rows) * len(columns) * math.prod(self.shape[2:]) * self.dtype.itemsize > MAX_READ_BYTES:
-            raise LikewiseError(f"{self.path}: over 4 GB of pixels can't be read at once; slice open_image() instead")
+            raise FileError(self.path, "over 4 GB of pixels can't be read at once; slice open_image() instead")
         reader = self._reader
         if reader.header(self.plane).shape != self.shape:
-            raise LikewiseError(f"{self.path}: it changed size since it was opened")
+            raise FileError(self.path, "it changed size since it was opened")
         with reading(self.path):
             pixels = reader.read(self.plane, rows, columns)
+        if self.dtype.kind == "f" and (missing := absent(pixels)) is not None:
+            pixels = with_absent(np.atleast_3d(np.ma.getdata(pixels)), missing)
         return pixels if pixels.flags.c_contiguous and pixels.flags.writeable else pixels.copy()
 
 

@@ -7,21 +7,22 @@ import math
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import cast
+from typing import Any, cast
 
 import numpy as np
 import tifffile
 from tifffile import PHOTOMETRIC
 
-from ..errors import LikewiseError
+from ..errors import FileError
 from . import tiff_scale
-from .header import MAX_PLANES, Header, PixelSize, check_size, flips, upright, upright_shape, with_absent
+from .geo import Georeference
+from .header import MAX_PLANES, Axes, Header, check_size, flips, named_axes, upright, upright_shape, with_absent
 from .reader import Reader, open_reader
-from .tiff_page import Page, RowPages
+from .tiff_page import BandPage, Page, RowPages, nodata_of
+from .units import PixelSize
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a damaged file gets one line of ours instead
 
-_GDAL_NODATA = 42113
 _SLIDE_EXTRAS = ("Thumbnail", "Label", "Macro")
 _MOST_UNNAMED_CHANNELS = 32
 JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
@@ -32,6 +33,13 @@ class Plane:
     levels: list[list[Page]]  # full size first, then overviews; each has a page for every channel stored apart
     coverage: Page | None  # GDAL's mask page: zero where pixels are absent
     header: Header
+    alpha: int | None  # which of the samples it is
+
+    @property
+    def planar(self) -> bool:
+        """Whether this may be a stack: tifffile saves a 3×H×W or 4×H×W array as colours stored one after another."""
+        page = self.levels[0][0]
+        return page.samples == page.tags.shaped[0] > 1 and page.tags.software.startswith("tifffile")
 
     @property
     def palette(self) -> np.ndarray | None:
@@ -50,11 +58,11 @@ class Plane:
         fine_enough = (level for level in self.levels[1:] if step > 1 and level[0].shape[1] >= width // step)
         level = min(fine_enough, key=lambda pages: pages[0].shape, default=self.levels[0])
         small_height, small_width = level[0].shape
-        samples = _read(level, stored_rows * small_height // height, stored_columns * small_width // width)
-        pixels, absent = _interpret(samples, level, self.levels[0][0].tags)
-        if self.coverage:
-            uncovered = _read([self.coverage], stored_rows, stored_columns)[..., 0] == 0
-            absent = uncovered if absent is None else absent | uncovered
+        places = stored_rows * small_height // height, stored_columns * small_width // width
+        pixels, absent = _interpret(_read(level, *places), level, self.levels[0][0].tags, self.alpha)
+        uncovered = _read([self.coverage], stored_rows, stored_columns)[..., 0] == 0 if self.coverage else None
+        for missing in (uncovered, level[0].gaps(*places)):
+            absent = absent if missing is None else missing if absent is None else absent | missing
         return upright(with_absent(pixels, absent), self.header.orientation)
 
     def _stored(self, rows: range, columns: range) -> tuple[np.ndarray, np.ndarray]:
@@ -68,6 +76,8 @@ class Plane:
 
 
 class TiffReader(Reader):
+    may_be_map = True
+
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.planes = _parse(path, self.key, path.stat().st_size)
@@ -96,18 +106,20 @@ def _parse(path: Path, key: tuple[object, ...], file_size: int) -> list[Plane]:
             page.prepare(file_size)
         for number, levels in enumerate(_pyramids(tiff)):
             tags = levels[0].keyframe
-            check_size(path, tags.imagelength, tags.imagewidth, tags.samplesperpixel)
+            check_size(path, tags.imagelength, tags.imagewidth, tags.samplesperpixel, tiled=tags.is_tiled)
             stack, full = _split(levels[0], path, key)
             overviews = [_split(level, path, key)[1] for level in levels[1:]]
-            check_size(path, *full[0][0].shape, full[0][0].samples * len(full[0]))
+            check_size(path, *full[0][0].shape, full[0][0].samples * len(full[0]), tiled=tags.is_tiled)
             for page in (page for level in (full, *overviews) for pages in level for page in pages):
                 page.prepare(file_size)
-            header = _header(full[0], stack, tiff_scale.pixel_size(tiff, tags, number))
+            alpha = _alpha(full[0])
+            header = _header(full[0], alpha, tiff_scale.described(tiff, tags, number))
             coverage = next((page for page in coverages if page.shape == full[0][0].shape), None)
-            header = replace(header, may_lack_pixels=True) if coverage else header
+            gaps = header.may_lack_pixels or coverage is not None or any(pages[0].is_sparse for pages in full)
+            header = replace(header, stack=stack, first_plane=len(planes), may_lack_pixels=gaps)
             for index, pages in enumerate(full):
                 smaller = [level[index] for level in overviews if len(level) == len(full)]
-                planes.append(Plane([pages, *smaller], coverage, header))
+                planes.append(Plane([pages, *smaller], coverage, header, alpha))
     if not planes:
         raise ValueError("it holds no image")
     return [replace(plane, header=replace(plane.header, planes=len(planes))) for plane in planes]
@@ -126,14 +138,12 @@ def _pyramids(tiff: tifffile.TiffFile) -> Iterator[list[tifffile.TiffPageSeries]
         yield from ([other] for other in others)
 
 
-def _split(
-    series: tifffile.TiffPageSeries, path: Path, key: tuple[object, ...]
-) -> tuple[tuple[tuple[str, int], ...], list[list[Page]]]:
+def _split(series: tifffile.TiffPageSeries, path: Path, key: tuple[object, ...]) -> tuple[Axes, list[list[Page]]]:
     """The axes of a series' planes, and each plane's pages, one for each channel."""
     tags = series.keyframe
     count = math.prod(series.shape) // tags.size
     if count > MAX_PLANES:
-        raise LikewiseError(f"{path}: {count:,} pages is past the limit of {MAX_PLANES:,}")
+        raise FileError(path, f"{count:,} pages is past the limit of {MAX_PLANES:,}")
     if len(series) < count:  # ImageJ describes only the first page of a big stack, and the rest follow it
         starts = [[offset + index * tags.nbytes for offset in tags.dataoffsets] for index in range(count)]
         pages = [Page(path, key, tags, offsets, tags.databytecounts) for offsets in starts]
@@ -144,10 +154,13 @@ def _split(
         pages = [Page(path, key, frame.keyframe or tags, frame.dataoffsets, frame.databytecounts) for frame in frames]
     if _channels_come_last(series):
         return (), [[RowPages(path, key, tags, (), (), pages)]]
+    if tags.shaped[0] > 1 and series.kind == "shaped" and series.axes[-3:] in ("ZYX", "TYX"):
+        count *= tags.shaped[0]
+        pages = [BandPage(path, key, p.tags, p.offsets, p.lengths, n) for p in pages for n in range(tags.shaped[0])]
     depth = next(n for n in range(len(series.shape) + 1) if math.prod(series.shape[:n]) >= count)
     axes, order = series.axes[:depth], np.arange(count).reshape(series.shape[:depth])
     order = np.moveaxis(order, axes.index("C"), -1) if "C" in axes else order[..., None]
-    stack = tuple((axis, size) for axis, size in zip(axes, series.shape, strict=False) if axis != "C" and size > 1)
+    stack = named_axes([(axis, size) for axis, size in zip(axes, series.shape, strict=False) if axis != "C"])
     return stack, [[pages[index] for index in plane] for plane in order.reshape(-1, order.shape[-1])]
 
 
@@ -160,27 +173,49 @@ def _channels_come_last(series: tifffile.TiffPageSeries) -> bool:
     return series.axes in ("YXC", "YXS") or (series.axes == "QYX" and is_short)
 
 
-def _header(pages: list[Page], stack: tuple[tuple[str, int], ...], size: PixelSize | None) -> Header:
+def _alpha(pages: list[Page]) -> int | None:
+    """Which sample is transparency. tifffile and GDAL tag any fourth channel so, and only its values tell."""
+    page, tags = pages[0], pages[0].tags
+    kinds = dict(enumerate(tags.extrasamples, tags.samplesperpixel - len(tags.extrasamples)))
+    band = next((band for band, kind in kinds.items() if kind in (1, 2)), None)
+    if band is None or len(pages) > 1 or page.samples == 1:
+        return None
+    if kinds[band] == 1 or band != 3:
+        return band
+    counts = 16, 16 if tags.is_tiled else 1024
+    places = (np.linspace(0, side - 1, min(side, n)).astype(int) for side, n in zip(page.shape, counts, strict=True))
+    samples = _read(pages, *places).reshape(-1, page.samples)
+    colours, alpha = samples[:, :band], samples[:, band]
+    if not alpha.any():
+        return band if (colours == colours[0]).all() else None
+    opaque = alpha[alpha != 0] == (np.iinfo(page.dtype).max if page.dtype.kind in "iu" else 1)
+    premultiplied = page.dtype == np.uint8 and not alpha.all() and (colours.max(1) <= alpha).all()
+    return band if opaque.mean() >= 0.5 or premultiplied else None
+
+
+def _header(pages: list[Page], alpha: int | None, described: dict[str, Any]) -> Header:
     tags = pages[0].tags
     orientation = tags.tags.valueof("Orientation", 1)
     orientation = int(orientation) if orientation in range(1, 9) else 1
-    probe, absent = _interpret(np.zeros((1, 1, pages[0].samples * len(pages)), tags.dtype), pages, tags)
-    if size and orientation > 4:
-        size = PixelSize(size.height, size.width, size.unit)
-    shape = upright_shape(*pages[0].shape, probe.shape[2], orientation)
-    may_lack_pixels = absent is not None or probe.dtype.kind == "f"
-    return Header(shape, probe.dtype, orientation, 1, size, tiff_scale.georeference(tags), stack, True, may_lack_pixels)
+    probe, absent = _interpret(np.zeros((1, 1, pages[0].samples * len(pages)), tags.dtype), pages, tags, alpha)
+    if (size := described.get("pixel_size")) and orientation > 4:
+        described["pixel_size"] = PixelSize(size.height, size.width, size.unit)
+    return Header(
+        upright_shape(*pages[0].shape, probe.shape[2], orientation),
+        probe.dtype,
+        orientation,
+        georeference=Georeference.of_page(tags),
+        by_region=True,
+        may_lack_pixels=absent is not None or probe.dtype.kind == "f",
+        is_colour=probe.shape[2] == 3 and len(pages) == 1 and tags.photometric > PHOTOMETRIC.MINISBLACK,
+        **{"channel_names": tiff_scale.gdal_band_names(tags)} | described,
+    )
 
 
 def _read(pages: list[Page], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
     with pages[0].path.open("rb") as file:
         channels = [page.read(file, rows, columns) for page in pages]
     return channels[0] if len(channels) == 1 else np.concatenate(channels, axis=2)
-
-
-def nodata_of(tags: tifffile.TiffPage) -> float | None:
-    text = tags.tags.valueof(_GDAL_NODATA)
-    return float(text.replace(",", ".")) if text else None
 
 
 def _palette(pages: list[Page]) -> np.ndarray | None:
@@ -190,18 +225,18 @@ def _palette(pages: list[Page]) -> np.ndarray | None:
     return (tags.colormap.T >> (8 if tags.colormap.max() > 255 else 0)).astype(np.uint8)
 
 
-def _interpret(samples: np.ndarray, pages: list[Page], main: tifffile.TiffPage) -> tuple[np.ndarray, np.ndarray | None]:
+def _interpret(
+    samples: np.ndarray, pages: list[Page], main: tifffile.TiffPage, alpha: int | None
+) -> tuple[np.ndarray, np.ndarray | None]:
     """H×W×C grey, RGB or data channels, and where pixels are absent. `main` has the tags that overviews leave out."""
     tags, absent = pages[0].tags, None
     if (nodata := nodata_of(main)) is not None:
         with np.errstate(over="ignore"):
             absent = np.asarray(np.isnan(samples).any(2) if math.isnan(nodata) else (samples == nodata).all(2))
-    first_extra = tags.samplesperpixel - len(tags.extrasamples)
-    alphas = [first_extra + index for index, kind in enumerate(tags.extrasamples) if kind in (1, 2)]
-    if alphas and len(pages) == 1:
-        clear = samples[..., alphas[0]] == 0
+    if alpha is not None:
+        clear = samples[..., alpha] == 0
         absent = clear if absent is None else absent | clear
-        samples = np.delete(samples, alphas[0], axis=2)
+        samples = np.delete(samples, alpha, axis=2)
     if (palette := _palette(pages)) is not None:
         return palette.take(samples[..., 0].astype(np.intp), axis=0, mode="clip"), absent
     if isinstance(tags.bitspersample, int) and tags.bitspersample < 8:

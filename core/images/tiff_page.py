@@ -8,17 +8,25 @@ import threading
 import weakref
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from pathlib import Path
 from typing import IO
 
+import imagecodecs
 import numpy as np
 import tifffile
+from tifffile import COMPRESSION
 
 from ..recent import Recent
 from .header import MAX_READ_BYTES
 
 HUGE_SEGMENT = 2**26  # bytes; a strip that decodes to more is unpacked into a temporary file
+_GDAL_NODATA = 42113
+
+
+def nodata_of(tags: tifffile.TiffPage) -> float | None:
+    text = tags.tags.valueof(_GDAL_NODATA)
+    return float(text.replace(",", ".")) if text else None
 
 
 class _Unpacked:
@@ -85,8 +93,20 @@ class Page:
         needed = math.prod(self._grid) * self.tags.shaped[0]
         declared = math.prod(self.tags.shaped) * self.dtype.itemsize
         ends = np.add(self.offsets, self.lengths) if len(self.offsets) == len(self.lengths) >= needed else None
-        if ends is None or ends.max() > file_size or (self._is_plain and all(self.lengths) and declared > file_size):
+        if ends is None or ends.max() > file_size or (self._is_plain and not self.is_sparse and declared > file_size):
             raise ValueError(f"it is truncated: too little data for {self.shape[1]}×{self.shape[0]} pixels")
+
+    def gaps(self, rows: np.ndarray, columns: np.ndarray) -> np.ndarray | None:
+        """len(rows)×len(columns), true in the tiles that a sparse file leaves out of every band."""
+        if not self.is_sparse:
+            return None
+        height, width, _ = self._segment_shape
+        lengths = np.reshape(self.lengths[: math.prod(self._grid) * self.tags.shaped[0]], (-1, *self._grid))
+        return ~lengths.any(0)[np.ix_(rows // height, columns // width)]
+
+    @cached_property
+    def is_sparse(self) -> bool:
+        return not all(self.lengths)
 
     def read(self, file: IO[bytes], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         """len(rows)×len(columns)×samples, for ascending rows and columns."""
@@ -104,7 +124,8 @@ class Page:
     def _fill(self, target: np.ndarray, file: IO[bytes], index: int, rows: np.ndarray, columns: np.ndarray) -> None:
         key = (self.key, self.offsets[index], self.lengths[index])
         if not self.offsets[index] or not self.lengths[index]:  # a sparse file leaves out empty tiles
-            target[...] = self.tags.nodata
+            with np.errstate(all="ignore"):
+                target[...] = np.asarray(nodata_of(self.tags) or 0).astype(self.dtype)
         elif self._is_plain:
             stored = self.dtype.newbyteorder(self.tags.parent.byteorder)
             self._fill_plain(target, file, self.offsets[index], stored, rows, columns)
@@ -131,9 +152,25 @@ class Page:
     def _decode(self, file: IO[bytes], index: int) -> np.ndarray:
         file.seek(self.offsets[index])
         data = file.read(self.lengths[index])
+        if self.tags.compression == COMPRESSION.LERC:
+            return self._decode_lerc(data)
+        if self.tags.compression == COMPRESSION.JPEG and self.tags.shaped[0] > 1:  # tifffile takes each band for RGB
+            return imagecodecs.jpeg_decode(data, tables=self.tags.jpegtables)[..., None]
         segment, _, _ = self.tags.decode(data, index, jpegtables=self.tags.jpegtables, jpegheader=self.tags.jpegheader)
         assert segment is not None
         return segment[0]
+
+    def _decode_lerc(self, data: bytes) -> np.ndarray:
+        """LERC keeps NaN, and alpha that is all or nothing, in masks of its own, which tifffile drops."""
+        values, valid = imagecodecs.lerc_decode(data, masks=True)
+        _, width, samples = self._segment_shape
+        if valid is not None and valid.ndim == 3:  # a mask for each band, and then the bands come first
+            values, valid = np.moveaxis(values, 0, 2), np.moveaxis(valid, 0, 2)
+        values = values.reshape(len(values), width, -1)
+        valid = np.atleast_3d(np.ones(values.shape[:2], bool) if valid is None else valid)
+        if values.shape[2] < samples:
+            return np.dstack([values, valid * np.uint8(255)])
+        return np.where(valid, values, np.nan) if self.dtype.kind == "f" else values
 
     def _blocks(self, file: IO[bytes], index: int) -> Iterator[np.ndarray]:
         """A huge segment, some rows at a time where its compression allows."""
@@ -170,6 +207,20 @@ class RowPages(Page):
     def read(self, file: IO[bytes], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
         channels = np.arange(self.samples)
         return np.stack([self.pages[row].read(file, columns, channels)[..., 0] for row in rows.tolist()])
+
+
+@dataclass(frozen=True, eq=False)
+class BandPage(Page):
+    """One of three or four planes that tifffile saved as the colours of a page."""
+
+    band: int
+
+    @property
+    def samples(self) -> int:
+        return 1
+
+    def read(self, file: IO[bytes], rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+        return super().read(file, rows, columns)[..., self.band, None]
 
 
 def _runs(places: np.ndarray, side: int) -> Iterator[tuple[int, slice, np.ndarray]]:

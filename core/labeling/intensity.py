@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from ..arrays import Box, Sliceable
+from ..arrays import Box, Sliceable, absent, without_fill
 
 Intensity = tuple[tuple[float, float], ...]
 CROP = 384
@@ -22,14 +22,6 @@ def crops(image: Sliceable) -> list[np.ndarray]:
     return [image[Box(top, left, top + CROP, left + CROP).clipped(whole).slices] for top in tops for left in lefts]
 
 
-def absent(pixels: np.ndarray) -> np.ndarray | None:
-    """H×W: where any channel is masked or not a number. None when no pixel is."""
-    missing = np.ma.getmask(pixels)
-    if pixels.dtype.kind == "f":
-        missing = missing | ~np.isfinite(np.ma.getdata(pixels))
-    return np.asarray(np.atleast_3d(missing).any(2)) if missing.any() else None
-
-
 def has_fixed_range(dtype: np.dtype) -> bool:
     return dtype in (np.uint8, np.bool_)
 
@@ -43,7 +35,8 @@ def measured_range(pieces: Sequence[np.ndarray]) -> np.ndarray:
     present = np.concatenate(values)
     if not len(present):
         return np.zeros((0, 2))
-    return np.percentile(present[:: 1 + len(present) // 200_000].astype(float), (TAIL, 100 - TAIL), axis=0).T
+    sample = without_fill(present[:: 1 + len(present) // 200_000].astype(float))
+    return np.percentile(sample, (TAIL, 100 - TAIL), axis=0).T
 
 
 def coarse_scale(ranges: Sequence[np.ndarray]) -> Intensity:

@@ -1,4 +1,5 @@
 import json
+import os
 import struct
 import zlib
 
@@ -13,6 +14,7 @@ from likewise.core.images import (
     find_images,
     open_image,
     read_image,
+    skipped_note,
     source,
     thumbnail,
     tiff_page,
@@ -199,3 +201,58 @@ def test_the_thumbnail_of_a_big_jpeg_is_upright(tmp_path):
     Image.fromarray(pixels).save(tmp_path / "turned.jpg", exif=exif)
     small, whole = thumbnail(open_image(tmp_path / "turned.jpg"), 100), read_image(tmp_path / "turned.jpg")
     assert small.shape == (100, 60, 3) and np.abs(small.astype(int) - whole[10::20, 10::20]).mean() < 3
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize("dtype", ["uint8", "uint16", "float32"])
+def test_a_fourth_channel_that_tifffile_tags_as_alpha_is_told_by_its_values(dtype, tmp_path):
+    array = np.random.default_rng(0).integers(1, 200, (40, 56, 4)).astype(dtype)
+    array[:20, :, 3] = 0
+    for name, saved in (("last.tif", array), ("first.tif", array.transpose(2, 0, 1))):
+        tifffile.imwrite(tmp_path / name, saved)
+        pixels = read_image(tmp_path / name)
+        assert absent(pixels) is None and np.array_equal(pixels, array)
+    array[20:, :, 3] = 1 if dtype == "float32" else np.iinfo(dtype).max
+    tifffile.imwrite(tmp_path / "clear.tif", array)
+    assert read_image(tmp_path / "clear.tif").mask.mean((0, 1)).tolist() == [0.5] * 3
+
+
+@pytest.mark.filterwarnings("ignore::DeprecationWarning")
+@pytest.mark.parametrize(("shape", "axes"), [((3,), "Z"), ((4,), "T"), ((2, 3), "TZ")])
+def test_three_or_four_named_planes_are_not_colours(shape, axes, tmp_path):
+    array = np.random.default_rng(0).integers(0, 9, (*shape, 8, 9), np.uint8)
+    tifffile.imwrite(tmp_path / "a.tif", array, metadata={"axes": f"{axes}YX"})
+    image = open_image(tmp_path / "a.tif")
+    assert image.header.stack == tuple(zip(axes, shape, strict=True))
+    assert np.array_equal([image.at(n).read() for n in range(image.planes)], array.reshape(-1, 8, 9))
+
+
+def test_spacing_comes_in_one_unit(tmp_path):
+    array = np.zeros((2, 5, 2, 8, 9), np.uint8)
+    ome = {"PhysicalSizeX": 0.5, "PhysicalSizeY": 250, "PhysicalSizeYUnit": "nm", "PhysicalSizeZ": 0.002}
+    ome |= {"PhysicalSizeZUnit": "mm", "TimeIncrement": 2, "TimeIncrementUnit": "min", "Channel": {"Name": ["a", "b"]}}
+    fiji = {"unit": "um", "yunit": "nm", "spacing": 2, "finterval": 120, "Labels": ["a", "b"] * 10}
+    tifffile.imwrite(tmp_path / "a.ome.tif", array, metadata={"axes": "TZCYX"} | ome)
+    tifffile.imwrite(tmp_path / "b.tif", array, imagej=True, resolution=(2, 1 / 250), metadata={"axes": "TZCYX"} | fiji)
+    for name in ("a.ome.tif", "b.tif"):
+        image = open_image(tmp_path / name, 7)
+        assert (image.pixel_size, image.header.plane_spacing) == ((0.5, 0.25, "µm"), 2)
+        assert (image.header.frame_interval, image.header.channel_names) == (120, ("a", "b"))
+        assert (image.position, image.along(), image.along("T")) == ({"T": 1, "Z": 2}, range(5, 10), range(2, 12, 5))
+
+
+def test_what_cannot_be_read_is_counted_and_named(tmp_path, monkeypatch):
+    for name in ("a.png", "b.HEIC", "notes.txt", "closed/c.png", "open/d.png", "open/e.dcm"):
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).touch()
+    (tmp_path / "f.png").symlink_to(tmp_path / "gone.png")
+    scandir, skipped = os.scandir, []
+
+    def guarded(path):
+        if path.name == "closed":
+            raise PermissionError(13, "Access is denied")
+        return scandir(path)
+
+    monkeypatch.setattr(os, "scandir", guarded)
+    assert list(find_images(tmp_path, skipped)) == ["a.png", "open/d.png"]
+    assert all(part in skipped_note(skipped) for part in ("4 files", "b.HEIC", "e.dcm", "f.png", "closed/ (Access"))
