@@ -1,4 +1,4 @@
-"""Where to look next: the key to the most doubtful region, and the images that would teach most."""
+"""Where to look next: the key to the most doubtful region, and the images to label next."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from ..ui.actions import Command
 if TYPE_CHECKING:
     from ..jobs.labelling import EngineContext
 
-SORT = "Most to teach"
+SORT = "Evenly spaced"
 OFFERED_FROM = 20  # images in a new project, from which a varied first few are offered unasked
 
 
@@ -76,12 +76,12 @@ class UncertainRegions:
 
 
 class Suggestions:
-    """Puts the image list in the order of what each image would teach, and opens the first."""
+    """Puts the image list in an order that spreads the labelled images over the folder, and opens the first."""
 
     def __init__(self, bench: PanelHost) -> None:
         self._bench, self._session = bench, bench.session
         self._offered = False
-        tip = "Order the list by how much labelling each image would teach, and open the first."
+        tip = "Order the list so that the labelled images spread over the folder, and open the first."
         keys, icon = ("Shift+J",), "lightbulb-on-outline"
         self.action = bench.commands.add(
             Command("suggest", "Images", "Suggest images to label", self.rank, keys, icon, tip, section="assist")
@@ -98,7 +98,7 @@ class Suggestions:
         def work(context: EngineContext) -> list[int]:
             from likewise.core.assist import rank_images
 
-            return rank_images(context.project, context.project_labeler, context.progress)
+            return rank_images(context.project, progress=context.progress)
 
         def take(ranked: list[int]) -> None:
             places = {image: place for place, image in enumerate(ranked)}
@@ -110,7 +110,7 @@ class Suggestions:
             # Someone who has gone on working meanwhile is left where they are.
             if start == (session.image_id, session.status.fingerprint) and not bench.canvas.drawing:
                 session.open_image(ranked[0])
-            bench.say("The images at the top of the list would teach most. Label the first few.")
+            bench.say("The images at the top of the list are spread over the folder. Label the first few.")
 
         bench.labelling.batch("Choosing images", work, take)
 

@@ -28,7 +28,7 @@ def test_a_new_project_is_offered_a_varied_first_few(new_user, images):
     user.key("Shift+J")
     first = [user.session.infos[image].name.startswith("dark") for image in user.session.order[:4]]
     assert set(first) == {True, False} and user.session.image_id == user.session.order[0]
-    assert user.bench.images.sort.currentText() == "Most to teach" and "suggest" not in user.window.banners.texts
+    assert user.bench.images.sort.currentText() == "Evenly spaced" and "suggest" not in user.window.banners.texts
 
 
 def test_the_key_goes_from_one_doubtful_region_to_the_next_until_a_stroke(taught):
