@@ -22,6 +22,7 @@ app.command()(results.measure)
 app.command()(results.tags)
 app.command()(settings.settings)
 app.command()(projects.status)
+app.command()(projects.undo)
 app.command()(projects.restore)
 
 

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from likewise.core.errors import LikewiseError
 
-from .console import progress_shown, say_engine
+from .console import progress_shown, say, say_engine
 
 if TYPE_CHECKING:
     from likewise.core.arrays import Progress
@@ -25,12 +25,25 @@ class Work(NamedTuple):
 
 
 @contextmanager
+def opened(folder: Path, *, read_only: bool = False) -> Iterator[Project]:
+    """The project, new if need be, with a word on backups that need attention."""
+    from likewise.core.project import Project
+
+    with Project(folder, read_only=read_only) as project:
+        if backup := project.other_work():
+            say(f"The {backup} has work that this project lacks. `likewise restore` brings it back.")
+        yield project
+    if project.backup_failed:
+        say(project.backup_failed)
+
+
+@contextmanager
 def existing(folder: Path, *, read_only: bool = False) -> Iterator[Project]:
     from likewise.core.project import Project
 
     if folder.is_dir() and not Project.exists(folder):
         raise LikewiseError(f"{folder}: no project here. Start one with `likewise FOLDER` or `likewise import`.")
-    with Project(folder, read_only=read_only) as project:
+    with opened(folder, read_only=read_only) as project:
         yield project
 
 

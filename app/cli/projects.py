@@ -1,17 +1,17 @@
-"""The commands on a project: `import`, `export`, `status` and `restore`."""
+"""The commands on a project: `import`, `export`, `status`, `undo` and `restore`."""
 
 from collections import Counter
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, BadParameter, Option
+from typer import Argument, BadParameter, Exit, Option
 
 from likewise.core.errors import LikewiseError
 from likewise.core.formats import FORMATS, IMPORT_FORMATS
 
 from . import options
 from .console import finish, finish_files, progress_shown, say, show, show_table
-from .opening import existing, require_saved, working_on
+from .opening import existing, opened, require_saved, working_on
 
 IMPORTED = ", ".join((*IMPORT_FORMATS, "model"))
 
@@ -25,11 +25,12 @@ def import_labels(
     complete: Annotated[
         bool, Option("--complete", help="Let predictions fill what the masks leave unlabelled, as for strokes.")
     ] = False,
+    replace: Annotated[bool, Option("--replace", help="Replace the labels that the same images have.")] = False,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what was found, and change nothing.")] = False,
 ) -> None:
     """Import labels as one undoable step.
 
-    Makes the project if there is none. Labels that the same images had are replaced.
+    Makes the project if there is none. What was painted, imported or accepted before is kept, and the rest filled.
     """
     from likewise.core import batch
     from likewise.core.formats.found import counted
@@ -41,7 +42,7 @@ def import_labels(
     if format == "model" or (format is None and _is_model(source, model)):
         show(f"Found a model of {counted(len(batch.from_model(model).classes), 'class', 'classes')}.")
         if not dry_run:
-            with Project(folder) as project:
+            with opened(folder) as project:
                 project.refresh()
                 seed_from(project, model)
                 require_saved(project)
@@ -53,18 +54,29 @@ def import_labels(
             preview.refresh()
             chosen: dict[str, Any] = {"format": format, "classes": classes, "unlabelled": unlabelled}
             found = batch.survey_for(preview, source, **chosen, progress=progress)
+            differing = batch.conflicts(preview, found, progress) if dry_run else []
         for line in found.summary():
             show(line)
         if dry_run:
+            if differing:
+                fate = "would be replaced" if replace else "would be kept; --replace takes the imported ones"
+                show(f"The project's labels differ in {counted(len(differing), 'image')}, and {fate}.")
             return
-        with Project(folder) as project:
+        with opened(folder) as project:
             project.refresh()
-            outcome = batch.import_into(project, found, progress, complete=complete)
+            outcome = batch.import_into(project, found, progress, complete=complete, replace=replace)
             require_saved(project)
             sparse = len(set(outcome.done) - project.true_masks().keys())
     if sparse and not complete:
         say(f"Mostly unlabelled: {counted(sparse, 'mask')}. If those are strokes, --complete has the rest predicted.")
+    differ = f"project's labels differed in {counted(len(outcome.conflicts), 'image')}"
+    if outcome.conflicts and replace:
+        say(f"The {differ}, and were replaced. `likewise undo` takes the import back.")
+    elif outcome.conflicts:
+        say(f"Error: the {differ}, and were kept. --replace takes the imported ones.")
     finish(f"Imported {counted(len(outcome.done), 'mask')} into {folder}.", outcome.failed.values())
+    if outcome.conflicts and not replace:
+        raise Exit(1)
 
 
 def _is_model(source: Path, model: Path) -> bool:
@@ -132,12 +144,37 @@ def status(
         finish(f"Engine {project.settings.engine}. Last step: {project.undo_text or 'none'}.", failed)
 
 
-def restore(folder: options.Folder) -> None:
-    """Put back a project's latest automatic backup.
+def undo(
+    folder: options.Folder,
+    redo: Annotated[bool, Option("--redo", help="Make again the step that was last undone.")] = False,
+) -> None:
+    """Take back a project's last step, such as an import."""
+    with existing(folder) as project:
+        change = project.redo() if redo else project.undo()
+        require_saved(project)
+    if change is None:
+        raise LikewiseError(f"{folder}: there is nothing to {'redo' if redo else 'undo'}.")
+    show(f"{'Redone' if redo else 'Undone'}: {change.text}.")
+
+
+def restore(
+    folder: options.Folder,
+    listing: Annotated[bool, Option("--list", help="Show the backups, and change nothing.")] = False,
+    backup: Annotated[int | None, Option(metavar="N", min=1, help="Take the one with this number in --list.")] = None,
+) -> None:
+    """Put back an automatic backup: one with work that the project lacks, or else the latest.
 
     The file that was there is kept beside it.
     """
-    from likewise.core.project import restore_backup
+    from likewise.core.project import backup_to_restore, list_backups, restore_backup
 
-    aside = restore_backup(folder)
-    show(f"Restored {folder}." + (f" The file that was there is now {aside.name}." if aside else ""))
+    backups = list_backups(folder)
+    if listing and backups:
+        for number, each in enumerate(backups, 1):
+            show(f"{number}: {each}{', with work that the project lacks' if each.aside else ''}")
+        return
+    if backup and backup > len(backups):
+        raise LikewiseError(f"{folder}: there is no backup number {backup}. See --list.")
+    chosen = backups[backup - 1] if backup else backup_to_restore(folder)
+    aside = restore_backup(folder, chosen.path)
+    show(f"Restored {folder} from the {chosen}." + (f" The file that was there is now {aside.name}." if aside else ""))

@@ -244,6 +244,11 @@ class ImportDialog(_Dialog):
         self.form.addRow("", self.complete)
         self.preview = ImportPreview()
         self.form.addRow(self.preview)
+        self.question, self.replace = label(wrap=True), QComboBox()
+        self.replace.addItems(["Keep mine, and import the rest", "Replace my labels of all the imported images"])
+        for widget in (self.question, self.replace):
+            self.form.addRow(widget)
+        self._ask(0)
         self.add_buttons("Import", self._import)
         self.go.setEnabled(False)
         for field in (self.source, self.classes):
@@ -258,6 +263,13 @@ class ImportDialog(_Dialog):
         self._accepted, self._asked = None, ()
         self.go.setEnabled(False)
         self.preview.tell(lines)
+        self._ask(0)
+
+    def _ask(self, conflicts: int) -> None:
+        self.question.setText(f"Images where these labels differ from yours: {conflicts:,}. Which should stay?")
+        self.replace.setCurrentIndex(0)
+        for widget in (self.question, self.replace):
+            self.form.setRowVisible(widget, conflicts > 0)
 
     def _survey(self) -> None:
         project, chores = self.project, self.bench.session.chores
@@ -267,16 +279,17 @@ class ImportDialog(_Dialog):
             return
 
         def work() -> Callable[[], None]:
-            from likewise.core.batch import from_model, model_file, survey_for
+            from likewise.core.batch import conflicts, from_model, model_file, survey_for
 
             if (model := model_file(source)).suffix == ".likewise" and model.is_file():
                 seed = from_model(model)
                 return partial(self._show_model, model, seed.classes, seed.labeler.engine)
             found = survey_for(project, source, **options, progress=chores.progress)
+            differing = len(conflicts(project, found, chores.progress))
             try:
-                return partial(self._show, found, preview(found.entries[0], found.classes), "")
+                return partial(self._show, found, differing, preview(found.entries[0], found.classes), "")
             except LikewiseError as error:
-                return partial(self._show, found, None, str(error))
+                return partial(self._show, found, differing, None, str(error))
 
         self._forget("Looking…")
         self._asked = source, options
@@ -290,13 +303,9 @@ class ImportDialog(_Dialog):
         self._accepted = accepted
         self.go.setEnabled(True)
 
-    def _show(self, found: Survey, picture: QImage | None, problem: str) -> None:
-        infos = self.bench.session.infos.values()
-        labelled = {(info.path, info.plane) for info in infos if info.state not in ("untouched", "predicted")}
-        lines = found.summary()
-        if replaced := sum((entry.name, entry.plane) in labelled for entry in found.entries):
-            lines.insert(1, f"Images whose labels would be replaced: {replaced:,}. Undo takes the whole import back.")
-        self._offer(partial(self._import_labels, found), lines, found.classes, problem)
+    def _show(self, found: Survey, conflicts: int, picture: QImage | None, problem: str) -> None:
+        self._offer(partial(self._import_labels, found), found.summary(), found.classes, problem)
+        self._ask(conflicts)
         if picture:
             self.preview.illustrate(picture, found.entries[0].name)
 
@@ -326,16 +335,19 @@ class ImportDialog(_Dialog):
 
     def _import_labels(self, found: Survey) -> None:
         bench, project, complete = self.bench, self.project, self.complete.isChecked()
+        replace = self.replace.currentIndex() == 1
 
         def work() -> Outcome:
             from likewise.core.batch import import_into
 
-            return import_into(project, found, bench.session.chores.progress, complete=complete)
+            return import_into(project, found, bench.session.chores.progress, complete=complete, replace=replace)
 
         def done(outcome: Outcome) -> None:
             from likewise.core.formats.found import counted
 
             text = f"Imported the labels of {counted(len(outcome.done), 'image')}."
+            if outcome.conflicts and not replace:
+                text += f" Yours were kept where they differ, in {counted(len(outcome.conflicts), 'image')}."
             announce(bench, text, list(outcome.failed.values()))
 
         bench.session.chores.submit(Job(work, done, title="Importing", ended=bench.session.refresh))

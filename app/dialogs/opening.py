@@ -12,7 +12,7 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from likewise.core.errors import LikewiseError
 from likewise.core.images import IMAGE_SUFFIXES
-from likewise.core.project import FILE_NAME, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
+from likewise.core.project import FILE_NAME, Backup, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
 
 from ..jobs.worker import Job
 from .host import Host
@@ -26,6 +26,7 @@ class Opener(QObject):
     def __init__(self, bench: Host) -> None:
         super().__init__(bench.session)
         self._bench, self._session, self._banners = bench, bench.session, bench.banners
+        self._backup_failed: str | None = None
         self._session.status_changed.connect(self._warn_if_unsaved)
         for signal in (self._session.image_changed, self._session.infos_changed):
             signal.connect(self._warn_of_file)
@@ -104,6 +105,7 @@ class Opener(QObject):
                 self._session.editor.submit(Job(lambda: self._session.put_away(leaving, left_at)))
             self._session.adopt(project, add_files=add_files, first=first)
             self._note_recent(project.file.parent)
+            self._session.edit(Project.other_work, self._offer_backup)
 
         self._session.editor.submit(Job(work, adopt, lambda error: self._refused(folder, error), "Opening"))
 
@@ -165,7 +167,29 @@ class Opener(QObject):
         else:
             self._banners.report(error)
 
+    def _offer_backup(self, backup: Backup | None) -> None:
+        session, project = self._session, self._session.project
+        if backup is None or project is None:
+            return
+
+        def restore() -> None:
+            if self.may_leave():
+                session.adopt(None)
+                session.editor.submit(Job(project.close))
+                self.open(project.file.parent, before=lambda folder: restore_backup(folder, backup.path))
+
+        def dismiss() -> None:
+            session.edit(lambda project: project.dismiss_backup(backup), lambda _: self._banners.remove("other work"))
+
+        text = f"The {backup} has work that this project lacks. Restoring it keeps the present file beside it."
+        self._banners.post("other work", text, "warning", {"Restore it": restore, "Don't ask again": dismiss})
+
     def _warn_if_unsaved(self) -> None:
+        if (failure := self._session.status.backup_failed) != self._backup_failed:
+            self._backup_failed = failure
+            self._banners.remove("backup")
+            if failure:
+                self._banners.post("backup", failure, "warning")
         if cause := self._session.status.unsaved:
             buttons = {
                 "Try again": lambda: self._session.edit(Project.retry_save),

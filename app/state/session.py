@@ -154,10 +154,11 @@ class Session(QObject):
 
         def work() -> tuple[bool, float]:
             start, revision = time.monotonic(), project.revision
-            for new in project.scan(add=adding):
+            for new in project.scan(add=adding, progress=self._scanner.progress):
                 self._scanner.progress("Finding images", 0, 0)
                 self._scanner.send(self._add, project, [project.info(image) for image in new])
             changed = project.revision != revision or len(project.image_ids()) != count
+            changed |= project.backup_failed != self.status.backup_failed
             return changed, time.monotonic() - start
 
         def finish(outcome: tuple[bool, float]) -> None:

@@ -28,6 +28,7 @@ class Status:
     undo_text: str | None = None
     redo_text: str | None = None
     unsaved: str | None = None
+    backup_failed: str | None = None
 
     @classmethod
     def of(cls, project: Project) -> Status:
@@ -36,6 +37,7 @@ class Status:
             return cls(
                 project.revision, project.classes, source.codes, project.groups, tuple(project.class_pixels()),
                 project.settings, source.fingerprint, project.undo_text, project.redo_text, project.unsaved,
+                project.backup_failed,
             )  # fmt: skip
 
     @property

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -30,12 +30,25 @@ def survey_for(project: Project, source: Path | str, **options: Any) -> Survey:
     return survey(source, project.folder, names, known=project.classes, **options)
 
 
+def conflicts(project: Project, found: Survey, progress: Progress = no_progress) -> list[int]:
+    """The images in which an import would differ from a person's labels. Nothing changes."""
+    differing = []
+    for done, entry in enumerate(found.entries):
+        progress("Comparing labels", done, len(found.entries))
+        image = project.find(entry.name, entry.plane)
+        with suppress(LikewiseError):  # the import itself names a mask that can't be read
+            if image and project.held(image).keys and project.would_replace(image, found.classes, entry.read()):
+                differing.append(image)
+    return differing
+
+
 def import_into(
-    project: Project, found: Survey, progress: Progress = no_progress, *, complete: bool = False
+    project: Project, found: Survey, progress: Progress = no_progress, *, complete: bool = False, replace: bool = False
 ) -> Outcome:
     """Import as one undoable step. A mask that can't be read is reported, and the rest go on.
 
-    What a mask leaves unlabelled stays so, unless `complete` lets predictions fill it.
+    What a mask leaves unlabelled stays so, unless `complete` lets predictions fill it. A person's labels are kept,
+    unless `replace`. Either way the outcome's `conflicts` are the images where they differ from the imported ones.
     """
     project.add_images(entry.name for entry in found.entries)
     pairs = [(image, entry) for entry in found.entries if (image := project.find(entry.name, entry.plane)) is not None]
@@ -56,12 +69,15 @@ def import_into(
                 outcome.failed[image] = labels
             else:
                 outcome.done.append(image)
+                if project.would_replace(image, found.classes, labels):
+                    outcome.conflicts.append(image)
                 yield image, labels
         if not outcome.done:
             raise LikewiseError(next(iter(outcome.failed.values()), "No image of the project has labels there."))
 
-    project.import_labels(found.classes, masks(), complete=complete, measured=True)
-    project.exclude(found.not_images)
+    project.import_labels(
+        found.classes, masks(), complete=complete, measured=True, replace=replace, not_images=found.not_images
+    )
     return outcome
 
 

@@ -26,6 +26,7 @@ _Recipe = tuple[list[str], dict[str, tuple[int, ...]], Settings, str | None]  # 
 @dataclass
 class Outcome:
     done: list[int] = field(default_factory=list)  # image ids
+    conflicts: list[int] = field(default_factory=list)  # images whose own labels differ from imported ones
     failed: dict[int, str] = field(default_factory=dict)  # a line for each image that was left out, with the cause
 
 

@@ -1,6 +1,6 @@
 """A folder of images and everything said about them, kept in one SQLite file. docs/project.md gives the format."""
 
-from .backups import restore_backup
+from .backups import Backup, backup_to_restore, list_backups, restore_backup
 from .errors import ProjectDamaged, ProjectLocked, ProjectTooNew
 from .layers import BLANK, IGNORED, LayerView, over
 from .project import Project
@@ -12,6 +12,7 @@ __all__ = [
     "BLANK",
     "FILE_NAME",
     "IGNORED",
+    "Backup",
     "Change",
     "ImageInfo",
     "LayerView",
@@ -22,6 +23,8 @@ __all__ = [
     "Settings",
     "Source",
     "State",
+    "backup_to_restore",
+    "list_backups",
     "over",
     "restore_backup",
     "seed_from",

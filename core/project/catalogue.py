@@ -2,16 +2,17 @@
 
 from __future__ import annotations
 
-import zlib
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from itertools import islice
-from pathlib import Path
+from pathlib import Path, PurePath
 
-from ..arrays import Box
+from ..arrays import Box, Progress, no_progress
 from ..errors import LikewiseError
 from ..images import ImageSource, find_images, open_image
 from ..images.find import TIFF_SUFFIXES
+from .checksums import UNREAD, FileState
 from .layers import Layer, LayerView, place_name
 from .ledger import Ledger, meta_rows
 from .records import ImageRow
@@ -19,18 +20,19 @@ from .store import Store
 from .tiles import TILE
 
 MISSING, CHANGED = "missing", "changed"
-_UNREAD = "unread"  # stands for the checksum of a file that was labelled while it could not be read
-_SAMPLES, _SAMPLE_BYTES = 512, 1 << 16  # part of the file format
+_OUTSIDE = "(outside the folder)"  # where an image is looked for whose stored path leads out of the images folder
 
 
 class Catalogue(Ledger):
     def __init__(self, store: Store) -> None:
         super().__init__(store)
+        rows = store.rows["images"]
+        for row in [ImageRow._make(row) for row in rows.values() if not _is_inside(row[1])]:
+            rows[row.id] = row._replace(path=f"{_OUTSIDE}/{row.id}/{PurePath(row.path).name}".removesuffix(".."))
         self.folder = self._images_folder()
         """Where the images are."""
         self._problems: dict[int, str] = {}
-        self.excluded: set[str] = set(self._meta("excluded", ()))
-        """Picture files in the folder that are not images to label."""
+        self._files: dict[str, FileState] = {}
         self._index_paths()
 
     def find(self, path: str, plane: int = 0) -> int | None:
@@ -49,10 +51,19 @@ class Catalogue(Ledger):
         return height, width
 
     def add_images(self, paths: Iterable[str]) -> list[int]:
-        """Add files by relative path, each plane of a stack as an image. Returns the ids of those that are new."""
-        new = (path for path in paths if (path, 0) not in self._ids and path not in self.excluded)
-        planes = {path: _count_planes(self.folder, path) for path in new}
+        """Add files by relative path, each plane of a stack as an image. Returns the ids of those that are new.
+
+        A file that was excluded is an image again.
+        """
+        paths = list(paths)
+        for path in paths:
+            if not _is_inside(path):
+                raise LikewiseError(f"{path}: not a path inside {self.folder}.")
+        planes = {path: _count_planes(self.folder, path) for path in paths if (path, 0) not in self._ids}
         with self._mutex:
+            if not self.excluded.isdisjoint(planes):
+                self.excluded = self.excluded.difference(planes)
+                self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded))})
             return self._add_planes(planes)
 
     def exclude(self, paths: Iterable[str]) -> None:
@@ -61,10 +72,9 @@ class Catalogue(Ledger):
             if new := set(paths) - self.excluded:
                 self.excluded |= new
                 self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded))})
-                rows = map(ImageRow._make, self._store.rows["images"].values())
-                self._replace_rows([row for row in rows if row.path in new and not row.checksum], [])
+            self._drop_spare_rows()
 
-    def scan(self, *, add: bool = True) -> Iterator[list[int]]:
+    def scan(self, *, add: bool = True, progress: Progress = no_progress) -> Iterator[list[int]]:
         """Bring the list of images up to date with the folder. Any thread may run it, and may stop at any batch.
 
         Yields the ids of new images in batches, the first at once. At the end, renamed files get their labels back,
@@ -78,11 +88,13 @@ class Catalogue(Ledger):
         while batch := list(islice(paths, size)):
             found.update(batch)
             size = min(size * 16, 2048)
-            if add and (new := self.add_images(batch)):
+            if add and (new := self.add_images(path for path in batch if path not in self.excluded)):
                 yield new
-        self.check_files(list(self._store.rows["images"]))
+        self.check_files(list(self._store.rows["images"]), progress)
         self._follow_renames(found)
+        self._complete_digests(progress)
         with self._mutex:
+            self._drop_spare_rows()
             rows = map(ImageRow._make, self._store.rows["images"].values())
             unseen = [row for row in rows if not row.checksum and row.path not in found]
             if self.folder.is_dir():
@@ -93,7 +105,7 @@ class Catalogue(Ledger):
         for _ in self.scan():
             pass
 
-    def check_files(self, images: Iterable[int]) -> None:
+    def check_files(self, images: Iterable[int], progress: Progress = no_progress) -> None:
         """Flag labelled images whose files are missing or changed, and drop the predictions of other changed ones."""
         touched, outdated, problems = [], [], {}
         for stored in map(self._store.rows["images"].get, images):
@@ -101,12 +113,10 @@ class Catalogue(Ledger):
                 continue
             problems[row.id] = None
             try:
-                status = (self.folder / row.path).stat()
-                if (status.st_size, status.st_mtime_ns) == (row.size, row.modified):
-                    if row.checksum == _UNREAD:
-                        touched.append(row._replace(checksum=checksum(self.folder / row.path)))
-                elif row.checksum and checksum(self.folder / row.path) == row.checksum:
-                    touched.append(row._replace(size=status.st_size, modified=status.st_mtime_ns))
+                file = self._file(row.path)
+                if file.holds(row, progress):
+                    if not file.same_status(row) or row.checksum == UNREAD:
+                        touched.append((row, file.recorded(row, labelled=bool(row.checksum))))
                 elif row.id in self._store.rows["labels"] or self._in_history(row):
                     problems[row.id] = CHANGED
                 else:
@@ -115,9 +125,11 @@ class Catalogue(Ledger):
                 problems[row.id] = MISSING
         with self._mutex:
             outdated = [row for row in outdated if self._store.rows["images"].get(row.id) == row]
-            self._replace_rows(outdated, touched + [ImageRow(*row[:4]) for row in outdated])
+            current = [new for old, new in touched if self._store.rows["images"].get(old.id) == old]
+            self._replace_rows(outdated, current + [ImageRow(*row[:4]) for row in outdated])
             if any(self._problems.get(image) != problem for image, problem in problems.items()):
                 self._problems = {image: problem for image, problem in (self._problems | problems).items() if problem}
+                self._index_paths()
                 self.revision += 1
 
     def missing(self) -> list[int]:
@@ -127,6 +139,8 @@ class Catalogue(Ledger):
         """Say that a changed file still fits its labels, so that they teach again."""
         with self._mutex:
             row = self._row(image)
+            if image in self._aside:
+                raise LikewiseError(f"{row.path}: it was started again, so its earlier labels stay set aside.")
             now = self._described(ImageRow(*row[:4]), labelled=True)
             if row.height and (now.height, now.width) != (row.height, row.width):
                 raise LikewiseError(
@@ -135,11 +149,18 @@ class Catalogue(Ledger):
             self._replace_rows([row], [now])
 
     def start_again(self, image: int) -> int:
-        """List a changed file as a new, unlabelled image, and return its id. The old entry keeps its labels."""
+        """List a changed file as a new, unlabelled image, and return its id.
+
+        The old entry leaves the list. It keeps its labels, and returns if its picture does.
+        """
+        self.check_files([image])
         with self._mutex:
             row = self._row(image)
-            del self._ids[row.path, row.plane]
+            if self._problems.get(image) != CHANGED or image in self._aside:
+                raise LikewiseError(f"{row.path}: the file has not changed. To start again, clear its labels.")
             [new] = self._add_rows([row[1:4]])
+            self._index_paths()
+            self.revision += 1
             return new
 
     def _view(self, image: int, layers: list[Layer], *, plain: bool) -> LayerView:
@@ -161,9 +182,35 @@ class Catalogue(Ledger):
         return home if away is None or any((home / path).exists() for path in paths) else Path(away)
 
     def _index_paths(self) -> None:
-        self._ids: dict[tuple[str, int], int] = {
-            (row[1], row[2]): image for image, row in self._store.rows["images"].items()
-        }
+        """Of several entries for one place, the newest that fits the file is listed, and the others are set aside."""
+        rows = sorted(self._store.rows["images"].values(), key=lambda row: (row[0] not in self._problems, row[0]))
+        self._ids: dict[tuple[str, int], int] = {(row[1], row[2]): row[0] for row in rows}
+        if (aside := self._store.rows["images"].keys() - self._ids.values()) != self._aside:
+            self._aside, self._totals = aside, None
+
+    def _file(self, path: str) -> FileState:
+        file, known = FileState(self.folder / path), self._files.get(path)
+        self._files[path] = known if known and known.same_status(file) else file
+        return self._files[path]
+
+    def _complete_digests(self, progress: Progress) -> None:
+        """Read whole the big labelled files that are known only by samples so far."""
+        for row in map(ImageRow._make, list(self._store.rows["images"].values())):
+            if row.checksum and not row.digest and row.id not in self._problems:
+                with suppress(OSError):
+                    digest = (file := self._file(row.path)).checksum(whole=True, progress=progress)
+                    with self._mutex:
+                        if file.same_status(row) and self._store.rows["images"].get(row.id) == row:
+                            self._store.commit({"images": {row.id: row._replace(digest=digest)}})
+                            self.revision += 1
+
+    def _drop_spare_rows(self) -> None:
+        """Unlist the unlabelled entries of excluded files, and of those whose labelled picture has come back."""
+        rows = [ImageRow._make(row) for row in self._store.rows["images"].values()]
+        back = {row[1:3] for row in rows if row.id in self._aside and row.checksum and row.id not in self._problems}
+        self._replace_rows(
+            [row for row in rows if not row.checksum and (row.path in self.excluded or row[1:3] in back)], []
+        )
 
     def _add_planes(self, planes: dict[str, int]) -> list[int]:
         places = [(path, plane, count) for path, count in planes.items() for plane in range(count)]
@@ -182,15 +229,15 @@ class Catalogue(Ledger):
         """The row with its file's size filled in, and with a checksum if it is about to be `labelled`."""
         try:
             if not row.height:
-                status = (self.folder / row.path).stat()
-                height, width = (shape or open_image(self.folder / row.path, row.plane).shape)[:2]
-                row = row._replace(height=height, width=width, size=status.st_size, modified=status.st_mtime_ns)
-            if labelled and not row.checksum:
-                row = row._replace(checksum=checksum(self.folder / row.path))
+                file = self._file(row.path)
+                height, width = (shape or open_image(file.path, row.plane).shape)[:2]
+                row = file.recorded(row, labelled=labelled)._replace(height=height, width=width)
+            elif labelled and not row.checksum:
+                row = self._file(row.path).recorded(row, labelled=True)
         except OSError as error:
             if not row.height:
                 raise LikewiseError(f"{self.folder / row.path}: {error.strerror}.") from error
-            row = row._replace(checksum=_UNREAD)  # the folder has vanished, and painting goes on
+            row = row._replace(checksum=UNREAD)  # the folder has vanished, and painting goes on
         return row
 
     def _replace_rows(self, old: list[ImageRow], new: list[ImageRow]) -> None:
@@ -205,10 +252,10 @@ class Catalogue(Ledger):
         gone = dict.fromkeys(row.id for row in old)
         rows = gone | {row.id: row for row in new}
         self._store.commit({"images": rows, "predictions": gone, "predicted_tiles": dict.fromkeys(places)})
-        self._index_paths()
         for image in rows:
             self._problems.pop(image, None)
             self._summaries.pop(image, None)
+        self._index_paths()
         self.revision += 1
 
     def _follow_renames(self, paths: set[str]) -> None:
@@ -219,41 +266,37 @@ class Catalogue(Ledger):
         rows = [ImageRow._make(row) for row in list(self._store.rows["images"].values())]
         taken = {row.path for row in rows if row.checksum and row.id not in self._problems}
         sizes = {row.size for row in lost}
-        matches: dict[str, list[tuple[str, int]]] = defaultdict(list)
+        matches: dict[str, list[str]] = defaultdict(list)
         for path in sorted(paths - taken):
-            try:
-                if (status := (self.folder / path).stat()).st_size in sizes:
-                    matches[checksum(self.folder / path)].append((path, status.st_mtime_ns))
-            except OSError:
-                continue
-        homes: dict[tuple[str, str], tuple[str, int]] = {}
+            with suppress(OSError):
+                if (file := self._file(path)).size in sizes:
+                    matches[file.checksum(whole=False)].append(path)
+        homes: dict[tuple[str, str], str] = {}
+        moved = []
         for row in lost:
-            if (row.path, row.checksum) not in homes and (copies := matches[row.checksum]):
-                # Among identical files, a renamed one has kept its time and a moved one its name.
-                name = row.path.rpartition("/")[2]
-                likeness = [(modified == row.modified, path.rpartition("/")[2] == name) for path, modified in copies]
-                homes[row.path, row.checksum] = copies.pop(likeness.index(max(likeness)))
+            with suppress(OSError):
+                key, name = (row.path, row.checksum), PurePath(row.path).name
+                if key not in homes and (
+                    copies := [path for path in matches[row.checksum] if self._files[path].holds(row)]
+                ):
+                    # Among identical files, a renamed one has kept its time and a moved one its name.
+                    homes[key] = max(
+                        copies,
+                        key=lambda path: (self._files[path].modified == row.modified, PurePath(path).name == name),
+                    )
+                    matches[row.checksum].remove(homes[key])
+                if key in homes:
+                    moved.append(self._files[homes[key]].recorded(row._replace(path=homes[key]), labelled=True))
         with self._mutex:
-            moved = [
-                row._replace(path=home[0], modified=home[1])
-                for row in lost
-                if (home := homes.get((row.path, row.checksum)))
-            ]
             places = {(row.path, row.plane) for row in moved}
             rows = map(ImageRow._make, self._store.rows["images"].values())
             self._replace_rows([row for row in rows if not row.checksum and (row.path, row.plane) in places], moved)
             self._add_planes({row.path: row.planes for row in lost if row.path in paths})
 
 
-def checksum(path: Path) -> str:
-    """Names a file's content: all of it up to 32 MB, and evenly spread samples of a bigger one."""
-    with path.open("rb") as file:
-        size = file.seek(0, 2)
-        total = 0
-        for start in range(0, size, max(_SAMPLE_BYTES, size // _SAMPLES)):
-            file.seek(start)
-            total = zlib.crc32(file.read(_SAMPLE_BYTES), total)
-    return f"{size}-{total:08x}"
+def _is_inside(path: str) -> bool:
+    pure = PurePath(path)
+    return not pure.anchor and ".." not in pure.parts
 
 
 def _count_planes(folder: Path, path: str) -> int:

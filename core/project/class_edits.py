@@ -128,11 +128,15 @@ class ClassEdits(Ledger):
         A known class with no category id takes that of its namesake.
         """
         given = {entry.name: entry.category for entry in classes}
-        kept = (replace(old, category=given.get(old.name)) if old.category is None else old for old in self.classes)
+        kept = (
+            replace(old, category=given[old.name]) if old.category is None and old.name in given else old
+            for old in self.classes
+        )
         table = replace(self._table, classes=tuple(kept))
         known, colours = set(self.class_names), [entry.colour for entry in table.classes]
         new = [(entry, code) for entry, code in zip(classes, codes, strict=True) if entry.name not in known]
-        clashes = [entry.name for entry, _ in new if entry.colour in colours]
+        taken = set(colours)
+        clashes = [entry.name for entry, _ in new if entry.colour in taken]
         spare = default_colours(len(clashes), colours + [entry.colour for entry, _ in new])
         instead = dict(zip(clashes, spare, strict=True))
         added = tuple(replace(entry, colour=instead.get(entry.name, entry.colour)) for entry, _ in new)

@@ -6,9 +6,11 @@ this table alone, whatever the size of the project.
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import cached_property
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -28,15 +30,29 @@ class ClassTable:
     codes: tuple[tuple[int, ...], ...] = ()  # each class's own code, then those of classes merged into it
     members: Mapping[str, tuple[int, ...]] = field(default_factory=dict)  # the codes in each group
 
-    @classmethod
-    def load(cls, stored: dict[str, Any]) -> ClassTable:
-        codes = tuple(tuple(entry.pop("codes")) for entry in stored["classes"])
-        classes = tuple(LabelClass(**{**entry, "colour": tuple(entry["colour"])}) for entry in stored["classes"])
-        return cls(classes, codes, {name: tuple(members) for name, members in stored["groups"].items()})
+    def patched(self, patch: Mapping[str, Any]) -> ClassTable:
+        """Apply a `patch_from`. One that keeps no classes, such as a `dump`, gives the whole table."""
+        head, tail = patch.get("kept", (0, 0))
+        entries, rest = [dict(entry) for entry in patch["classes"]], len(self.classes) - tail
+        codes = tuple(tuple(entry.pop("codes")) for entry in entries)
+        classes = tuple(LabelClass(**{**entry, "colour": tuple(entry["colour"])}) for entry in entries)
+        return ClassTable(
+            self.classes[:head] + classes + self.classes[rest:],
+            self.codes[:head] + codes + self.codes[rest:],
+            {name: tuple(members) for name, members in patch.get("groups", self.members).items()},
+        )
+
+    def patch_from(self, other: ClassTable) -> dict[str, Any]:
+        """What turns `other` into this, as JSON values. Classes that both start or end with are only counted."""
+        mine, theirs = (list(zip(table.classes, table.codes, strict=True)) for table in (self, other))
+        head = sum(takewhile(bool, map(operator.eq, mine, theirs)))
+        tail = sum(takewhile(bool, map(operator.eq, mine[head:][::-1], theirs[head:][::-1])))
+        classes = [{**vars(entry), "codes": codes} for entry, codes in mine[head : len(mine) - tail]]
+        groups = {} if self.members == other.members else {"groups": self.members}
+        return {"kept": (head, tail), "classes": classes, **groups}
 
     def dump(self) -> dict[str, Any]:
-        classes = [{**vars(entry), "codes": codes} for entry, codes in zip(self.classes, self.codes, strict=True)]
-        return {"classes": classes, "groups": self.members}
+        return self.patch_from(ClassTable())
 
     @cached_property
     def lookup(self) -> np.ndarray:

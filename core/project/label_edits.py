@@ -6,9 +6,9 @@ box's shape (None: all of the box), which may be lazy.
 
 from __future__ import annotations
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import replace
 
 import numpy as np
 
@@ -168,12 +168,17 @@ class LabelEdits(Catalogue, ClassEdits):
         *,
         complete: bool = False,
         measured: bool = False,
+        replace: bool = False,
+        not_images: Iterable[str] = (),
     ) -> Change | None:
-        """Replace the labels of many images, and add the classes that are new by name, in one step.
+        """Import the labels of many images, and add the classes that are new by name, in one step.
 
         `masks` gives (image id, ids into `classes`), and is read one at a time. If it raises, nothing changes. What
         a mask leaves unlabelled stays so, unless `complete` lets predictions fill it. `measured` says that each mask
-        is known to have its image's size, which saves opening the images.
+        is known to have its image's size, which saves opening the images. `not_images` are excluded, undoably.
+
+        Painted, ignored and accepted pixels are kept, and the mask fills the rest: see `would_replace`. With
+        `replace`, all that the image had goes, in locked classes too.
         """
         with self._mutex:
             start = self._table
@@ -186,6 +191,7 @@ class LabelEdits(Catalogue, ClassEdits):
         tiles: dict[str, Row] = {}
         marks: dict[int, Marks] = {}
         rows: dict[int, ImageRow] = {}
+        merged: dict[int, tuple[Marks, Marks]] = {}
         for image, labels in masks:
             row = rows[image] = self._described(
                 self._row(image), labelled=True, shape=labels.shape if measured else None
@@ -202,11 +208,50 @@ class LabelEdits(Catalogue, ClassEdits):
                     counts.update(count_stacks([runs, None, None, None]))
                 self._stage(tiles)
             marks[image] = Marks(keys, dict(counts))
+            if not replace:
+                merged[image] = (old := self._marks(image)), self._filled(old, marks[image], row, tiles)
         with self._mutex:
             if self._table != start:
                 raise LikewiseError("The classes were changed during the import, so nothing was imported.")
             table = self._with_classes(classes, codes)
-            return self._record(f"Import {len(marks)} masks", marks, table=table, also={"tiles": tiles, "images": rows})
+            for image, (old, new) in merged.items():
+                edited = (now := self._marks(image)) != old  # while the masks were being read
+                marks[image] = self._filled(now, marks[image], rows[image], tiles) if edited else new
+            also, not_images = {"tiles": tiles, "images": rows}, list(not_images)
+            change = self._record(f"Import {len(marks)} masks", marks, table=table, also=also, excluding=not_images)
+            self.exclude(not_images)
+            return change
+
+    def would_replace(self, image: int, classes: Sequence[LabelClass], labels: Sliceable) -> bool:
+        """Whether `labels`, H×W ids into `classes`, give another class to any painted, ignored or accepted pixel."""
+        if image not in self._store.rows["labels"] or tuple(labels.shape) != self.shape(image):
+            return False
+        with self._mutex:
+            held = self._view(image, [Layer.PAINTED, Layer.ACCEPTED], plain=False)
+            known = {name: index for index, name in enumerate(self.class_names)}
+        ids = encoder(tuple(known.get(entry.name, len(known)) for entry in classes))
+        for box in held.boxes():
+            mine, theirs = held[box.slices], np.asarray(labels[box.slices])
+            check_labels(theirs, box.shape, len(classes), self._row(image).path)
+            if (((mine >= 0) | (mine == IGNORED)) & (theirs >= 0) & (ids[theirs] != mine)).any():
+                return True
+        return False
+
+    def _filled(self, old: Marks, imported: Marks, row: ImageRow, tiles: dict[str, Row]) -> Marks:
+        """`old`, with the painted layer of `imported` wherever a person has said nothing."""
+
+        def change(patch: Patch) -> None:
+            codes: np.ndarray | int = UNLABELLED
+            if key := imported.tiles.get(place_name(Layer.PAINTED, patch.box.top // TILE, patch.box.left // TILE)):
+                codes = Runs.decode(tiles[key][1] if key in tiles else self._store.tile(key)).pixels(patch.box.shape)
+            free = np.isin(patch.ids(Layer.PAINTED, Layer.ACCEPTED), (UNLABELLED, BLANK))
+            patch.write(Layer.PAINTED, codes, free)
+            patch.clear(Layer.UNREVIEWED, where=free & (codes != UNLABELLED))
+
+        if not old.tiles:
+            return imported
+        new = self._edited(old, row, Box(0, 0, row.height, row.width), None, change, tiles)
+        return new if new == old else dataclasses.replace(new, verdict="")
 
     def _stage(self, tiles: dict[str, Row]) -> None:
         """Write a long gesture's tiles ahead, to keep memory flat. Nothing names them until its step is recorded."""
@@ -251,7 +296,7 @@ class LabelEdits(Catalogue, ClassEdits):
             old = self._marks(image)
             new = self._edited(old, row, box, mask, change, tiles)
             if verdict is not None and (always or new != old):
-                new = replace(new, verdict=verdict)
+                new = dataclasses.replace(new, verdict=verdict)
             also = {"tiles": tiles, "images": {image: row} if row != self._row(image) else {}}
             return self._record(text, {image: new}, box=box.clipped(whole), also=also)
 
@@ -287,7 +332,7 @@ class LabelEdits(Catalogue, ClassEdits):
             if patch.written:
                 counts.subtract(count_stacks(before))
                 counts.update(count_stacks(after))
-        return replace(marks, tiles=keys, counts=dict(+counts))
+        return dataclasses.replace(marks, tiles=keys, counts=dict(+counts))
 
 
 def check_labels(labels: np.ndarray, shape: tuple[int, ...], classes: int, name: str) -> None:

@@ -4,9 +4,8 @@ from __future__ import annotations
 
 import json
 import threading
-import uuid
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from ..arrays import Box
@@ -25,11 +24,14 @@ class Ledger:
         self._store = store
         self._mutex = threading.RLock()
         stored = self._meta("classes")
-        self._table = ClassTable.load(stored) if stored else ClassTable()
+        self._table = ClassTable().patched(stored) if stored else ClassTable()
         self._position: int = self._meta("position", 0)  # the number of the last step that is not undone
         self._summaries: dict[int, Summary] = {}
         self._totals: Counter[int] | None = None
         self._forgot_steps = False
+        self._aside: set[int] = set()  # images whose place another has taken
+        self.excluded: set[str] = set(self._meta("excluded", ()))
+        """Picture files in the folder that are not images to label."""
         self.revision = 0
         """Rises with every change to labels, classes, settings or files. Cheap to poll."""
 
@@ -55,7 +57,7 @@ class Ledger:
         with self._mutex:
             if self._totals is None:
                 totals: Counter[int] = Counter()
-                for image in self._store.rows["labels"]:
+                for image in self._store.rows["labels"].keys() - self._aside:
                     totals.update(self._summary(image).labelled)
                 self._totals = totals
             return [self._totals[index] for index in range(len(self._table.classes))]
@@ -88,6 +90,7 @@ class Ledger:
         table: ClassTable | None = None,
         box: Box | None = None,
         also: Writes | None = None,
+        excluding: Iterable[str] = (),
     ) -> Change | None:
         """Commit a gesture with its undo record, and `also` with it. One that changes nothing leaves no step."""
         with self._mutex:
@@ -96,7 +99,9 @@ class Ledger:
                 for image, new in marks.items()
                 if (old := self._marks(image)) != new
             }
-            tables = [self._table.dump(), table.dump()] if table and table != self._table else None
+            tables = None
+            if table and table != self._table:
+                tables = [self._table.patch_from(table), table.patch_from(self._table)]
             if not patches and not tables:
                 return None
             number = self._position + 1
@@ -104,9 +109,21 @@ class Ledger:
             undone = range(number + 1, number + len(history) + 1) if number in history else ()
             steps: dict[int, Row | None] = {old: None for old in (number - UNDO_STEPS, *undone) if old in history}
             self._forgot_steps |= bool(steps) or number in history
-            steps[number] = (number, text, to_json({"images": patches, "classes": tables, "box": box}))
+            step = {
+                "images": patches,
+                "classes": tables,
+                "box": box,
+                "excluded": sorted(set(excluding) - self.excluded),
+            }
+            steps[number] = (number, text, to_json(step))
             changed = {image: marks[image] for image in patches}
-            self._apply(changed, table if tables else None, number, {**(also or {}), "history": steps})
+            self._apply(
+                changed,
+                table if tables else None,
+                number,
+                {**(also or {}), "history": steps},
+                self.excluded.union(step["excluded"]),
+            )
             return Change(text, tuple(changed), box, bool(tables))
 
     def _replay(self, number: int, *, forwards: bool) -> Change | None:
@@ -115,21 +132,26 @@ class Ledger:
         _, text, value = self._store.rows["history"][number]
         step = json.loads(value)
         marks = {int(image): self._marks(int(image)).patched(pair[forwards]) for image, pair in step["images"].items()}
-        table = ClassTable.load(step["classes"][forwards]) if step["classes"] else None
-        self._apply(marks, table, number if forwards else number - 1, {"history": {}})
+        table = self._table.patched(step["classes"][forwards]) if step["classes"] else None
+        excluded = (self.excluded.union if forwards else self.excluded.difference)(step.get("excluded", ()))
+        self._apply(marks, table, number if forwards else number - 1, {"history": {}}, excluded)
         return Change(text, tuple(marks), Box(*step["box"]) if step["box"] else None, table is not None)
 
-    def _apply(self, marks: Mapping[int, Marks], table: ClassTable | None, position: int, also: Writes) -> None:
+    def _apply(
+        self, marks: Mapping[int, Marks], table: ClassTable | None, position: int, also: Writes, excluded: set[str]
+    ) -> None:
         if self._store.read_only:
             raise LikewiseError(f"{self._store.file.parent}: the project was opened for reading only.")
-        meta = meta_rows(position=position, edition=uuid.uuid4().hex)
+        meta = meta_rows(position=position)
+        if excluded != self.excluded:
+            meta |= meta_rows(excluded=sorted(excluded))
         if table:
             meta |= meta_rows(classes=table.dump())
         labels = {image: (image, new.text()) if new else None for image, new in marks.items()}
         before = [self._summary(image).labelled for image in marks] if self._totals is not None else []
         self._store.commit({**also, "meta": {**also.get("meta", {}), **meta}, "labels": labels})
-        self._position = position
-        if table and table.codes != self._table.codes:
+        self._position, self.excluded = position, excluded
+        if (table and table.codes != self._table.codes) or self._aside.intersection(marks):
             self._summaries, self._totals = {}, None
         self._table = table or self._table
         for image in marks:

@@ -13,8 +13,8 @@ import numpy as np
 from ..arrays import UNLABELLED, Box, Progress, no_progress
 from ..engine.presets import ENGINES
 from ..errors import LikewiseError
-from .backups import newest_backup
-from .catalogue import checksum
+from .backups import Backup, list_backups, newest_backup
+from .checksums import checksum
 from .classtable import encoder
 from .errors import ProjectDamaged
 from .label_edits import LabelEdits, check_labels
@@ -85,6 +85,20 @@ class Project(LabelEdits):
         """Why the latest work is only in memory, or None when it is all in the file."""
         return self._store.unsaved
 
+    @property
+    def backup_failed(self) -> str | None:
+        """Why the latest automatic backup could not be made, or None."""
+        return self._store.backup_failed
+
+    def other_work(self) -> Backup | None:
+        """The newest backup with labels that this project lacks, unless `dismiss_backup` was called for it."""
+        backup = next((backup for backup in list_backups(self.file.parent) if backup.aside), None)
+        return None if backup and backup.edition == self.recall("dismissed backup") else backup
+
+    def dismiss_backup(self, backup: Backup) -> None:
+        """Stop offering a backup. It is kept all the same."""
+        self.remember("dismissed backup", backup.edition)
+
     def retry_save(self) -> bool:
         """Try the file again, as every gesture does. Returns whether all is saved."""
         return self._store.flush()
@@ -133,7 +147,7 @@ class Project(LabelEdits):
     def image_ids(self) -> list[int]:
         """In the order in which they were added."""
         with self._mutex:
-            gone = set(self.missing()) - self._store.rows["labels"].keys()
+            gone = (set(self.missing()) - self._store.rows["labels"].keys()) | self._aside
             return [image for image in self._store.rows["images"] if image not in gone]
 
     def images(self, *, engine: str | None = None) -> list[ImageInfo]:
@@ -155,8 +169,7 @@ class Project(LabelEdits):
         was only accepted, are neither.
         """
         with self._mutex:
-            usable = (image for image in self._store.rows["labels"] if image not in self._problems)
-            return {image: truth for image in usable if (truth := self._summary(image).truth)}
+            return {image: truth for image in self._usable() if (truth := self._summary(image).truth)}
 
     def image_class_pixels(self, image: int) -> dict[int, int]:
         """How many painted or accepted pixels each class has in one image."""
@@ -211,17 +224,15 @@ class Project(LabelEdits):
         with self._mutex:
             rows = self._store.rows
             source = rows["predictions"].get(image) if predicted and self.needs_prediction(image) else None
-            return digest([rows["images"][image], rows["labels"].get(image), source, self._table.fingerprint])
+            return digest([self._row(image).content, rows["labels"].get(image), source, self._table.fingerprint])
 
     # Predictions
 
     def syllabus(self) -> Syllabus:
         with self._mutex:
             if self._syllabus is None or self._syllabus[0] != self.revision:
-                usable = (image for image in self._store.rows["labels"] if image not in self._problems)
-                summaries = {image: summary for image in usable if (summary := self._summary(image)).stamp}
-                rows = self._store.rows["images"]
-                stamps = {image: f"{rows[image][-1]}-{rows[image][2]}-{s.stamp}" for image, s in summaries.items()}
+                summaries = {image: summary for image in self._usable() if (summary := self._summary(image)).stamp}
+                stamps = {image: f"{self._row(image).content}-{s.stamp}" for image, s in summaries.items()}
                 model = self._settings.model and [self.model_checksum, self.class_names]
                 settings = [
                     self._table.fingerprint,
@@ -280,6 +291,11 @@ class Project(LabelEdits):
         fresh = (info for info in self.images(engine=engine) if not info.stale and not info.problem)
         chosen = [info.id for info in fresh if info.confidence is not None and info.confidence >= confidence]
         return self.accept_unseen(chosen, progress)
+
+    def _usable(self) -> list[int]:
+        return [
+            image for image in self._store.rows["labels"] if image not in self._problems and image not in self._aside
+        ]
 
     def _info(self, image: int, fingerprint: str) -> ImageInfo:
         rows = self._store.rows

@@ -56,7 +56,14 @@ class ImageRow(NamedTuple):
     width: int = 0
     size: int = 0
     modified: int = 0
-    checksum: str = ""
+    checksum: str = ""  # of samples; set once it has been labelled
+    stamp: str = ""  # its inode and change time when it was last compared
+    digest: str = ""  # the checksum of all of it
+
+    @property
+    def content(self) -> str:
+        """Names the pixels, as well as they are known."""
+        return f"{self.digest or self.checksum or (self.size, self.modified, self.stamp)}-{self.plane}"
 
 
 @dataclass(frozen=True)

@@ -14,15 +14,12 @@ from urllib.parse import quote
 
 FILE_NAME = "likewise.db"
 APPLICATION_ID = int.from_bytes(b"LkWs")
-VERSION = 1
-
-MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {}
-"""`MIGRATIONS[n]` turns version n into n + 1, inside a transaction that is already open."""
+VERSION = 2
 
 TABLES = {
     "meta": "key TEXT PRIMARY KEY, value TEXT NOT NULL",
     "images": "key INTEGER PRIMARY KEY, path TEXT, plane INTEGER, planes INTEGER, height INTEGER, width INTEGER,"
-    " size INTEGER, modified INTEGER, checksum TEXT",
+    " size INTEGER, modified INTEGER, checksum TEXT, stamp TEXT, digest TEXT",
     "labels": "key INTEGER PRIMARY KEY, value TEXT NOT NULL",
     "history": "key INTEGER PRIMARY KEY, text TEXT NOT NULL, value TEXT NOT NULL",
     "predictions": "key INTEGER PRIMARY KEY, source TEXT NOT NULL, confidence REAL",
@@ -70,6 +67,27 @@ def create(file: Path, tables: Mapping[str, Iterable[Row]]) -> str:
     finally:
         partial.unlink(missing_ok=True)
     return json.dumps(token)
+
+
+def check_contents(connection: sqlite3.Connection, *, whole: bool) -> None:
+    """Raises `sqlite3.DatabaseError` for a damaged file. Only `whole` reads all of its pages."""
+    if whole and connection.execute("PRAGMA quick_check").fetchone() != ("ok",):
+        raise sqlite3.DatabaseError("its pages don't add up")
+    for table in ("meta", "labels", "history"):
+        if connection.execute(f"SELECT 1 FROM {table} WHERE NOT json_valid(value)").fetchone():
+            raise sqlite3.DatabaseError(f"its table {table} is garbled")
+
+
+def _to_format_2(connection: sqlite3.Connection) -> None:
+    for column in ("stamp", "digest"):
+        connection.execute(f"ALTER TABLE images ADD COLUMN {column} TEXT DEFAULT ''")
+
+
+MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _to_format_2}
+"""`MIGRATIONS[n]` turns version n into n + 1, inside a transaction that is already open.
+
+A step may only add, since an older file is read as it is until something is written to it.
+"""
 
 
 def migrate(connection: sqlite3.Connection, version: int) -> None:

@@ -22,6 +22,7 @@ from ..errors import LikewiseError
 from . import backups, schema
 from .errors import ProjectDamaged, ProjectLocked, ProjectTooNew
 from .lock import WriterLock
+from .records import ImageRow
 from .schema import TABLES, TILE_TABLES, Row
 from .tiles import tile_key
 
@@ -38,6 +39,9 @@ class Store:
         self.file = file
         self.read_only = read_only
         self.unsaved: str | None = None
+        self.backup_failed: str | None = None
+        self._version = schema.VERSION  # of the file
+        self._sitting, self._steps = uuid.uuid4().hex, 0
         self.rows: dict[str, dict[Any, Row]] = {table: {} for table in TABLES if table not in TILE_TABLES}
         self._waiting: dict[str, dict[Any, Row | None]] = {table: {} for table in TABLES}
         self._recent: dict[str, bytes] = {}
@@ -54,7 +58,9 @@ class Store:
         except BaseException:
             self._disconnect(tidy=True)
             raise
-        self._backed_up_edition = backups.backed_up(file, "meta", "edition")
+        self._backed_up_edition: str | None = None
+        self._reconciled = False
+        self._reconcile()
         self._start_backup()
 
     def commit(self, writes: Writes) -> None:
@@ -62,6 +68,8 @@ class Store:
         with self._mutex:
             if self._closed:
                 raise LikewiseError(f"{self.file.parent}: the project is closed.")
+            if "history" in writes:
+                writes = {**writes, "meta": {**writes.get("meta", {}), **self._next_edition()}}
             for table, rows in writes.items():
                 self._waiting[table].update(rows)
                 if table in self.rows:
@@ -96,8 +104,8 @@ class Store:
         with suppress(sqlite3.Error):
             data = data or self._read("tiles", key)
         if data is None or tile_key(data) != key:
-            data = backups.backed_up(self.file, "tiles", key)
-        if not isinstance(data, bytes):
+            data = backups.backed_up_tile(self.file, key)
+        if data is None:
             raise ProjectDamaged(self.file, "some labels can't be read", backups.newest_backup(self.file))
         return data
 
@@ -133,7 +141,7 @@ class Store:
                 raise LikewiseError(f"{file.parent}: the project can't be saved here ({error}).") from error
             self._disconnect(tidy=not self.unsaved)
             self.file, self._lock, self._tokens = file, lock, [token]
-            self.read_only, self.unsaved, self._backed_up_edition = False, None, None
+            self.read_only, self.unsaved, self._version, self._reconciled = False, None, schema.VERSION, False
             self.rows["meta"].update(meta)
             self.rows["predictions"].clear()
             for waiting in self._waiting.values():
@@ -169,8 +177,9 @@ class Store:
                 connection.execute("BEGIN")
                 for table, rows in self.rows.items():
                     rows.update((row[0], row) for row in connection.execute(f"SELECT * FROM {table}"))
+            self.rows["images"] = {key: ImageRow(*row) for key, row in self.rows["images"].items()}
             self._tokens = [self.rows["meta"].pop("token")[1]]
-        except (sqlite3.Error, KeyError) as error:
+        except (sqlite3.Error, KeyError, TypeError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR):
                 raise LikewiseError(f"{self.file}: can't be opened ({error}).") from error
@@ -185,17 +194,23 @@ class Store:
         if version > schema.VERSION:
             cause = f"written by a newer Likewise (format {version}; this one reads {schema.VERSION}), so upgrade"
             raise ProjectTooNew(self.file, cause, backups.newest_backup(self.file))
-        if self.file.stat().st_size < CHECKED_BYTES and connection.execute("PRAGMA quick_check").fetchone() != ("ok",):
-            raise sqlite3.DatabaseError("its pages don't add up")
-        for table in ("meta", "labels", "history"):
-            if connection.execute(f"SELECT 1 FROM {table} WHERE NOT json_valid(value)").fetchone():
-                raise sqlite3.DatabaseError(f"its table {table} is garbled")
-        if version < schema.VERSION:
-            if self._lock is None:
-                raise LikewiseError(f"{self.file}: in an older format. Open it for writing once to upgrade it.")
-            with closing(sqlite3.connect(f"{self.file}.format-{version}")) as original:
-                connection.backup(original)
-            schema.migrate(connection, version)
+        schema.check_contents(connection, whole=self.file.stat().st_size < CHECKED_BYTES)
+        self._version = version
+
+    def _upgrade(self, connection: sqlite3.Connection) -> None:
+        with closing(sqlite3.connect(f"{self.file}.format-{self._version}")) as original:
+            connection.backup(original)
+        schema.migrate(connection, self._version)
+        self._version = schema.VERSION
+
+    def _next_edition(self) -> dict[str, Row]:
+        """Name the state after one more step. `lineage` lists the last edition of each earlier sitting."""
+        meta, self._steps = self.rows["meta"], self._steps + 1
+        values: dict[str, Any] = {"edition": f"{self._sitting}-{self._steps}"}
+        if self._steps == 1 and "edition" in meta:
+            earlier = json.loads(meta["lineage"][1]) if "lineage" in meta else []
+            values["lineage"] = [*earlier, json.loads(meta["edition"][1])]
+        return {key: (key, json.dumps(value)) for key, value in values.items()}
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -214,6 +229,8 @@ class Store:
         if not self._tokens and not self.file.exists():
             self._tokens = [schema.create(self.file, {})]
         connection = self._connect()
+        if self._version < schema.VERSION:
+            self._upgrade(connection)
         token = json.dumps(uuid.uuid4().hex)
         with connection:
             connection.execute("BEGIN IMMEDIATE")
@@ -283,19 +300,35 @@ class Store:
         if self._backup_thread:
             self._backup_thread.join()
 
+    def _reconcile(self) -> bool:
+        """Protect backups of other work before any of this project's are added. Returns whether that is done."""
+        if not self._reconciled and not self.read_only:
+            try:
+                self._backed_up_edition = backups.reconcile(self.file, self.rows["meta"])
+                self._reconciled = True
+            except OSError as error:
+                self._note_failed_backup(error)
+        return self._reconciled
+
     def _back_up(self) -> None:
-        """A backup that can't be made is skipped: it must not stop the work that it guards."""
+        """A failure is noted in `backup_failed`, and does not stop the work that the backup guards."""
         with self._mutex:
-            _, edition = self.rows["meta"].get("edition", (None, None))
-            if edition in (None, self._backed_up_edition):
+            _, edition = self.rows["meta"].get("edition", (None, "null"))
+            if not self._reconcile() or (edition := json.loads(edition)) in (None, self._backed_up_edition):
                 return
             rows, recent = self._snapshot(), list(self._recent)
-        with suppress(sqlite3.Error, OSError, ValueError, LikewiseError):
+        try:
             self._copy(backups.new_backup_path(self.file), rows)
-            self._backed_up_edition = edition
+            self._backed_up_edition, self.backup_failed = edition, None
             for key in recent:
                 del self._recent[key]
             backups.prune_backups(self.file)
+        except (sqlite3.Error, OSError, ValueError, LikewiseError) as error:
+            self._note_failed_backup(error)
+
+    def _note_failed_backup(self, error: Exception) -> None:
+        cause = getattr(error, "strerror", None) or str(error).rstrip(".")
+        self.backup_failed = f"No backup could be made in {backups.backup_folder(self.file).parent}: {cause}."
 
     def _sweep(self) -> None:
         used = schema.tiles_in_use(self.rows["labels"].values(), self.rows["history"].values())

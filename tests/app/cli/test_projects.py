@@ -165,3 +165,32 @@ def test_an_open_window_blocks_an_import_but_not_an_export(desk):
         assert "another Likewise window" in desk.run("import", "ex", "masks").error
         desk.ok("export", "ex", "--out", "out")
         assert desk.right("out/c.png", 5) and window.file.read_bytes() == before
+
+
+def test_an_import_keeps_differing_labels_until_told_to_replace_them_and_can_be_undone(desk):
+    def exported():
+        desk.ok("export", "ex", "--out", "out", "--reviewed")
+        return desk.mask("out/a.png")
+
+    desk.project()
+    desk.ok("import", "ex", "masks")
+    desk.save("masks/a.png", desk.scene(3)[1])
+    assert "differ in 1 image" in desk.ok("import", "ex", "masks", "--dry-run").out
+    ran = desk.run("import", "ex", "masks")
+    assert ran.status == 1 and "1 image" in ran.error and "--replace" in ran.error
+    assert np.array_equal(exported(), desk.scene(0)[1])
+    desk.ok("import", "ex", "masks", "--replace")
+    assert np.array_equal(exported(), desk.scene(3)[1])
+    assert "Undone: Import" in desk.ok("undo", "ex").out and np.array_equal(exported(), desk.scene(0)[1])
+    desk.ok("undo", "ex", "--redo")
+    assert "nothing to redo" in desk.run("undo", "ex", "--redo").error
+
+
+def test_commands_speak_of_backups_that_fail_or_have_other_work(desk, monkeypatch):
+    desk.project()
+    Path("ex/likewise.db").unlink()
+    assert "likewise restore" in desk.ok("import", "ex", "masks", "--classes", "classes.txt").err
+    assert "2: backup of" in desk.ok("restore", "ex", "--list").out
+    desk.ok("restore", "ex", "--backup", 2)
+    monkeypatch.setenv("LIKEWISE_BACKUPS", "classes.txt")
+    assert "No backup could be made" in desk.ok("undo", "ex").err

@@ -13,7 +13,7 @@ def dialog_for(user, key, kind):
     user.window.activateWindow()
     user.wait(user.window.isActiveWindow)
     user.key(key)
-    return next(dialog for dialog in user.bench.findChildren(kind) if dialog.isVisible())
+    return next(dialog for dialog in user.window.findChildren(kind) if dialog.isVisible())
 
 
 def type_into(user, field, text):
@@ -103,3 +103,18 @@ def test_an_exported_model_labels_another_folder_without_the_images_that_taught_
     taught.press(dialog.go)
     assert [entry.name for entry in taught.session.status.classes] == ["sky", "grass", "box"]
     assert taught.frame.shown[[10, 90], 20].tolist() == [0, 1]
+
+
+def test_an_import_asks_which_labels_stay_where_they_differ(user, tmp_path):
+    user.add_classes("sky", "grass")
+    user.session.edit(lambda project: project.paint(user.session.image_id, None, None, 0))
+    (tmp_path / "masks").mkdir()
+    Image.fromarray(np.ones((96, 128), np.uint8)).save(tmp_path / "masks/0.png")
+    for choice in (0, 1):
+        dialog = dialog_for(user, "Ctrl+I", ImportDialog)
+        assert not dialog.replace.isVisible()
+        type_into(user, dialog.source, tmp_path / "masks")
+        assert dialog.replace.isVisible() and "yours: 1" in dialog.question.text()
+        dialog.replace.setCurrentIndex(choice)
+        user.press(dialog.go)
+        assert (user.frame.painted == choice).all()

@@ -134,3 +134,22 @@ def test_a_second_project_starts_clean_and_frees_the_first(taught, images, tmp_p
     assert not taught.session.status.classes and taught.frame.shown.shape == (120, 140)
     assert (taught.frame.shown == -1).all() and taught.session.result is None
     Project(images).close()
+
+
+def test_the_backup_of_a_deleted_project_is_offered(painter, new_user, images):
+    painter.close()
+    (images / "likewise.db").unlink()
+    again = new_user()
+    again.open(images)
+    assert "1 labelled image" in again.banners["other work"]
+    again.press_named("Restore it")
+    assert again.frame.painted[20, 50] == 0 and not again.banners
+
+
+def test_a_failed_backup_shows(new_user, images, monkeypatch):
+    with Project(images) as project:
+        project.add_class("sky")
+    monkeypatch.setenv("LIKEWISE_BACKUPS", str(images / "0.png"))
+    user = new_user()
+    user.open(images)
+    user.wait(lambda: "No backup could be made" in user.banners.get("backup", ""))

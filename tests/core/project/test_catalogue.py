@@ -1,13 +1,15 @@
 import os
 import shutil
+import sqlite3
 import sys
+from contextlib import closing
 
 import numpy as np
 import pytest
 import tifffile
 
 from likewise.core.errors import LikewiseError
-from likewise.core.project import Project, catalogue
+from likewise.core.project import Project, catalogue, checksums
 
 
 def paths(project):
@@ -117,3 +119,89 @@ def test_a_file_name_in_an_old_encoding_is_kept(project, folder, noise):
     project.close()
     with Project(folder) as again:
         assert again.labels(again.find(name))[0, 0] == 1
+
+
+def test_labels_set_aside_stay_so_until_their_picture_returns(project, folder, noise):
+    project.paint(1, None, None, 2)
+    noise(folder / "a.png", seed=9)
+    new = project.start_again(1)
+    project.close()
+    with Project(folder) as again:
+        with pytest.raises(LikewiseError, match="started again"):
+            again.keep_labels(1)
+        again.refresh()
+        assert again.image_ids() == [2, 3, new] and not any(again.class_pixels()) and not again.true_masks()
+        noise(folder / "a.png", seed=0)
+        again.refresh()
+        assert again.image_ids() == [1, 2, 3] and again.class_pixels() == [0, 0, 2400]
+
+
+def write_alike(path, value, shape=(8, 9)):
+    """Files of one size and time, as out of an archive."""
+    tifffile.imwrite(path, np.full(shape, value, np.uint8))
+    os.utime(path, (1e9, 1e9))
+
+
+def test_files_of_one_size_and_time_are_told_apart(project, folder):
+    for value, name in enumerate("wxyz"):
+        write_alike(folder / f"{name}.tif", value)
+    w, x, y, z = project.add_images(f"{name}.tif" for name in "wxyz")
+    for image in (w, x, y):
+        project.paint(image, None, None, 0)
+    project.save_prediction(z, np.zeros((8, 9), int), project.source())
+    for old, new in ("wv", "xw", "vx"):
+        (folder / f"{old}.tif").rename(folder / f"{new}.tif")
+    write_alike(folder / "y.tif", 7), write_alike(folder / "z.tif", 8)
+    project.refresh()
+    assert (project.find("x.tif"), project.find("w.tif")) == (w, x)
+    assert project.info(y).problem == "changed" and project.info(z).state == "untouched"
+
+
+def test_a_copied_project_keeps_its_predictions(project, folder, tmp_path):
+    project.save_prediction(1, np.zeros((40, 60), int), project.source())
+    project.close()
+    with Project(shutil.copytree(folder, tmp_path / "copy", copy_function=shutil.copy)) as copy:
+        copy.refresh()
+        assert not copy.info(1).stale
+
+
+@pytest.mark.parametrize("read_at_once", [0, 1 << 30])
+def test_one_changed_byte_of_a_big_file_is_noticed(project, folder, monkeypatch, read_at_once):
+    monkeypatch.setattr(checksums, "_SAMPLES", 2)
+    monkeypatch.setattr(checksums, "READ_AT_ONCE", read_at_once)
+    write_alike(folder / "big.tif", 0, (600, 600))
+    [image] = project.add_images(["big.tif"])
+    project.paint(image, None, None, 0)
+    project.refresh()
+    with (folder / "big.tif").open("r+b") as file:
+        file.seek(100_000)
+        file.write(b"1")
+    project.refresh()
+    assert project.info(image).problem == "changed"
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_stored_path_never_leads_out_of_the_folder(project, folder, tmp_path, absolute):
+    project.paint(1, None, None, 2)
+    with pytest.raises(LikewiseError, match="not a path inside"):
+        project.add_images(["../private.png"])
+    project.close()
+    private = (folder / "a.png").rename(tmp_path / "private.png")
+    with closing(sqlite3.connect(project.file)) as connection, connection:
+        connection.execute("UPDATE images SET path = ? WHERE key = 1", [str(private) if absolute else "../private.png"])
+    with Project(folder) as again:
+        assert again.open(1).path.resolve().is_relative_to(folder)
+        again.refresh()
+        assert again.info(1).problem == "missing"
+        private.rename(folder / "mine.png")
+        again.refresh()
+        assert again.find("mine.png") == 1
+
+
+def test_files_that_an_import_excluded_return_with_undo_or_when_added(project):
+    project.import_labels(project.classes, [(1, np.zeros((40, 60), int))], not_images=["b.png", "c.png"])
+    project.refresh()
+    assert list(paths(project).values()) == ["a.png"]
+    assert project.add_images(["b.png"]) and project.undo()
+    project.refresh()
+    assert list(paths(project).values()) == ["a.png", "b.png", "c.png"]

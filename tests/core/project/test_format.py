@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from likewise.core.classes import LabelClass
-from likewise.core.project import Project, Settings
+from likewise.core.project import Project, Settings, schema
 
 
 def write_image(path, number):
@@ -19,14 +19,25 @@ def write_image(path, number):
 
 
 @pytest.fixture
-def stored(tmp_path):
+def old_folder(tmp_path):
     for number, name in enumerate(["painted.bmp", "día/imported.bmp", "accepted.bmp", "bulk.bmp", "predicted.bmp"]):
         write_image(tmp_path / name, number)
     with closing(sqlite3.connect(tmp_path / "likewise.db")) as connection:
         connection.executescript(Path(__file__).with_name("format-1.sql").read_text(encoding="utf-8"))
-    with Project(tmp_path) as project:
+    return tmp_path
+
+
+@pytest.fixture
+def stored(old_folder):
+    with Project(old_folder) as project:
         project.refresh()
+    with Project(old_folder) as project:
         yield project
+
+
+def version(file):
+    with closing(sqlite3.connect(file)) as connection:
+        return connection.execute("PRAGMA user_version").fetchone()[0]
 
 
 def row(view):
@@ -66,3 +77,24 @@ def test_format_1_can_be_undone_redone_and_edited(stored):
     while stored.redo_text != "Clear labels":
         stored.redo()
     assert stored.add_class("new") == 2 and row(stored.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1] and not stored.unsaved
+
+
+def test_format_1_is_read_without_being_changed(old_folder):
+    before = (old_folder / "likewise.db").read_bytes()
+    with Project(old_folder, read_only=True) as project:
+        project.refresh()
+        assert row(project.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1] and not project.info(1).problem
+    assert project.file.read_bytes() == before
+
+
+def test_format_1_is_migrated_whole_or_not_at_all(old_folder, monkeypatch):
+    step = schema.MIGRATIONS[1]
+    monkeypatch.setitem(schema.MIGRATIONS, 1, lambda connection: (step(connection), connection.execute("NONSENSE")))
+    with Project(old_folder) as project:
+        project.add_class("new")
+        assert project.unsaved and version(project.file) == 1
+        monkeypatch.setitem(schema.MIGRATIONS, 1, step)
+        assert project.retry_save()
+    assert version(project.file) == 2 and version(f"{project.file}.format-1") == 1
+    with Project(old_folder) as again:
+        assert again.class_names[-1] == "new"

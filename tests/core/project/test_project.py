@@ -213,3 +213,35 @@ def test_old_steps_and_their_tiles_are_forgotten(project, folder, monkeypatch):
         assert len(list(iter(again.undo, None))) == 5
         assert again.class_pixels()[0] == (again.labels(1)[:, :] == 0).sum() == 15 * 9
         assert again._store._connect().execute("SELECT count(*) FROM tiles").fetchone() == (6,)
+
+
+def test_an_import_keeps_a_persons_labels_unless_it_is_to_replace_them(project):
+    project.paint(1, TOP, None, 0)
+    project.accept(1, BOTTOM, np.full(BOTTOM.shape, 1))
+    cars = np.full((40, 60), 2)
+    assert project.would_replace(1, project.classes, cars) and not project.would_replace(2, project.classes, cars)
+    project.import_labels(project.classes, [(1, cars)])
+    assert column(project.labels(1)) == [0, 2, 1] and project.info(1).reviewed
+    assert not project.would_replace(1, project.classes[::-1], 2 - project.labels(1)[:, :])
+    project.import_labels(project.classes, [(1, cars)], replace=True)
+    assert column(project.labels(1)) == [2, 2, 2]
+
+
+def test_a_stroke_made_during_an_import_is_kept(project):
+    def masks():
+        yield 1, np.full((40, 60), 2)
+        project.paint(1, TOP, None, 0)
+
+    project.import_labels(project.classes, masks())
+    assert column(project.labels(1)) == [0, 2, 2]
+
+
+def test_a_change_to_one_of_many_classes_stores_only_that_one(project):
+    project.add_classes(make_classes(map(str, range(500))))
+    size = project.file.stat().st_size
+    for index in range(40):
+        project.hide_class(index * 10)
+    assert project.file.stat().st_size < 1.5 * size
+    while project.undo_text != "Add classes":
+        project.undo()
+    assert len(project.classes) == 503 and not any(entry.hidden for entry in project.classes)

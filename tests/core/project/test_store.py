@@ -11,7 +11,16 @@ import pytest
 
 from likewise.core.arrays import Box
 from likewise.core.errors import LikewiseError
-from likewise.core.project import Project, ProjectDamaged, ProjectLocked, ProjectTooNew, restore_backup, schema, store
+from likewise.core.project import (
+    Project,
+    ProjectDamaged,
+    ProjectLocked,
+    ProjectTooNew,
+    list_backups,
+    restore_backup,
+    schema,
+    store,
+)
 
 SPECKLE = np.random.default_rng(0).random((40, 60)) < 0.5
 
@@ -204,16 +213,64 @@ def test_a_newer_file_is_refused_untouched(project, folder):
     assert project.file.read_bytes() == before
 
 
-def test_an_older_file_is_migrated_whole_or_not_at_all(project, folder, monkeypatch):
+def test_a_new_project_at_the_same_path_never_rotates_the_old_ones_backup_away(project, folder):
     expected = paint_a_lot(project)
     project.close()
-    monkeypatch.setattr(schema, "VERSION", 3)
-    monkeypatch.setitem(schema.MIGRATIONS, 1, lambda connection: connection.execute("CREATE TABLE notes (text)"))
-    monkeypatch.setitem(schema.MIGRATIONS, 2, lambda connection: connection.execute("INSERT INTO nothing VALUES (1)"))
-    with pytest.raises(LikewiseError):
-        Project(folder)
-    assert execute(folder, "PRAGMA user_version") == [(1,)]
-    monkeypatch.setitem(schema.MIGRATIONS, 2, lambda connection: connection.execute("INSERT INTO notes VALUES (1)"))
-    Project(folder).close()
-    assert execute(folder, "SELECT * FROM notes") == [(1,)] and (folder / "likewise.db.format-1").exists()
+    project.file.unlink()
+    for name in "abcde":
+        with Project(folder) as other:
+            other.refresh()
+            other.paint(1, None, None, other.add_class(name))
+            assert other.other_work().labelled == 3
+    for _ in range(2):
+        restore_backup(folder)
+        assert_holds(folder, expected)
+    with Project(folder) as again:
+        assert again.other_work() is None
+
+
+def test_work_that_only_a_backup_has_is_offered_and_outlasts_later_sittings(project, folder, trouble):
+    project.paint(1, None, None, 0)
+    mend = trouble(project, "read-only")
+    expected = paint_a_lot(project)
+    project.close()
+    mend()
+    for name in "abcd":
+        with Project(folder) as again:
+            again.add_class(name)
+            assert (again.other_work() is None) == (name == "d")
+            if name == "c":
+                again.dismiss_backup(again.other_work())
+    restore_backup(folder)
     assert_holds(folder, expected)
+
+
+def test_an_older_copy_put_back_keeps_the_newer_backup_but_ordinary_sittings_set_nothing_aside(project, folder):
+    project.paint(1, None, None, 0)
+    older = project.file.read_bytes()
+    project.close()
+    for value in (1, 2):
+        with Project(folder) as again:
+            again.paint(2, None, None, value)
+    assert not any(backup.aside for backup in list_backups(folder))
+    project.file.write_bytes(older)
+    with Project(folder) as again:
+        assert again.other_work().labelled == 2
+
+
+def test_a_damaged_project_gets_its_newest_sound_backup(project, folder):
+    expected = paint_a_lot(project)
+    project.close()
+    with Project(folder) as again:
+        again.paint(1, None, None, 0)
+    list_backups(folder)[0].path.write_bytes(b"junk" * 1000)
+    project.file.write_bytes(b"")
+    restore_backup(folder)
+    assert_holds(folder, expected)
+
+
+def test_a_failed_backup_says_why_and_work_goes_on(folder, tmp_path):
+    (tmp_path / "backups").write_text("in the way")
+    with Project(folder) as project:
+        project.add_class("sky")
+    assert str(tmp_path / "backups") in project.backup_failed and not project.unsaved
