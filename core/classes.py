@@ -19,7 +19,7 @@ MAX_FILE_BYTES = 4 * MAX_CLASSES * MAX_NAME_LENGTH
 
 Colour = tuple[int, int, int]
 
-# Okabe and Ito's palette for colour-blind readers, without its black.
+# Okabe and Ito's palette for colour-blind readers, without its black, and with three more hues before its second blue.
 _FIRST_COLOURS: tuple[Colour, ...] = (
     (0, 114, 178),
     (230, 159, 0),
@@ -27,6 +27,9 @@ _FIRST_COLOURS: tuple[Colour, ...] = (
     (204, 121, 167),
     (240, 228, 66),
     (213, 94, 0),
+    (150, 50, 255),
+    (135, 15, 0),
+    (255, 240, 165),
     (86, 180, 233),
 )
 # Linear RGB as seen with full colour vision, protanopia and deuteranopia (Viénot, Brettel and Mollon, 1999).
@@ -108,7 +111,7 @@ def classes_text(names: Iterable[str]) -> str:
 def default_colours(count: int, taken: Sequence[Colour] = ()) -> list[Colour]:
     """`count` distinct colours that are not `taken`. A longer list starts with the shorter one.
 
-    After the first seven, each is the colour farthest from those before it for whichever of three kinds of eye tells
+    After the first ten, each is the colour farthest from those before it for whichever of three kinds of eye tells
     them apart worst.
     """
     colours = [colour for colour in _FIRST_COLOURS if colour not in taken][:count]

@@ -72,6 +72,7 @@ class SuspectRow(QWidget):
 
 class MistakesPanel(Panel):
     title, icon = "Mistakes", "magnify-scan"
+    about = "Labels of yours that the other images contradict."
 
     def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)

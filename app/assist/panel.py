@@ -15,6 +15,7 @@ from .where_next import Suggestions, UncertainRegions
 
 class AssistPanel(Panel):
     title, icon = "Assist", "lightbulb-on-outline"
+    about = "Where to look next, and review."
 
     def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
@@ -26,7 +27,7 @@ class AssistPanel(Panel):
         self.threshold.setAccessibleName("Least confidence")
         self.level.setMinimumWidth(self.fontMetrics().horizontalAdvance("100%"))
         self.count = label(role="muted", wrap=True)
-        self.accept = button("Accept unseen", lambda: self.review.accept_above(self.threshold.value() / 100))
+        self.accept = button("Accept in bulk", lambda: self.review.accept_above(self.threshold.value() / 100))
         column = QVBoxLayout(self)
         column.setContentsMargins(8, 4, 12, 8)
         column.setSpacing(1)

@@ -10,7 +10,7 @@ from likewise.core.project import Change, ImageInfo
 
 from ..jobs.worker import Job
 from ..panels.base import PanelHost
-from ..state.listing import by_name
+from ..state.progress import by_name
 from ..ui.actions import Command
 
 if TYPE_CHECKING:
@@ -37,7 +37,8 @@ class Review:
             Command("review", "Images", "Review", self._switch, ("Shift+R",), "eye-check-outline", tip, False, "assist")
         )
         tip = "Mark this image as needing work, and open the next. Accepting in bulk passes it by."
-        reject = Command("reject", "Edit", "Reject and go on", self.reject, ("Del",), "close", tip, section="image")
+        keys = ("Del", "Ctrl+Backspace")
+        reject = Command("reject", "Edit", "Reject and go on", self.reject, keys, "close", tip, section="image")
         bench.commands.add(reject).setAutoRepeat(False)
         self._session.image_changed.connect(self._show_whole)
         self._session.project_changed.connect(lambda: self._before and self._switch(False))
@@ -77,7 +78,7 @@ class Review:
             count = len(change.images) if change else 0
             self._bench.listing.refresh()
             self._bench.say(
-                f"Accepted {count:,} unseen. They are marked unreviewed and teach nothing. Undo takes all of them back."
+                f"Accepted {count:,} in bulk. They teach nothing. Undo takes all of them back."
                 if count
                 else f"No image is {confidence:.0%} confident now."
             )

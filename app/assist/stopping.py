@@ -26,13 +26,14 @@ class StoppingPanel(Panel):
     """While it is open it follows the work, on a thread and a labeler of its own, and a stroke stops it."""
 
     title, icon, place = "When to stop", "flag-checkered", "bottom"
+    about = "The accuracy to expect on the images that you have not labelled."
 
     def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
         self.history: list[Accuracy] = []
         self.pause = QTimer(self, singleShot=True, interval=PAUSE_MILLISECONDS)
         self.pause.timeout.connect(self.refresh_if_shown)
-        tip = "Estimate the accuracy on the rest of the folder, from the full masks that you made or corrected."
+        tip = "Estimate the accuracy on the rest of the folder, from the images that you corrected and accepted."
         show = Command(
             "accuracy", "Images", self.title, lambda: bench.show_panel(self), (), self.icon, tip, None, "assist"
         )
@@ -110,7 +111,7 @@ class StoppingPanel(Panel):
 def _reading(history: list[Accuracy]) -> str:
     now = history[-1]
     margin = "" if now.error is None else f", with a standard error of {now.error:.1f}"
-    text = f"Expected on the other images{margin}. Full masks left out and scored: {now.scored}."
+    text = f"Expected on the other images{margin}. Reviewed images left out and scored: {now.scored}."
     if earlier := [each for each in history if each.labelled <= 0.75 * now.labelled]:
         text += f"\n\nIt has moved by {now.miou - earlier[-1].miou:+.1f} since {earlier[-1].labelled} images."
     return text

@@ -8,6 +8,7 @@ from functools import cache
 import numpy as np
 
 from likewise.core.classes import LabelClass
+from likewise.core.formats.tables import background_of
 from likewise.core.project import IGNORED
 
 from ..state.display import DisplaySettings, Heat
@@ -34,12 +35,15 @@ def argb(colour: Sequence[int], alpha: float) -> np.uint32:
     return _packed(np.array([colour]), alpha)[0]
 
 
-def class_table(classes: Sequence[LabelClass], alpha: float) -> np.ndarray:
+def class_table(classes: Sequence[LabelClass], alpha: float, *, background: bool = False) -> np.ndarray:
+    """ARGB for each label value. Hidden classes are clear, and so is the background unless it is asked for."""
     table = _packed(
         np.array([entry.colour for entry in classes] + [(0, 0, 0)] * _SPECIAL),
         np.array([0 if entry.hidden else alpha for entry in classes] + [0] * _SPECIAL),
     )
     table[IGNORED] = argb((60, 60, 66), alpha)
+    if not background and (clear := background_of(classes)) is not None:
+        table[clear] = 0
     return table
 
 
@@ -72,6 +76,12 @@ def borders(values: np.ndarray) -> np.ndarray:
     return found
 
 
+def widened(mask: np.ndarray) -> np.ndarray:
+    import cv2
+
+    return cv2.dilate(mask.view(np.uint8), cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3))).view(bool)
+
+
 def lines(
     shown: np.ndarray,
     painted: np.ndarray,
@@ -81,19 +91,23 @@ def lines(
     display: DisplaySettings,
 ) -> np.ndarray:
     """ARGB pixels: segments, class outlines, a white rim on paint, a dotted one on what is accepted, and hatching on
-    what is ignored. All are H×W at about the screen's resolution.
+    what is ignored. All are H×W at the screen's resolution.
 
     Filled labels are outlined too, as a tint alone looks like another colour on dark ground than on light.
     """
     pixels = np.zeros(shown.shape, np.uint32)
     if segments is not None:
         pixels[edges(segments)] = argb((255, 255, 160), 0.45)
-    solid, white = class_table(classes, 1.0), argb((255, 255, 255), 0.85)
-    if display.outline or not display.heat:
+    solid, white = class_table(classes, 1.0, background=True), argb((255, 255, 255), 0.85)
+    if display.outline:
+        rim = widened(borders(shown))
+        colour = class_table(classes, 1.0).take(shown[rim], mode="wrap")
+        rim[rim] = colour > 0
+        pixels[widened(rim)] = argb((0, 0, 0), 0.6)
+        pixels[rim] = colour[colour > 0]
+    elif not display.heat:
         rim = borders(shown)
-        pixels[rim] = class_table(classes, 1.0 if display.outline else min(2 * display.opacity, 1)).take(
-            shown[rim], mode="wrap"
-        )
+        pixels[rim] = class_table(classes, min(2 * display.opacity, 1)).take(shown[rim], mode="wrap")
     for layer, marked, dotted in ((held, held & ~painted, True), (np.where(painted, shown, -1), painted, False)):
         if display.mark_painted and marked.any():
             rows, columns = np.nonzero(borders(layer) & marked)

@@ -49,7 +49,7 @@ class RenderRequest:
     wants_segments: bool
     area: Area
     near: Box  # the part of the area that is on screen
-    magnified: int  # screen pixels for each of the area's
+    magnified: float  # screen pixels for each of the area's
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,9 +110,10 @@ class Renderer:
 
         inputs = (*labels, display, display.heat and (request.current_class, request.influence))
         index, near = part_of(area, request.near)
+        rows, columns = (_nearest(side, request.magnified) for side in near.shape)
 
         def on_screen(values: np.ndarray) -> np.ndarray:
-            return values[index].repeat(request.magnified, 0).repeat(request.magnified, 1)
+            return values[index].take(rows, 0).take(columns, 1)
 
         lines = colouring.lines(
             on_screen(shown),
@@ -187,6 +188,12 @@ class _Same:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, _Same) and other.value is self.value
+
+
+def _nearest(count: int, magnified: float) -> np.ndarray:
+    """Which of `count` pixels lies under each screen pixel. Lines drawn at this size keep their width at any zoom."""
+    shown = max(round(count * magnified), 1) if count else 0
+    return ((np.arange(shown) + 0.5) * count / max(shown, 1)).astype(np.intp)
 
 
 def _read_layers(request: RenderRequest) -> tuple[np.ndarray, np.ndarray]:

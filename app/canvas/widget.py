@@ -30,6 +30,7 @@ from likewise.core.errors import LikewiseError
 from ..jobs.worker import Job, Worker
 from ..state.camera import Area, Camera, Place
 from ..state.session import Session
+from ..ui.keys import shortcut_key
 from ..ui.theme import colours
 from .decor import draw_brush, draw_colour_bar, draw_message
 from .frames import CanvasFrame, Influence, Renderer, RenderRequest, argb_image
@@ -179,7 +180,7 @@ class Canvas(QWidget):
         if not session.project or not session.image or 0 in session.image.shape or self.message:
             return None
         area = self.camera.area(density)
-        magnified = max(int(self.camera.zoom * density * area.step + 0.3), 1)
+        magnified = self.camera.zoom * min(density, 1.5) * area.step
         near = self.camera.visible().grown(math.ceil(48 / self.camera.zoom))
         info, segmenting = session.infos.get(session.image.id), bool(self.tool and self.tool.wants_segments)
         return RenderRequest(
@@ -356,10 +357,10 @@ class Canvas(QWidget):
 
     def hold_key(self, event: QKeyEvent, down: bool) -> bool:
         """Space and H act for as long as they are held. Returns whether the key was one of them."""
-        if event.key() not in (Qt.Key.Key_Space, Qt.Key.Key_H):
+        if (key := shortcut_key(event)) not in (Qt.Key.Key_Space, Qt.Key.Key_H):
             return False
         if not event.isAutoRepeat():
-            if event.key() == Qt.Key.Key_H:
+            if key == Qt.Key.Key_H:
                 self._peeking = down
             else:
                 self._space = down

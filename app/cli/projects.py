@@ -9,6 +9,7 @@ from typer import Argument, BadParameter, Exit, Option
 from likewise.core.errors import LikewiseError
 from likewise.core.formats import FORMATS, IMPORT_FORMATS
 
+from ..state.progress import state_name
 from . import options
 from .console import finish, finish_files, progress_shown, say, show, show_table
 from .opening import existing, opened, require_saved, working_on
@@ -133,7 +134,8 @@ def status(
                 failed.append(str(error))
         require_saved(project)
         infos, pixels = project.images(), project.class_pixels()
-        show_table(["state", "images"], [[state, f"{n:,}"] for state, n in Counter(i.state for i in infos).items()])
+        states = Counter(state_name(info).lower() for info in infos)
+        show_table(["state", "images"], [[state, f"{n:,}"] for state, n in states.items()])
         show("")
         shares = (f"{count / max(sum(pixels), 1):.1%}" for count in pixels)
         show_table(["class", "share of labels"], zip(project.class_names, shares, strict=True))

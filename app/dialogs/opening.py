@@ -15,6 +15,7 @@ from likewise.core.images import IMAGE_SUFFIXES
 from likewise.core.project import FILE_NAME, Backup, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
 
 from ..jobs.worker import Job
+from ..state.progress import first_unfinished
 from .host import Host
 
 RECENT_KEPT = 10
@@ -95,8 +96,8 @@ class Opener(QObject):
                 project.remember("chosen images", True)
             elif widen and project.recall("chosen images"):
                 project.remember("chosen images", False)
-            first = _add(project, images) if images else project.recall("image")
-            return project, not project.recall("chosen images"), first if first in project.image_ids() else None
+            first = _add(project, images) if images else first_unfinished(project.images(), project.recall("image"))
+            return project, not project.recall("chosen images"), first
 
         def adopt(opened: tuple[Project, bool, int | None]) -> None:
             project, add_files, first = opened

@@ -43,6 +43,8 @@ class Panel(QWidget):
     title = ""
     icon = ""  # a Material Design icon's name
     place: Literal["side", "bottom"] = "side"
+    about = ""  # a sentence on what it shows
+    advanced = False  # a drawer on the engine's workings, which an annotator never needs
 
     def __init__(self, bench: PanelHost) -> None:
         super().__init__()

@@ -14,6 +14,7 @@ from likewise.core.arrays import Box
 from likewise.core.images import intensity_range, overlay, to_rgb8
 from likewise.core.project import Project
 
+from ..canvas.colouring import borders, widened
 from ..canvas.decor import draw_mark
 from ..state.camera import WHOLE_PIXELS
 from ..state.session import Session
@@ -23,39 +24,46 @@ from ..ui.widgets import to_qimage, tooltip
 if TYPE_CHECKING:
     from likewise.core.engine.base import Candidate
 
-SURROUND = 2  # patch widths of the source shown on each side of the patch
+SURROUND = 1  # patch widths of the source shown on each side of the patch
+PICTURE = 112  # pixels a side
 MARK = QColor(255, 214, 10)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Exemplar:
     image: int | None  # None when it came from a model file
     box: Box
     weight: float
     class_id: int  # the commonest in its patch
+    shares: np.ndarray  # of each class among the labelled pixels of its patch
     cells: QImage  # its label descriptor: the commonest class in each cell
-    picture: QImage | None = None  # the patch in its surroundings, tinted where it is labelled
+    picture: QImage | None = None  # the patch in its surroundings, with its labels outlined
     patch: QRectF | None = None  # within the picture, from 0 to 1
 
 
 def describe(project: Project, candidate: Candidate) -> Exemplar:
+    import cv2
+
     palette, box, image = [entry.colour for entry in project.classes], candidate.box, candidate.key
-    commonest = int(candidate.labels.sum((0, 1)).argmax())
+    counts = candidate.labels.sum((0, 1))
+    commonest, shares = int(counts.argmax()), counts / (counts.sum() or 1)
     labels = np.where(candidate.labels.any(2), candidate.labels.argmax(2), -1)
     cells = to_qimage(overlay(np.full((*labels.shape, 3), 70, np.uint8), labels, palette, 0.99))
     if not isinstance(image, int):
-        return Exemplar(None, box, candidate.weight, commonest, cells)
+        return Exemplar(None, box, candidate.weight, commonest, shares, cells)
     file = project.open(image)
     side = min(max(box.shape) * (1 + 2 * SURROUND), *file.shape[:2])
     top = min(max((box.top + box.bottom - side) // 2, 0), file.shape[0] - side)
     left = min(max((box.left + box.right - side) // 2, 0), file.shape[1] - side)
-    step = max(side // 128, 1)
+    step = max(side // PICTURE, 1)
     index = np.s_[top : top + side : step, left : left + side : step]
     pixels = file[index]
     limits = intensity_range(file if file.shape[0] * file.shape[1] <= WHOLE_PIXELS else pixels)
-    picture = overlay(to_rgb8(pixels, limits), project.taught(image)[index], palette, 0.25)
+    picture = cv2.resize(to_rgb8(pixels, limits), (PICTURE, PICTURE))
+    taught = cv2.resize(project.taught(image)[index], (PICTURE, PICTURE), interpolation=cv2.INTER_NEAREST_EXACT)
+    picture = overlay(picture, np.where(widened(borders(taught)), taught, -1), palette, 0.99)
     patch = QRectF((box.left - left) / side, (box.top - top) / side, box.shape[1] / side, box.shape[0] / side)
-    return Exemplar(image, box, candidate.weight, commonest, cells, to_qimage(picture), patch)
+    return Exemplar(image, box, candidate.weight, commonest, shares, cells, to_qimage(picture), patch)
 
 
 class Card(QAbstractButton):

@@ -21,7 +21,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )  # fmt: skip
 
-from likewise.core.classes import MAX_NAME_LENGTH, make_classes, read_classes
+from likewise.core.classes import make_classes, read_classes
 from likewise.core.project import Project
 
 from ..ui.actions import Command
@@ -184,7 +184,6 @@ class ClassesPanel(QWidget):
         self.model = _ClassModel(self)
         self.view = _ClassList(self)
         self.field = QLineEdit(placeholderText="Add a class, or search", clearButtonEnabled=True)
-        self.field.setMaxLength(MAX_NAME_LENGTH)
         self.offer = label(role="muted", wrap=True)
         self.offer.setContentsMargins(12, 0, 12, 0)
         head = QVBoxLayout()
@@ -289,18 +288,29 @@ class ClassesPanel(QWidget):
     def _add(self) -> None:
         if self.field.text().strip():
             self._enter()
-        self.field.setFocus()
+        else:
+            self.field.setFocus()
+
+    def _new_names(self) -> list[str]:
+        """The typed names, parted by commas, that no class has. A class's whole name counts as one, commas and all."""
+        known, typed = {entry.name.casefold() for entry in self.session.status.classes}, self.field.text().strip()
+        names = {name.casefold(): name for part in typed.split(",") if (name := part.strip())}
+        return [] if typed.casefold() in known else [name for key, name in names.items() if key not in known]
 
     def _enter(self) -> None:
-        """Choose the class with the typed name, or add it. The field stays ready for the next."""
-        name, names = self.field.text().strip(), [entry.name.casefold() for entry in self.session.status.classes]
+        """Add the typed classes, or choose the one with that name, and hand the keys to the canvas."""
+        typed, new = self.field.text().strip().casefold(), self._new_names()
         self.field.clear()
-        if name and name.casefold() not in names:
-            self.session.edit(lambda project: project.add_class(name), self.session.choose_class)
-            return
-        if name:
-            self.session.choose_class(names.index(name.casefold()))
         self.bench.canvas.setFocus()
+
+        def add(project: Project) -> int:
+            return min(project.add_class(name) for name in new)
+
+        if new:
+            self.session.edit(add, self.session.choose_class)
+        for number, entry in enumerate(self.session.status.classes):
+            if entry.name.casefold() == typed:
+                self.session.choose_class(number)
 
     def _load(self) -> None:
         path, _ = QFileDialog.getOpenFileName(self, "Classes, one name a line", filter="Text (*.txt);;All files (*)")
@@ -350,10 +360,10 @@ class ClassesPanel(QWidget):
     def _show(self) -> None:
         classes, typed = self.session.status.classes, self.field.text().strip()
         self.model.take([number for number, entry in enumerate(classes) if typed.casefold() in entry.name.casefold()])
-        new = typed and all(typed.casefold() != entry.name.casefold() for entry in classes)
-        first = "" if classes else "Type the name of a thing to label, and press Enter."
+        new = ", ".join(f"“{name}”" for name in self._new_names())
+        first = "" if classes else "Type what to label, such as “sky, road, car”, and press Enter."
         match = f". Down chooses “{classes[self.model.ids[0]].name}”." if self.model.ids else ""
-        self.offer.setText(f"Enter adds “{typed}”{match}" if new else first)
+        self.offer.setText(f"Enter adds {new}{match}" if new else first)
         self.offer.setVisible(bool(self.offer.text()))
         for number in range(9):
             action = self.bench.commands[f"classes.{number + 1}"]

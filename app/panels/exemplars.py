@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PySide6.QtCore import QPoint, Qt, QTimer, Signal
-from PySide6.QtGui import QPainter
+from PySide6.QtGui import QCursor, QPainter
 from PySide6.QtWidgets import QGridLayout, QMenu, QVBoxLayout
 
 from likewise.core.arrays import Box
@@ -25,19 +28,38 @@ if TYPE_CHECKING:
     from likewise.core import Result
 
 
-SHOWN, COLUMNS = 9, 3
+SHOWN, COLUMNS = 7, 3  # the likeliest cause, and two rows of others
+LEAST_WEIGHT = 0.005  # anything less would read 0%
+STROKE_REACH = 1024  # pixels from an exemplar within which its stroke is mended
 REST_MILLISECONDS = 90  # so that a pointer on its way to the panel leaves the exemplars as they are
 
 
 def _look_up(project: Project, result: Result, place: Place) -> tuple[Box, int, list[Exemplar]]:
-    patch, candidates = result.candidates(int(place[0]), int(place[1]))
+    """The patch at a place, the class predicted there, and its exemplars.
+
+    They go by weight, except that the one that gave most to that class leads.
+    """
+    row, column = int(place[0]), int(place[1])
+    patch, candidates = result.candidates(row, column)
+    weighty = sorted((each for each in candidates if each.weight >= LEAST_WEIGHT), key=lambda each: -each.weight)
+    predicted = int(result.probabilities_at(row, column).argmax()) if weighty else -1
     found = []
-    for candidate in sorted(candidates, key=lambda each: -each.weight)[:SHOWN]:
-        try:
+    for candidate in weighty[: 2 * SHOWN]:
+        with suppress(LikewiseError):  # its file has gone since it was taught, which the image list shows
             found.append(describe(project, candidate))
-        except LikewiseError:
-            continue  # its file has gone since it was taught, which the image list shows
-    return patch, len(candidates), found
+    cause = max(found, key=lambda each: each.weight * each.shares[predicted], default=None)
+    return patch, predicted, sorted(found, key=lambda each: each is not cause)[:SHOWN]
+
+
+def _stroke_through(project: Project, exemplar: Exemplar) -> tuple[Box, np.ndarray]:
+    """The box and mask of the connected labels of an exemplar's class that pass through its patch."""
+    import cv2
+
+    labels = project.fixed(exemplar.image or -1)
+    box = exemplar.box.grown(STROKE_REACH).clipped(Box.whole(labels.shape))
+    parts = cv2.connectedComponents((labels[box.slices] == exemplar.class_id).view(np.uint8))[1]
+    touched = parts[exemplar.box.clipped(box).within(box).slices]
+    return box, np.isin(parts, touched[touched > 0])
 
 
 @dataclass(frozen=True)
@@ -50,6 +72,7 @@ class _Visit:
 
 class ExemplarsPanel(Panel):
     title, icon = "Exemplars", "image-multiple-outline"
+    about = "The labelled patches that decided a place."
     place_changed = Signal()  # `spot` or `held`
 
     def __init__(self, bench: PanelHost) -> None:
@@ -78,7 +101,14 @@ class ExemplarsPanel(Panel):
         self.cards = [self._card() for _ in range(SHOWN)]
         grid = QGridLayout()
         grid.setSpacing(6)
-        for number, card in enumerate(self.cards):
+        self.cause = label(wrap=True)
+        self.fix = button("Fix it…", lambda: self.offer(self.exemplars[0], QCursor.pos()))
+        lead = QVBoxLayout()
+        lead.addWidget(self.cause, 1)
+        lead.addLayout(row(self.fix, None))
+        grid.addWidget(self.cards[0], 0, 0)
+        grid.addLayout(lead, 0, 1, 1, COLUMNS - 1)
+        for number, card in enumerate(self.cards[1:], COLUMNS):
             grid.addWidget(card, *divmod(number, COLUMNS))
             grid.setColumnStretch(number % COLUMNS, 1)
         head = row(self.caption, self.release)
@@ -88,7 +118,7 @@ class ExemplarsPanel(Panel):
         column.addLayout(head)
         column.addLayout(grid, 100)
         column.addStretch(1)
-        self._show(None, 0, [])
+        self._show(None, -1, [])
 
     def refresh(self) -> None:
         project, result, place = self.session.project, self.session.result, self.spot
@@ -96,11 +126,11 @@ class ExemplarsPanel(Panel):
             return
         if project is None or result is None or place is None:
             self.session.reader.cancel("exemplars")
-            self._show(None, 0, [])
+            self._show(None, -1, [])
         else:
 
             def show(found: tuple[Box, int, list[Exemplar]]) -> None:
-                if found[1] or result.settled:  # the first answer to a stroke has none yet
+                if found[2] or result.settled:  # the first answer to a stroke has none yet
                     self._show(*found)
 
             self.session.reader.submit(Job(lambda: _look_up(project, result, place), show, key="exemplars"))
@@ -147,17 +177,21 @@ class ExemplarsPanel(Panel):
             menu = QMenu(self)
             menu.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
             menu.addAction("Go to its source", lambda: self.visit(exemplar))
-            mend = menu.addMenu("Mend as")
-            for number, entry in enumerate(self.session.status.classes):
-                mend.addAction(menu_text(entry.name), lambda number=number: self.mend(exemplar, number))
+            for text, whole in (("Mend the patch as", False), ("Mend its whole stroke or region as", True)):
+                mend = menu.addMenu(text)
+                for number, entry in enumerate(self.session.status.classes):
+                    if number != exemplar.class_id:
+                        mend.addAction(menu_text(entry.name), partial(self.mend, exemplar, number, whole=whole))
             menu.addAction("Drop it", lambda: self.drop(exemplar))
             menu.popup(at)
 
-    def mend(self, exemplar: Exemplar, class_id: int) -> None:
-        """Give another class to the pixels that made the exemplar what it is."""
+    def mend(self, exemplar: Exemplar, class_id: int, *, whole: bool = False) -> None:
+        """Give another class to the pixels that made the exemplar what it is, or to the `whole` of their stroke."""
         image, box = exemplar.image or -1, exemplar.box
 
         def mend(project: Project) -> Change | None:
+            if whole:
+                return project.paint(image, *_stroke_through(project, exemplar), class_id)
             return project.paint(image, box, project.fixed(image)[box.slices] == exemplar.class_id, class_id)
 
         self.session.edit(
@@ -200,22 +234,29 @@ class ExemplarsPanel(Panel):
             self.spot = place
             self.place_changed.emit()
 
-    def _show(self, patch: Box | None, count: int, exemplars: list[Exemplar]) -> None:
+    def _show(self, patch: Box | None, predicted: int, exemplars: list[Exemplar]) -> None:
         classes = len(self.session.status.classes)
         self._patch, self.exemplars = patch, [each for each in exemplars if each.class_id < classes]
         for number, card in enumerate(self.cards):
             card.take(self.exemplars[number] if number < len(self.exemplars) else None)
         if patch is None:
             text = "Point at a place to see the labelled patches that decided it. A right click holds them."
-        elif exemplars:
-            text = (
-                f"The {len(exemplars)} heaviest of {count}" if count > len(exemplars) else "All that were weighed here"
-            )
+        elif self.exemplars:
+            text = "Wrong? Fix its cause, or paint here."
         else:
             text = "The engine weighed no exemplars here."
+        self.cause.setText(self._explain(self.exemplars[0], predicted) if self.exemplars else "")
+        self.fix.setVisible(bool(self.exemplars) and self.exemplars[0].image is not None)
         self.caption.setText(text)
         self.release.setVisible(self.held)
         self.bench.canvas.update()
+
+    def _explain(self, cause: Exemplar, predicted: int) -> str:
+        classes, info = self.session.status.classes, self.session.infos.get(cause.image or -1)
+        if predicted >= len(classes) or not cause.shares[predicted]:
+            return "No exemplar backs the label here. This is the nearest."
+        source = self.fontMetrics().elidedText(info.name, Qt.TextElideMode.ElideMiddle, 150) if info else "the model"
+        return f"The likeliest cause of “{classes[predicted].name}” here is this patch of {source}."
 
     def _draw(self, painter: QPainter) -> None:
         canvas, image = self.bench.canvas, self.session.image

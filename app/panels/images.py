@@ -20,12 +20,13 @@ from PySide6.QtWidgets import (
 )  # fmt: skip
 
 from likewise.core.errors import LikewiseError
+from likewise.core.formats.tables import background_of
 from likewise.core.images import overlay, thumbnail
 from likewise.core.project import ImageInfo, Project, State
 from likewise.core.recent import Recent
 
 from ..jobs.worker import Job, Worker
-from ..state.listing import is_done
+from ..state.progress import is_done, shown_state, state_name
 from ..state.session import Session
 from ..ui.theme import colours, icon
 from ..ui.widgets import RowList, draw_row_ground, label, row, to_qimage, tooltip
@@ -104,7 +105,12 @@ def _thumbnail(project: Project, image: int, predicted: bool) -> QImage:
             step = max(max(file.shape[:2]) // SIDE, 1)
             labels = (project.labels if predicted else project.fixed)(image)[::step, ::step]
             labels = cv2.resize(labels, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST)
-            rgb = overlay(rgb, labels, [entry.colour for entry in project.classes], 0.45)
+            rgb = overlay(
+                rgb,
+                np.where(labels == background_of(project.classes), -1, labels),
+                [entry.colour for entry in project.classes],
+                0.45,
+            )
     return to_qimage(rgb)
 
 
@@ -152,14 +158,14 @@ class _ImageDelegate(QStyledItemDelegate):
             text, middle, painter.fontMetrics().elidedText(info.name, Qt.TextElideMode.ElideMiddle, text.width())
         )
         text.translate(0, text.height())
-        sign, colour = ("alert", "danger") if info.problem else _SIGNS[info.state]
+        sign, colour = ("alert", "danger") if info.problem else _SIGNS[shown_state(info)]
         icon(sign, colour).paint(painter, QRect(text.left(), text.center().y() - 6, 13, 13))
         font = painter.font()
         font.setPointSizeF(font.pointSizeF() * 0.9)
         painter.setFont(font)
         painter.setPen(QColor(colours().danger if info.problem else colours().muted))
-        painter.drawText(text.adjusted(17, 0, 0, 0), middle, (info.problem or info.state).capitalize())
-        if info.confidence is not None and not info.reviewed and not info.problem:
+        painter.drawText(text.adjusted(17, 0, 0, 0), middle, (info.problem or state_name(info)).capitalize())
+        if info.confidence is not None and info.state is State.PREDICTED and not info.problem:
             painter.drawText(text, middle | Qt.AlignmentFlag.AlignRight, f"{info.confidence:.0%}")
         painter.restore()
 
@@ -267,9 +273,15 @@ class ImagesPanel(QWidget):
     def _count_done(self) -> None:
         infos = list(self.session.infos.values())
 
-        def show(done: int) -> None:
-            self.done.setText(f"{done:,} of {len(infos):,} done")
+        def count() -> tuple[int, int]:
+            return sum(map(is_done, infos)), sum(info.state is State.UNREVIEWED for info in infos)
+
+        def show(counts: tuple[int, int]) -> None:
+            done, bulk = counts
+            self.done.setText(
+                f"{done - bulk:,} of {len(infos):,} reviewed" + f"\n{bulk:,} accepted in bulk" * (bulk > 0)
+            )
             self.progress.setRange(0, max(len(infos), 1))
             self.progress.setValue(done)
 
-        self.session.reader.submit(Job(lambda: sum(map(is_done, infos)), show, key="done"))
+        self.session.reader.submit(Job(count, show, key="done"))

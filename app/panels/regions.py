@@ -1,4 +1,4 @@
-"""The Regions panel: the quad-tree's labels drawn on the image, a level at a time, and the images' tags."""
+"""The Regions drawer: the quad-tree's labels drawn on the image, a level at a time, and the images' tags."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QComboBox,
     QFileDialog,
     QFormLayout,
+    QHBoxLayout,
     QListWidget,
     QListWidgetItem,
     QSizePolicy,
@@ -50,6 +51,8 @@ class ImageRegions(NamedTuple):
 
 class RegionsPanel(Panel):
     title, icon = "Regions", "file-tree-outline"
+    about = "One label for each cell of a quad-tree, and tags for whole images."
+    place, advanced = "bottom", True
 
     def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
@@ -72,18 +75,23 @@ class RegionsPanel(Panel):
         self.tags = QListWidget()
         self.tags.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.tags.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.tags.setSizePolicy(QSizePolicy.Policy.Preferred, QSizePolicy.Policy.Ignored)
         self.tags.itemClicked.connect(self._filter_by)
         self.tag_button, self.export_button = button("Tag all images", self.tag), button("Export CSV…", self.export)
         self.options = HierarchyOptions(self.bench)
-        column = QVBoxLayout(self)
-        column.setContentsMargins(12, 8, 12, 8)
-        column.addLayout(row(label("Level"), self.level, self.level_name))
-        column.addWidget(self.trail)
-        column.addWidget(self.note)
-        column.addLayout(row(self.tag_button, self.export_button))
-        column.addWidget(self.tags_note)
-        column.addWidget(self.tags, 1)
-        column.addWidget(self.options)
+        levels, tags = QVBoxLayout(), QVBoxLayout()
+        levels.addLayout(row(label("Level"), self.level, self.level_name))
+        for widget in (self.trail, self.note, self.options):
+            levels.addWidget(widget)
+        levels.addStretch()
+        tags.addLayout(row(self.tag_button, self.export_button))
+        tags.addWidget(self.tags_note)
+        tags.addWidget(self.tags, 1)
+        line = QHBoxLayout(self)
+        line.setContentsMargins(12, 4, 12, 8)
+        line.setSpacing(20)
+        line.addLayout(levels, 1)
+        line.addLayout(tags, 1)
         self.bench.canvas.overlays.append(self._draw)
         self.bench.listing.choices_changed.connect(self._mark_filter)
         session.project_changed.connect(self._leave_project)

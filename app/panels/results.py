@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 class ResultsPanel(TabulatedPanel):
     title = "Results"
     icon = "table"
+    about = "Areas, counts and a row for each object."
 
     def build(self) -> None:
         self.least = QSpinBox(minimum=1, maximum=10**8, prefix="Objects from ", suffix=" px")

@@ -32,6 +32,7 @@ _TAUGHT = ("painted", "accepted")
 class ScoresPanel(TabulatedPanel):
     title = "Scores"
     icon = "check-decagram-outline"
+    about = "Your labels against a folder of true ones."
 
     def build(self) -> None:
         self._folder: Path | None = None

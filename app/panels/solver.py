@@ -45,13 +45,15 @@ _IGNORED = QSizePolicy.Policy.Ignored  # as a size hint, so that the layout hold
 
 class SolverPanel(Panel):
     title, icon, place = "Solver", "chart-line", "bottom"
+    about = "How the engine settled on this image's labels, iteration by iteration."
+    advanced = True
 
     def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
         for command in (
-            Command("solver.show", "Engine", "Choose the Engine…", lambda: bench.show_panel(self), icon=self.icon),
-            Command("solver.back", "Engine", "Previous Iteration", lambda: self.step(-1), (",",), section="solver"),
-            Command("solver.on", "Engine", "Next Iteration", lambda: self.step(1), (".",), section="solver"),
+            Command("solver.show", "Engine", "Choose the engine…", lambda: bench.show_panel(self), icon=self.icon),
+            Command("solver.back", "Engine", "Previous iteration", lambda: self.step(-1), (",",), section="solver"),
+            Command("solver.on", "Engine", "Next iteration", lambda: self.step(1), (".",), section="solver"),
         ):
             bench.commands.add(command)
 

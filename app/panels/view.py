@@ -13,6 +13,7 @@ from .base import Panel
 
 class ViewPanel(Panel):
     title, icon = "View", "tune-variant"
+    about = "How the image and its labels are shown."
 
     def build(self) -> None:
         session = self.session

@@ -6,6 +6,7 @@ from PySide6.QtCore import QRect, Qt
 from PySide6.QtGui import QPainter
 
 from ..canvas.decor import draw_pill
+from ..state.progress import is_done, state_name
 from ..state.session import Session
 from ..ui.theme import colours
 
@@ -17,7 +18,7 @@ def hint(session: Session) -> str:
         return ""
     taught = [entry.name for entry, pixels in zip(status.classes, status.class_pixels, strict=True) if pixels]
     if not status.classes:
-        return "Start by naming a class on the right: something that you want labelled."
+        return "Start by naming a class: click “Add a class” on the right, and type what you want labelled."
     if (chosen := status.classes[session.current_class].name) not in taught:
         return f"{'Now paint' if taught else 'Paint'} a stroke on some {chosen}."
     if len(status.classes) == 1:
@@ -30,5 +31,5 @@ def draw_hint(painter: QPainter, canvas: QRect, session: Session) -> None:
     info = session.infos.get(session.image_id or -1)
     if text := hint(session):
         draw_pill(painter, canvas, text, Qt.AlignmentFlag.AlignHCenter, colours().accent)
-    elif info and info.reviewed:
-        draw_pill(painter, canvas, "Accepted", Qt.AlignmentFlag.AlignRight, colours().good)
+    elif info and is_done(info):
+        draw_pill(painter, canvas, state_name(info), Qt.AlignmentFlag.AlignRight, colours().good)

@@ -117,7 +117,9 @@ def _view(bench: Workbench) -> Iterator[Command]:
 
 def _others(bench: Workbench) -> Iterator[Command]:
     yield Command("weights", "Engine", "Folder of DINOv2 weights…", partial(choose_weights, bench))
-    yield Command("keys", "Help", "Keys", bench.commands.show_sheet, ("F1",), "keyboard-outline", needs_project=False)
+    yield Command(
+        "keys", "Help", "Keys", bench.commands.show_sheet, ("F1", "Ctrl+/"), "keyboard-outline", needs_project=False
+    )
     yield Command("log", "Help", "Show the log", bench.banners.show_log, needs_project=False)
 
 

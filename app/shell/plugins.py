@@ -12,6 +12,6 @@ from ..panels.solver import SolverPanel
 from ..panels.view import ViewPanel
 
 PLUGINS = (
-    ExemplarsPanel, ViewPanel, AssistPanel, MistakesPanel, StoppingPanel, RegionsPanel,
-    SolverPanel, ResultsPanel, ScoresPanel, install,
+    ExemplarsPanel, ViewPanel, AssistPanel, MistakesPanel, ResultsPanel, ScoresPanel, StoppingPanel,
+    SolverPanel, RegionsPanel, install,
 )  # fmt: skip

@@ -25,6 +25,7 @@ from PySide6.QtWidgets import (
 from ..dialogs.opening import Opener
 from ..ui.actions import Commands
 from ..ui.banners import Banners
+from ..ui.keys import hides_digit
 from ..ui.theme import apply_theme
 from . import menus
 from .hint import draw_hint
@@ -83,15 +84,18 @@ class MainWindow(QMainWindow):
             focused, keys = QApplication.focusWidget(), Qt.Key
             entering = isinstance(focused, QLineEdit | QAbstractSpinBox | QAbstractButton)
             stepping = isinstance(focused, QComboBox | QAbstractSlider | QAbstractSpinBox | QAbstractItemView)
-            if (entering and event.key() in (keys.Key_Return, keys.Key_Enter)) or (
-                stepping and event.key() in (keys.Key_Up, keys.Key_Down, keys.Key_PageUp, keys.Key_PageDown)
+            if (
+                hides_digit(event)
+                or (entering and event.key() in (keys.Key_Return, keys.Key_Enter))
+                or (stepping and event.key() in (keys.Key_Up, keys.Key_Down, keys.Key_PageUp, keys.Key_PageDown))
             ):
                 event.accept()
                 return True
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        self.bench.canvas.hold_key(event, True)
+        if not self.bench.canvas.hold_key(event, True):
+            self.bench.commands.trigger_by_place(event)
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
         self.bench.canvas.hold_key(event, False)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from functools import partial
 
-from PySide6.QtCore import QSettings, QSize, Qt, Signal
+from PySide6.QtCore import QSettings, Qt, Signal
 from PySide6.QtGui import QAction, QActionGroup
-from PySide6.QtWidgets import QHBoxLayout, QSplitter, QToolBar, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QHBoxLayout, QSplitter, QVBoxLayout, QWidget
 
 from likewise.core.project import Project
 
@@ -21,8 +21,9 @@ from ..tools import TOOLS, Tool
 from ..tools.gestures import Gestures
 from ..ui.actions import Command, Commands
 from ..ui.banners import Banners
-from .panel_stack import PanelStack
+from .panel_areas import Drawers, SideTabs
 from .plugins import PLUGINS
+from .toolbox import Toolbox
 
 
 class Workbench(QWidget):
@@ -47,11 +48,7 @@ class Workbench(QWidget):
         self._greeted: Project | None = None
         self.session.image_changed.connect(self._greet)
         self._tool_group = QActionGroup(self)
-        self._tool_bar = QToolBar()
-        self._tool_bar.setOrientation(Qt.Orientation.Vertical)
-        self._tool_bar.setIconSize(QSize(19, 19))
-        self._tool_bar.setObjectName("rail")
-        self._side, self._drawer = PanelStack(drawer=False), PanelStack(drawer=True)
+        self._toolbox, self._side, self.drawers = Toolbox(), SideTabs(), Drawers(self.canvas)
         self.images, self.classes = ImagesPanel(self), ClassesPanel(self)
         self._lay_out()
         self.session.classes_changed.connect(self._make_room_for_classes)
@@ -60,9 +57,9 @@ class Workbench(QWidget):
         for tool in TOOLS:
             self.add_tool(tool(self))
         self.choose_tool("brush")
-        for name, key, notches in (("smaller", "[", -1), ("larger", "]", 1)):
+        for name, keys, notches in (("smaller", ("[", "Shift+Down"), -1), ("larger", ("]", "Shift+Up"), 1)):
             resize = partial(self.canvas.grow_brush, notches)
-            self.commands.add(Command(name, "Tools", f"{name.capitalize()} brush", resize, (key,), section="size"))
+            self.commands.add(Command(name, "Tools", f"{name.capitalize()} brush", resize, keys, section="size"))
         for plugin in PLUGINS:
             if made := plugin(self):
                 self.add_panel(made)
@@ -75,11 +72,7 @@ class Workbench(QWidget):
         )  # fmt: skip
         self.tools[tool.name] = tool
         self._tool_group.addAction(self.commands.add(command))
-        self._tool_bar.clear()
-        for number, group in enumerate(dict.fromkeys(each.group for each in self.tools.values())):
-            if number:
-                self._tool_bar.addSeparator()
-            self._tool_bar.addActions([self._action(each) for each in self.tools.values() if each.group == group])
+        self._toolbox.add(tool, self._action(tool))
 
     def choose_tool(self, name: str) -> None:
         old, tool = self.canvas.tool, self.tools[name]
@@ -91,14 +84,14 @@ class Workbench(QWidget):
 
     def add_panel(self, panel: Panel) -> None:
         self.panels[panel.title] = panel
-        self._stack(panel).add(panel)
+        self._area(panel).add(panel)
         show = Command(
             f"panel.{panel.title}", "View/Panels", panel.title, lambda: self.show_panel(panel), icon=panel.icon
         )
         self.commands.add(show)
 
     def show_panel(self, panel: Panel) -> None:
-        self._stack(panel).turn_to(panel)
+        self._area(panel).turn_to(panel)
 
     def say(self, text: str) -> None:
         """A passing remark in the status bar."""
@@ -108,16 +101,21 @@ class Workbench(QWidget):
         for name, splitter in self._splitters.items():
             self.preferences.setValue(f"layout/{name}", splitter.saveState())
         self.preferences.setValue("layout/panel", self._side.current.title)
+        self.drawers.note_height()
+        self.preferences.setValue("layout/drawer", self.drawers.drawer_height)
 
     def restore_layout(self) -> None:
         for name, splitter in self._splitters.items():
             if state := self.preferences.value(f"layout/{name}"):
                 splitter.restoreState(state)
-        if panel := self.panels.get(str(self.preferences.value("layout/panel"))):
+        if (height := str(self.preferences.value("layout/drawer"))).isdigit():
+            self.drawers.drawer_height = int(height)
+        if (panel := self.panels.get(str(self.preferences.value("layout/panel")))) and panel.place == "side":
             self.show_panel(panel)
 
     def reset_layout(self) -> None:
-        for name, sizes in (("across", (232, 828, 304)), ("middle", (420, 260)), ("right", (250, 430))):
+        self.drawers.reset()
+        for name, sizes in (("across", (200, 864, 300)), ("right", (250, 430))):
             self._splitters[name].setSizes(list(sizes))
 
     def _greet(self) -> None:
@@ -127,8 +125,6 @@ class Workbench(QWidget):
             self._greeted = session.project
             if not 3 <= canvas.brush * canvas.camera.zoom <= 100:
                 canvas.set_brush(14 / canvas.camera.zoom)
-            if session.project and not session.project.classes:
-                self.classes.field.setFocus()
 
     def _make_room_for_classes(self) -> None:
         splitter = self._splitters["right"]
@@ -145,8 +141,8 @@ class Workbench(QWidget):
     def _action(self, tool: Tool) -> QAction:
         return self.commands[f"tool.{tool.name}"]
 
-    def _stack(self, panel: Panel) -> PanelStack:
-        return self._side if panel.place == "side" else self._drawer
+    def _area(self, panel: Panel) -> SideTabs | Drawers:
+        return self._side if panel.place == "side" else self.drawers
 
     def _lay_out(self) -> None:
         def split(orientation: Qt.Orientation, *parts: tuple[QWidget, int]) -> QSplitter:
@@ -156,22 +152,19 @@ class Workbench(QWidget):
                 splitter.setStretchFactor(number, stretch)
             return splitter
 
-        middle = split(Qt.Orientation.Vertical, (self.canvas, 1), (self._drawer, 0))
-        rail = QVBoxLayout()
-        rail.addWidget(self._tool_bar, 1)
-        rail.addLayout(self._drawer.tabs)
+        self.banner_place = QVBoxLayout()
+        """Notices go above the canvas alone, so that the lists and panels stay where they are."""
+        self.banner_place.addWidget(self.drawers, 1)
+        self.banner_place.addWidget(self.drawers.bar)
         easel = QWidget()
         line = QHBoxLayout(easel)
         line.setContentsMargins(0, 0, 0, 0)
         line.setSpacing(0)
-        line.addLayout(rail)
-        self.banner_place = QVBoxLayout()
-        """Notices go above the canvas alone, so that the lists and panels stay where they are."""
-        self.banner_place.addWidget(middle, 1)
+        line.addWidget(self._toolbox)
         line.addLayout(self.banner_place, 1)
         right = split(Qt.Orientation.Vertical, (self.classes, 1), (self._side, 1))
         across = split(Qt.Orientation.Horizontal, (self.images, 0), (easel, 1), (right, 0))
-        self._splitters = {"across": across, "middle": middle, "right": right}
+        self._splitters = {"across": across, "right": right}
         self.reset_layout()
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 0)

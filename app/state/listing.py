@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 from collections.abc import Callable
 from typing import Any
 
@@ -11,21 +10,11 @@ from PySide6.QtCore import QObject, Signal
 from likewise.core.project import ImageInfo, State
 
 from ..jobs.worker import Job, Worker
+from .progress import STATE_NAMES, by_name, is_done, shown_state, state_name
 from .session import Session
 
 Filter = Callable[[ImageInfo], bool]
 SortKey = Callable[[ImageInfo], Any]
-
-_DIGITS = re.compile(r"\d+")
-
-
-def by_name(info: ImageInfo) -> str:
-    """Numbers count as numbers, so that 2 comes before 10."""
-    return f"{_DIGITS.sub(lambda digits: digits[0].zfill(20), info.path.casefold())}\0{info.plane:09}"
-
-
-def is_done(info: ImageInfo) -> bool:
-    return info.reviewed or info.state is State.UNREVIEWED
 
 
 class Listing(QObject):
@@ -38,14 +27,14 @@ class Listing(QObject):
         self.filters: dict[str, Filter] = {
             "All images": lambda info: True,
             "To do": lambda info: not is_done(info),
-            **{state.capitalize(): (lambda info, state=state: info.state is state) for state in State},
+            **{name: (lambda info, name=name: state_name(info) == name) for name in STATE_NAMES.values()},
             "Missing or changed": lambda info: info.problem is not None,
         }
         self.sorts: dict[str, SortKey | None] = {
             "By name": None,
             "Least confident": lambda info: 2 if info.confidence is None else info.confidence,
             "Most confident": lambda info: -(info.confidence or 0),
-            "By state": lambda info: list(State).index(info.state),
+            "By state": lambda info: list(State).index(shown_state(info)),
         }
         self.filter, self.sort, self.search = "All images", "By name", ""
         self._session = session

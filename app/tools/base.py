@@ -29,10 +29,11 @@ class Tool(PointerHandler):
 
     name = ""  # its command is "tool.<name>"
     text = ""
+    short_text = ""  # for the tool bar, if `text` is long
     icon = ""
     key_name = ""
     tip = ""
-    group = "paint"  # tools of one group stand together: "paint", "review" or "explain"
+    group = "paint"  # tools of one group stand together: "paint", "objects", "review" or "explain"
 
     def __init__(self, bench: ToolHost) -> None:
         self.bench, self.session, self.canvas = bench, bench.session, bench.canvas

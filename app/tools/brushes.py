@@ -81,6 +81,7 @@ class Eraser(Brush):
 
 class Ignore(Brush):
     name, text, icon, key_name, group = "ignore", "Mark as ignored", "texture-box", "N", "review"
+    short_text = "Ignore"
     tip = "Paint what should be neither taught nor exported as a class."
     paints_class = False
 
@@ -90,6 +91,7 @@ class Ignore(Brush):
 
 class SegmentBrush(Brush):
     name, text, icon, key_name = "segments", "Segment brush", "puzzle-outline", "G"
+    short_text = "Segments"
     tip = "Paint every segment that the stroke touches. Their size is set in the View panel."
     wants_segments = True
 

@@ -20,7 +20,7 @@ class Fill(Tool):
 
 
 class Picker(Tool):
-    name, text, icon, key_name = "picker", "Pick a class", "eyedropper-variant", "I"
+    name, text, icon, key_name = "picker", "Pick class", "eyedropper-variant", "I"
     tip = "Choose the class under the pointer, and go back to the tool you had."
 
     def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
@@ -31,6 +31,7 @@ class Picker(Tool):
 
 class Inspect(Tool):
     name, text, icon, key_name, group = "inspect", "Why this label?", "comment-question-outline", "X", "explain"
+    short_text = "Why this?"
     tip = "Click a place to hold its exemplars in the panel. With any tool, a right click does the same."
 
     def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
@@ -39,6 +40,7 @@ class Inspect(Tool):
 
 class ShowInfluence(Tool):
     name, text, icon, key_name, group = "influence", "Influence of a stroke", "radar", "V", "explain"
+    short_text = "Influence"
     tip = "Click a stroke to see all that leans on it, here and in each image that you go to. Esc ends it."
 
     def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:

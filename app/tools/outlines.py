@@ -136,6 +136,7 @@ class PolygonTool(Lasso):
 
 class AcceptRegion(Lasso):
     name, text, icon, key_name, group = "accept", "Accept a region", "check-circle-outline", "R", "review"
+    short_text = "Accept"
     tip = "Click a predicted region, or drag around an area, to keep it as it is and teach it."
 
     def value(self) -> int:
@@ -150,6 +151,7 @@ class AcceptRegion(Lasso):
 
 class Withdraw(AcceptRegion):
     name, text, icon, key_name = "withdraw", "Withdraw an acceptance", "backup-restore", "W"
+    short_text = "Withdraw"
     tip = "Click an accepted region, or drag around an area, to leave it to the engine again."
 
     def enclose(self, frame: CanvasFrame, shape: Shape) -> None:

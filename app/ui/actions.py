@@ -5,10 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from PySide6.QtCore import Qt
-from PySide6.QtGui import QAction, QKeySequence
+from PySide6.QtCore import QKeyCombination, Qt
+from PySide6.QtGui import QAction, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QDialog, QFormLayout, QHBoxLayout, QMainWindow, QMenu
 
+from .keys import shortcut_key
 from .theme import icon
 from .widgets import label, row, tooltip
 
@@ -91,6 +92,14 @@ class Commands:
         for command in self._commands:
             if command.needs_project:
                 self[command.name].setEnabled(have)
+
+    def trigger_by_place(self, event: QKeyEvent) -> None:
+        """Run the command for a key that matched no shortcut as typed, but does by its place on the keyboard."""
+        if (key := shortcut_key(event)) != event.key():
+            wanted = QKeySequence(QKeyCombination(event.modifiers(), Qt.Key(key)))
+            for action in self._actions.values():
+                if wanted in action.shortcuts() and action.isEnabled() and action.isVisible():
+                    action.trigger()
 
     def show_sheet(self) -> None:
         """Every key and gesture, in three columns."""

@@ -1,3 +1,5 @@
+import colorsys
+
 import numpy as np
 import pytest
 
@@ -53,3 +55,8 @@ def test_twenty_colours_stay_apart_for_colour_blind_eyes():
     looks = appearance(np.array(default_colours(20)))
     gaps = np.linalg.norm(looks[:, :, None] - looks[:, None], axis=-1)
     assert gaps[:, ~np.eye(20, dtype=bool)].min() > 12
+
+
+def test_one_of_the_first_nine_colours_is_blue():
+    hues = [360 * colorsys.rgb_to_hsv(*colour)[0] for colour in default_colours(9)]
+    assert sum(185 < hue < 255 for hue in hues) == 1

@@ -127,3 +127,14 @@ def test_twelve_bits_in_a_sixteen_bit_file_are_visible(user, images, picture_of)
     tifffile.imwrite(images / "camera.tif", picture_of(0)[..., 2].astype(np.uint16) * 16)
     user.key("F5", *"DDDD")
     assert user.colour_at(IN_SKY)[0] > 200 and user.colour_at(IN_GRASS)[0] < 80
+
+
+def test_the_background_is_transparent_and_outlines_are_thick(taught):
+    taught.key("1")
+    taught.command("classes.background")
+    assert near(taught.colour_at(IN_SKY), taught.frame.rgb[IN_SKY])
+    assert near(taught.colour_at(IN_GRASS), tinted(taught, IN_GRASS, 0.4))
+    taught.key("T")
+    lines, grass = taught.frame.lines, taught.session.status.classes[1].colour
+    crossing = [lines.pixelColor(40, y).getRgb() for y in range(lines.height() * 42 // 96, lines.height() * 53 // 96)]
+    assert crossing.count((*grass, 255)) >= 2 and (0, 0, 0, 153) in crossing

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QMenu
 
 SKY, GRASS, BOX = range(3)
 RIGHT = Qt.MouseButton.RightButton
@@ -12,7 +13,7 @@ def test_pointing_shows_exemplars_with_their_labels_and_weights(taught):
         taught.point(place)
         taught.wait(lambda expected=expected: panel.exemplars and panel.exemplars[0].class_id == expected)
         weights = [exemplar.weight for exemplar in panel.exemplars]
-        assert weights == sorted(weights, reverse=True) and 0 < sum(weights) <= 1.001
+        assert weights[1:] == sorted(weights[1:], reverse=True) and min(weights) >= 0.005 and sum(weights) <= 1.001
         assert panel.cards[0].isVisible() and panel.cards[0].exemplar.picture.width() > 1
 
 
@@ -49,3 +50,21 @@ def test_a_wrong_exemplar_is_mended_or_dropped_at_its_source(taught, remedy):
     assert (box, BOX) not in [(exemplar.box, exemplar.class_id) for exemplar in panel.exemplars]
     assert BOX not in taught.project.taught(source)[box.slices]
     assert (GRASS if remedy == "Mend" else BOX) in taught.project.painted(source)[box.slices]
+
+
+def test_a_wrong_place_leads_with_its_cause_whose_whole_stroke_is_mended_at_once(taught):
+    source, panel = taught.session.image_id, taught.panel("Exemplars")
+    taught.key("1")
+    taught.drag((64, 74), (80, 90))  # sky, on the red box
+    taught.key("D")
+    assert taught.frame.shown[72, 88] == SKY
+    taught.click((72, 88), button=RIGHT)
+    assert panel.exemplars[0].box.top > 48
+    assert panel.cause.text() == "The likeliest cause of “sky” here is this patch of 0.png."
+    taught.press(panel.fix)
+    menu = next(menu for menu in panel.findChildren(QMenu) if "whole stroke" in menu.title())
+    next(action for action in menu.actions() if action.text() == "box").trigger()
+    menu.parent().close()
+    taught.settle()
+    assert taught.project.painted(source)[:, :][[64, 80, 22], [74, 90, 60]].tolist() == [BOX, BOX, SKY]
+    assert taught.frame.shown[72, 88] == BOX

@@ -31,7 +31,9 @@ def test_states_confidence_filters_sorts_and_progress(taught):
     taught.key("D", "Return", "Ctrl+R")
     infos = [taught.session.infos[image] for image in taught.session.order]
     assert [info.state for info in infos] == ["painted", "accepted", "predicted", "predicted"]
-    taught.wait(lambda: panel.done.text() == "1 of 4 done")
+    taught.wait(lambda: panel.done.text() == "1 of 4 reviewed")
+    pick(taught, panel.filter, "Reviewed")
+    assert listed(taught) == ["1.png"]
     pick(taught, panel.filter, "To do")
     assert listed(taught) == ["0.png", "2.png", "3.png"] and panel.count.text() == "3 of 4"
     pick(taught, panel.sort, "Least confident")

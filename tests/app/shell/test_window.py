@@ -44,6 +44,7 @@ def test_a_folder_is_labelled_from_strokes_to_export(user, new_user, images):
     user.close()
     user = new_user()
     user.open(images)
+    user.key("D", "D")
     assert np.array_equal(user.frame.shown, before[0])
     assert (user.session.image_id, user.session.status.classes) == before[1:]
     user.key("Ctrl+E")
@@ -70,7 +71,7 @@ def test_enter_accepts_what_is_shown_teaches_it_and_goes_on(taught):
 
 
 def test_there_is_nothing_to_accept_before_a_prediction(user):
-    assert user.bench.classes.field.hasFocus() and not user.bench.commands["accept"].isEnabled()
+    assert user.canvas.hasFocus() and not user.bench.commands["accept"].isEnabled()
     user.add_classes("sky")
     user.key("Return")
     assert "no prediction" in user.remark and user.session.image_id == user.session.order[0]
@@ -245,3 +246,32 @@ def test_the_working_scale_is_shown_and_can_be_chosen(taught):
     QTest.mouseClick(menu, Qt.MouseButton.LeftButton, pos=menu.actionGeometry(half).center())
     taught.settle()
     assert button.text() == "Scale 0.5×" and taught.bench.labelling.scale == taught.project.settings.scale == 0.5
+
+
+def test_a_folder_opens_on_its_first_unfinished_image_or_the_one_left_half_painted(taught, new_user, images):
+    taught.key("Return", "Return", "D")
+    taught.close()
+    user = new_user()
+    user.open(images)
+    assert user.window.windowTitle().startswith("2.png")
+    user.key("D")
+    user.click((9, 9))
+    user.close()
+    user = new_user()
+    user.open(images)
+    assert user.window.windowTitle().startswith("3.png")
+
+
+def test_a_drawer_keeps_its_height_and_can_float_beside_another(user):
+    drawers = user.bench.drawers
+    results, scores = user.panel("Results"), user.bench.panels["Scores"]
+    drawers.resizeDocks([drawers.docks[results]], [333], Qt.Orientation.Vertical)
+    user.settle()
+    user.press_named("Scores")
+    assert not results.isVisible() and drawers.docks[scores].height() == 333
+    drawers.docks[scores].setFloating(True)
+    user.press(drawers.buttons[results])
+    assert results.isVisible() and scores.isVisible() and drawers.buttons[scores].isChecked()
+    drawers.docks[scores].setFloating(False)
+    user.settle()
+    assert scores.isVisible() and not results.isVisible() and not drawers.buttons[results].isChecked()
