@@ -56,7 +56,7 @@ def test_the_slider_chooses_the_level_that_is_drawn(taught, panel):
     assert all(pictures.count(picture) == 1 for picture in pictures)
     middle_of_a_leaf = (5.5, 7.5)
     marked = taught.colour_at(middle_of_a_leaf)
-    taught.panel("View")
+    taught.press_named("Regions")
     assert (taught.colour_at(middle_of_a_leaf) != marked).any()
 
 
