@@ -109,7 +109,13 @@ def export_project(
         withheld = names - {info.path for info in infos if info.reviewed} if reviewed_only else ()
         # COCO calls `progress` as it writes, which only the caller's thread may do. Probabilities are big.
         threads = {} if format in ("coco", "probabilities") else {"run": partial(ahead, operator.call, threads=2)}
-        chosen: dict[str, Any] = {"all_names": names, "withheld": withheld, "progress": progress, **threads}
+        chosen: dict[str, Any] = {
+            "all_names": names,
+            "withheld": withheld,
+            "current": names,
+            "progress": progress,
+            **threads,
+        }
         report = export(format, project.classes, items, out, options, **chosen)
     report.failed = list(dict.fromkeys(failed + report.failed))
     return report

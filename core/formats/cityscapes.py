@@ -20,7 +20,7 @@ from .plan import OutputFile, Plan, Unit, text_file
 from .raster_export import BLACK, write_looked_up
 from .raster_import import read_masks
 from .standards import cityscapes_classes
-from .tables import LabelMap, category_ids, distinct_colours, nearby, read_json
+from .tables import TABLE_FILES, LabelMap, category_ids, distinct_colours, nearby, read_json, read_table
 
 MASK_NAME = re.compile(r"(.*)_gt(?:Fine|Coarse)_(labelIds|labelTrainIds|instanceIds|color)\.png")
 _TABLE = "labels.json"
@@ -90,13 +90,19 @@ def _table(source: LabelSource, kind: str) -> LabelMap:
                 LabelClass(name, tuple(row["color"]), category=range(65535)[row["id"]])
                 for name, row in zip(names, rows, strict=True)
             ]
-    elif source.classes is not None and not {entry.name for entry in source.classes} <= {
-        c.name for c in cityscapes_classes()
-    }:
-        return LabelMap(list(source.classes))
+    elif own := _own_table(source):
+        standard = {entry.name for entry in cityscapes_classes()}
+        if own.ids or not {entry.name for entry in own.classes} <= standard:
+            return own
     if by_place or kind == "color":
         return LabelMap(classes, kind == "color", (BLACK,))
     return LabelMap(classes, ids=tuple(entry.category or 0 for entry in classes), void_ids=(void,))
+
+
+def _own_table(source: LabelSource) -> LabelMap | None:
+    """The user's classes, or the table that CVAT and Datumaro put at the top of the data set."""
+    path = nearby(source.folder, TABLE_FILES, levels=3)
+    return source.table or (path and read_table(path))
 
 
 def _read_instances(path: Path, table: LabelMap, check: SizeCheck, _shape: tuple[int, int]) -> Sliceable:

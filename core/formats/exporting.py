@@ -12,9 +12,11 @@ from ..arrays import Progress, no_progress
 from ..classes import LabelClass
 from ..errors import FileError, LikewiseError, blaming
 from ..images.manifest import Written
+from .found import counted
 from .output import Output, Staged, Writer, stage
 from .plan import Item, Options, OutputFile, Plan
 from .registry import writer
+from .tables import TABLE_FILES, read_text
 
 Outcome = tuple[int, Staged | str]  # a file's number, and its file or why there is none
 
@@ -62,6 +64,7 @@ def export(
     *,
     all_names: Iterable[str] = (),
     withheld: Collection[str] = (),
+    current: Collection[str] | None = None,
     attributes: dict[str, Any] | None = None,
     progress: Progress = no_progress,
     run: Runner = _in_turn,
@@ -69,8 +72,9 @@ def export(
     """Writes the items in one of `EXPORT_FORMATS`. An image that can't be read is reported, and the rest go on.
 
     `all_names` are the folder's images when the items are only some of them, so that files are named the same either
-    way. `withheld` are those whose labels must not be in `out`. `run` may carry out the tasks that it is given in any
-    order, in any process that sees `out`. `attributes` are those of the `Survey` that the labels came from.
+    way. `withheld` are those whose labels must not be in `out`. If `current` is given, an earlier export's files of
+    this folder's other images are removed. `run` may carry out the tasks that it is given in any order, in any process
+    that sees `out`. `attributes` are those of the `Survey` that the labels came from.
     """
     plan = Plan(classes, items, Path(out), options or Options(), all_names, progress, attributes)
     files = writer(format)(plan)
@@ -78,9 +82,18 @@ def export(
     recipe = repr((format, plan.options, [(c.name, c.colour, c.category, c.background) for c in classes]))
     stamps = [_stamp(recipe, file) for file in files]
     output = Output(out, (file.name for file in files), plan.inputs)
-    superseded = _superseded(output, format, files, set(withheld))
-    remove = output.supersede([record.name for record in superseded])
+    changed = {file.name for file in files if _changes_meaning(file, output.folder)}
+    stale = _stale(output, format, plan, files, set(withheld), current, classes_changed=bool(changed))
+    output.supersede([record.name for record in stale])
     unfinished: set[str] = set()
+    last: list[tuple[int, Staged]] = []  # new class tables wait, so that a run that is cut short still sees the change
+
+    def commit(number: int, staged: Staged) -> None:
+        file = files[number]
+        about = {"is_image": file.is_image, "format": format, "image": file.image, "origin": plan.origin}
+        output.commit(file.name, staged, stamps[number], **about)
+        report.written.append(file.name)
+
     with output:
         tasks, scratch = [], output.scratch.absolute()
         for number, file in enumerate(files):
@@ -91,32 +104,69 @@ def export(
         progress("Writing", len(report.kept), len(files))
         for done, (number, outcome) in enumerate(run(tasks), len(report.kept) + 1):
             file = files[number]
-            if isinstance(outcome, Staged):
-                output.commit(
-                    file.name, outcome, stamps[number], is_image=file.is_image, format=format, image=file.image
-                )
-                report.written.append(file.name)
-            else:
+            if not isinstance(outcome, Staged):
                 report.failed.append(outcome)
                 unfinished.add(file.image)
+                if changed:
+                    output.remove(file.name)
+            elif file.name in changed:
+                last.append((number, outcome))
+            else:
+                commit(number, outcome)
             progress("Writing", done, len(files))
-        for record in superseded:
-            if record.image not in unfinished:
-                remove(record.name)
+        removed = [record.name for record in stale if changed or record.image not in unfinished]
+        for name in removed:
+            output.remove(name)
+        for number, staged in last:
+            commit(number, staged)
+    if removed:
+        report.notes.append(f"Removed {counted(len(removed), 'outdated file')}, such as {removed[0]}.")
     report.failed = list(dict.fromkeys(report.failed))
     return report
 
 
-def _superseded(output: Output, format: str, files: Sequence[OutputFile], withheld: set[str]) -> list[Written]:
-    """An earlier export's files that this one puts elsewhere. If left, an image could be in both `train` and `val`."""
-    earlier = output.earlier(format)
-    if stray := next((record for record in earlier if record.image in withheld and not record.is_image), None):
-        raise LikewiseError(
-            f"{output.folder / stray.name} is from an earlier export, and would be mixed with the images chosen now. "
-            "Nothing was written: choose another folder."
-        )
+def _changes_meaning(file: OutputFile, folder: Path) -> bool:
+    """Whether the file is a class table that does more than add classes to the one that is there."""
+    if file.text is None or file.name not in (*TABLE_FILES, "labels.json") or file.name == "data.yaml":
+        return False
+    return (folder / file.name).is_file() and not file.text.startswith(read_text(folder / file.name))
+
+
+def _stale(
+    output: Output,
+    format: str,
+    plan: Plan,
+    files: Sequence[OutputFile],
+    withheld: set[str],
+    current: Collection[str] | None,
+    *,
+    classes_changed: bool,
+) -> list[Written]:
+    """An earlier export's files that must go: those that this one puts elsewhere, or that are no longer true.
+
+    If left, an image could be in both `train` and `val`, or have ids that now mean other classes. Files that this
+    folder of images can't make again are never removed: then the export is refused.
+    """
     made = {(file.image, file.is_image) for file in files}
-    return [record for record in earlier if (record.image, record.is_image) in made]
+    stale = []
+    for record in output.earlier():
+        ours = record.format == format and record.origin in ("", plan.origin)
+        outdated = classes_changed and not record.is_image
+        problem = ""
+        if record.format == format and record.image in withheld and not record.is_image:
+            problem = "would be mixed with the images chosen now"
+        elif (record.format == format and (record.image, record.is_image) in made) or (
+            ours and current is not None and (outdated or record.image not in current)
+        ):
+            stale.append(record)
+        elif outdated and record.format != "overlay":
+            problem = "its classes differ from those of this one"
+        if problem:
+            raise LikewiseError(
+                f"{output.folder / record.name} is from an earlier export, and {problem}. "
+                "Nothing was written: choose another folder."
+            )
+    return stale
 
 
 def _stamp(recipe: str, file: OutputFile) -> str:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from ..annotations import Instances
-from ..arrays import Progress, Sliceable
+from ..arrays import UNLABELLED, Progress, Sliceable
 from ..classes import LabelClass
 from ..errors import LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageSource
@@ -18,6 +18,7 @@ from ..images.find import find_files
 from ..images.header import check_size
 from ..images.manifest import read_manifest
 from .plan import MAX_OUTLINED_PIXELS
+from .regrid import on_grid_of
 from .tables import LabelMap
 
 _SMALL_MASK = 2**24  # pixels
@@ -63,7 +64,7 @@ class LabelSource:
     def _files(self) -> list[str]:
         if not self.path.is_dir():
             return [self.path.name]
-        files = find_files(self.path, (*IMAGE_SUFFIXES, ".npy", ".json", ".txt", ".yaml", ".yml"))
+        files = find_files(self.path, (*IMAGE_SUFFIXES, ".npy", ".json", ".txt", ".csv", ".yaml", ".yml"))
         return [name for name in files if not self.exported.get(name)]
 
     @cached_property
@@ -122,6 +123,8 @@ class Entry:
         """int16 H×W indices into the survey's classes, -1 where unlabelled. Lazy only if the image is huge."""
         height, width = self.image.shape[:2]
         labels = self.reader((height, width))
+        if self.source.name.lower().endswith(IMAGE_SUFFIXES):
+            labels = on_grid_of(self.image, labels, self.source, UNLABELLED)
         check_shape(self.source, labels.shape, (height, width))
         return labels
 

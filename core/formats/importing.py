@@ -11,13 +11,13 @@ from typing import Any, NoReturn
 
 from ..arrays import Progress, no_progress
 from ..classes import LabelClass
-from ..errors import LikewiseError
+from ..errors import FileError, LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageSource, find_images
 from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
 from ..images.header import reading
 from . import cityscapes, raster_import, yolo
 from .found import Dataset, Entry, LabelSource, counted
-from .names import in_mask_folder, pair, without_mask_ending
+from .names import in_mask_folder, is_marked, pair, without_mask_ending
 from .registry import FORMATS, IMPORT_FORMATS, reader
 from .tables import find_colour_table, given_table
 
@@ -135,19 +135,22 @@ def recognise(source: LabelSource) -> str:
         return "cityscapes"
     if any("/SegmentationClass/" in f"/{name}" for name in pictures):
         return "voc"
-    if yolo.looks_like_yolo(source):
+    if not any(name in source.exported for name in pictures) and yolo.looks_like_yolo(source):
         return "yolo"
+    foreign = ""
     for name in source.files(".json")[:20]:
         with reading(source.folder / name), (source.folder / name).open("rb") as file:
             start = file.read(2**20).replace(b"\0", b"")  # the zeros are UTF-16's
         if b'"shapes"' in start:
             return "labelme"
-        if any(key in start for key in (b'"annotations"', b'"categories"', b'"file_name"')):
+        if b'"result"' in start and b'"data"' in start:
+            foreign = " This looks like Label Studio's own JSON: export it there as COCO, YOLO or PNG masks."
+        elif any(key in start for key in (b'"annotations"', b'"categories"', b'"file_name"')):
             return "coco"
-    if source.files(".npy") and not any(in_mask_folder(name) for name in pictures):
+    if source.files(".npy") and not any(in_mask_folder(name) or "_masks" in name for name in pictures):
         return "npy"
-    if not pictures:
-        raise LikewiseError(f"{source.path}: no labels in it that are {', '.join(IMPORT_FORMATS)}")
+    if not pictures or (foreign and not any(in_mask_folder(name) or is_marked(name) for name in pictures)):
+        raise FileError(source.path, f"no labels in it that are {', '.join(IMPORT_FORMATS)}.{foreign}")
     if find_colour_table(source.folder):
         return "colour"
     return (

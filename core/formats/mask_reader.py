@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -11,19 +10,28 @@ import numpy as np
 
 from ..arrays import UNLABELLED, Progress, Sliceable, no_progress
 from ..classes import MAX_CLASSES, Colour, LabelClass, make_classes
-from ..errors import LikewiseError
-from .lazy import Lazy, in_bands
-from .mask_files import RawMask, SizeCheck, open_mask
+from ..errors import FileError, LikewiseError
+from .lazy import Lazy
+from .mask_files import MaskPlane, RawMask, SizeCheck
+from .mask_values import (
+    as_grey,
+    as_indices,
+    distinct,
+    holds_ids,
+    one_hot_ids,
+    opaque_tones,
+    palette_greys,
+    readable_bands,
+    white_pixels,
+    without_alpha,
+)
 from .snapping import packed, snap, solid, unpacked
-from .tables import LabelMap, numbered_classes
+from .tables import LabelMap, numbered_classes, with_background
 
 LAZY_PIXELS = 2**25  # a bigger mask is turned into labels a slice at a time
 
 _UNKNOWN = -2
 _HELD_BYTES = 2**28  # of masks decoded to see what they hold, kept so that they aren't decoded twice
-_BLACK_AND_WHITE = np.array([[0, 0, 0], [255, 255, 255]])
-
-Mask = tuple[Path, int]  # a file and a plane of it
 
 
 class MaskReader:
@@ -34,7 +42,7 @@ class MaskReader:
 
     def __init__(
         self,
-        masks: Sequence[Mask],
+        masks: Sequence[MaskPlane],
         table: LabelMap | None,
         check: SizeCheck,
         *,
@@ -42,13 +50,24 @@ class MaskReader:
         progress: Progress = no_progress,
     ) -> None:
         self._masks, self._check_size, self._unlabelled, self._progress = masks, check, unlabelled, progress
-        self._held: dict[Mask, RawMask] = {}
+        self._held: dict[MaskPlane, RawMask] = {}
         self._held_bytes = 0
         self._white_is_a_class = False
+        self._opaque_is_a_class = False
         if table is None:
             table = self._discover()
-        elif len(table.classes) == 2 or (len(table.classes) == 1 and unlabelled == 0):
-            self._white_is_a_class = unlabelled != 255 and not any(map(_holds_ids, self._scan()))
+        elif len(table.classes) == 1 and unlabelled is None and not (table.ids or table.classes[0].background):
+            ours = any(mask.ours for mask in self._scan())
+            table = table if ours else replace(table, classes=with_background(table.classes)[::-1])  # 0 is the rest
+        is_binary = len(table.classes) == 2 or (len(table.classes) == 1 and unlabelled == 0)
+        if is_binary and unlabelled != 255 and 255 not in table.void_ids:
+            self._white_is_a_class = not any(map(holds_ids, self._scan()))
+        if (tone := self._silhouette_tone()) is not None:
+            self._opaque_is_a_class = is_binary and (tone == 0 or not table.coloured)
+            if tone == 0 and not is_binary and not table.coloured:
+                raise FileError(
+                    masks[0].path, "its labels are all in its transparency, which can only part two classes"
+                )
         self.table = table
         count = len(table.classes)
         self._ids = np.full(2**16, _UNKNOWN, np.int16)
@@ -78,13 +97,17 @@ class MaskReader:
     def assumed(self) -> list[str]:
         """What the user should know of how the masks are read."""
         lines = [f"The classes are those of {self.table.origin}."] if self.table.origin else []
-        if self._white_is_a_class and not self.table.coloured:
+        if self._opaque_is_a_class:
+            lines.append(
+                f"The masks are one colour on transparency, so what is opaque is {self.table.classes[-1].name}."
+            )
+        elif self._white_is_a_class and not self.table.coloured:
             lines.append(f"The masks are black and white, so white is {self.table.classes[-1].name}, not unlabelled.")
         return lines
 
-    def read(self, path: Path, plane: int = 0) -> Sliceable:
+    def read(self, mask: MaskPlane) -> Sliceable:
         """int16 H×W: an array, or a lazy one if it is huge."""
-        stored = self._held.pop((path, plane), None) or open_mask(path, plane, self._check_size)
+        path, stored = mask.path, self._held.pop(mask, None) or mask.open(self._check_size)
         height, width = stored.values.shape[:2]
         if height * width <= LAZY_PIXELS:
             return self._labels(path, stored, np.asarray(stored.values[:, :]))
@@ -95,7 +118,7 @@ class MaskReader:
         for done, mask in enumerate(self._masks):
             self._progress("Looking at the masks", done, len(self._masks))
             try:
-                stored = self._held.get(mask) or open_mask(*mask, self._check_size)
+                stored = self._held.get(mask) or mask.open(self._check_size)
             except LikewiseError:
                 continue
             if type(stored.values) is np.ndarray and self._held_bytes + stored.values.nbytes <= _HELD_BYTES:
@@ -103,25 +126,63 @@ class MaskReader:
                 self._held[mask] = stored
             yield stored
 
+    def _silhouette_tone(self) -> int | None:
+        """The one value or colour of a set that has nothing else but transparency. None for any other set."""
+        found: set[int] = set()
+        transparent = False
+        for stored in self._scan():
+            if not stored.has_alpha:
+                return None
+            for block in readable_bands(stored):
+                found |= opaque_tones(stored, block)
+                transparent |= not block[..., -1].all()
+                if len(found) > 1 or (block.shape[2] == 4 and len(found) == 1 and _varies_unseen(block)):
+                    return None
+        return found.pop() if found and transparent else None
+
+    def _binary(self, is_object: np.ndarray) -> np.ndarray:
+        rest = UNLABELLED if self._unlabelled == 0 else 0
+        return is_object.astype(np.int16) * np.int16(len(self.table.classes) - 1 - rest) + np.int16(rest)
+
     def _labels(self, path: Path, stored: RawMask, block: np.ndarray) -> np.ndarray:
-        values, missing = _without_alpha(block, stored.nodata)
+        if self._opaque_is_a_class:
+            return self._binary(block[..., -1] > block[..., -1].max() / 2)
+        if block.ndim == 3 and block.shape[2] != 3:
+            count = len(self.table.classes)
+            ids = one_hot_ids(block, has_alpha=stored.has_alpha) if block.shape[2] == count else None
+            if ids is not None:
+                return ids
+            if not stored.has_alpha:
+                raise FileError(
+                    path,
+                    f"it has {block.shape[2]} channels. A mask has one value or one colour a pixel, or a channel for "
+                    f"each of the {count} classes with no overlap",
+                )
+        values, missing = without_alpha(stored, block)
         if values.ndim == 3:
             labels = self._from_colours(path, stored, values, missing)
         elif stored.palette is not None:
-            labels = self._from_palette(path, stored.palette, values)
+            labels = self._from_palette(path, stored, stored.palette, values)
         else:
             labels = self._from_grey(path, stored, values)
         return labels if missing is None else np.where(missing, np.int16(UNLABELLED), labels)
 
-    def _from_palette(self, path: Path, palette: np.ndarray, indices: np.ndarray) -> np.ndarray:
+    def _from_palette(self, path: Path, stored: RawMask, palette: np.ndarray, indices: np.ndarray) -> np.ndarray:
+        clear = list(stored.clear)
         if self.table.coloured:
-            labels = self._look_up(palette).take(indices.astype(np.uint8, copy=False), mode="clip")
+            entries = self._look_up(palette)
+            entries[clear] = np.maximum(entries[clear], UNLABELLED)
+            labels = entries.take(indices.astype(np.intp, copy=False), mode="clip")
             if labels.min() > _UNKNOWN:
                 return self._drop_unlabelled(labels, indices)
-        return self._from_ids(path, indices)
+        greys = palette_greys(stored, indices, binary=self._white_is_a_class)
+        if spare := [index for index in clear if self._ids[index] == _UNKNOWN]:
+            missing = np.isin(indices, spare)
+            return self._from_ids(path, np.where(missing, np.uint16(65535), indices if greys is None else greys))
+        return self._from_grey(path, stored, indices if greys is None else greys)
 
     def _from_colours(self, path: Path, stored: RawMask, rgb: np.ndarray, missing: np.ndarray | None) -> np.ndarray:
-        grey = _as_grey(rgb, lossy=stored.lossy)
+        grey = as_grey(rgb, lossy=stored.lossy)
         if rgb.dtype == np.uint8 and (grey is None or self.table.coloured):
             labels = self._look_up(rgb)
             unknown = labels == _UNKNOWN if missing is None else (labels == _UNKNOWN) & ~missing
@@ -131,14 +192,14 @@ class MaskReader:
                 if self.table.coloured and (snapped := snap(rgb, self._colours, lossy=stored.lossy)) is not None:
                     return self._colour_labels[snapped]
                 if grey is None:
-                    raise LikewiseError(f"{path}: {self._why_no_class(stored, rgb, unknown)}")
+                    raise FileError(path, self._why_no_class(stored, rgb, unknown))
         if grey is None:
-            raise LikewiseError(f"{path}: it has colours of more than 8 bits, so it is not a mask")
+            raise FileError(path, "it has colours of more than 8 bits, so it is not a mask")
         return self._from_grey(path, stored, grey)
 
     def _why_no_class(self, stored: RawMask, rgb: np.ndarray, unknown: np.ndarray) -> str:
         if not self.table.coloured:
-            return "it is in colour, so it needs a colour table (label_colors.txt or labelmap.txt) beside it"
+            return "it is in colour, so it needs a colour table, such as labelmap.txt, with no colour twice"
         if stored.lossy:
             return "lossy compression has blurred its colours past telling the classes apart; masks should be PNG"
         codes, counts = np.unique(packed(rgb[unknown]), return_counts=True)
@@ -147,13 +208,10 @@ class MaskReader:
         return f"{counts.max():,} pixels have the colour {colour}, which is not in the colour table{blended}"
 
     def _from_grey(self, path: Path, stored: RawMask, values: np.ndarray) -> np.ndarray:
-        if self._white_is_a_class and not stored.ours and values.dtype in (np.uint8, np.uint16):
-            white = _black_or_white(values, lossy=stored.lossy)
-            if white is not None:
-                black = UNLABELLED if self._unlabelled == 0 else 0
-                return white.astype(np.int16) * np.int16(len(self.table.classes) - 1 - black) + np.int16(black)
+        if self._white_is_a_class and (white := white_pixels(values, lossy=stored.lossy)) is not None:
+            return self._binary(white)
         if stored.lossy:
-            raise LikewiseError(f"{path}: lossy compression has blurred its class ids; masks should be PNG")
+            raise FileError(path, "lossy compression has blurred its class ids; masks should be PNG")
         return self._from_ids(path, values)
 
     def _from_ids(self, path: Path, values: np.ndarray) -> np.ndarray:
@@ -164,17 +222,16 @@ class MaskReader:
                 labels = shifted.astype(np.int16)
                 labels -= 1
                 return labels
-        values = _as_indices(path, values, self._unlabelled)
+        values = as_indices(path, values, self._unlabelled)
         labels = self._ids.take(values)
         if labels.min() == _UNKNOWN:
             value = values[labels == _UNKNOWN].max()
-            hint = (
-                " If 0 is unlabelled and 1 the first class, give 0 as the unlabelled value (--unlabelled 0)."
-                if value == count
-                else ""
-            )
-            hint = hint if self._unlabelled is None else ""
-            raise LikewiseError(f"{path}: it holds the value {value}, which is none of the {count} classes.{hint}")
+            hint = ""
+            if self._unlabelled is None and value == 0:
+                hint = " Add a class for it to the table, or give 0 as the unlabelled value (--unlabelled 0)."
+            elif self._unlabelled is None and value == count and not self.table.ids:
+                hint = " If 0 is unlabelled and 1 the first class, give 0 as the unlabelled value (--unlabelled 0)."
+            raise FileError(path, f"it holds the value {value}, which is none of the {count} classes.{hint}")
         return labels
 
     def _drop_unlabelled(self, labels: np.ndarray, values: np.ndarray) -> np.ndarray:
@@ -194,18 +251,25 @@ class MaskReader:
         ids: set[int] = set()
         codes: set[int] = set()
         two_tone = self._unlabelled != 255
+        if self._silhouette_tone() is not None:
+            return self._binary_table()
         for stored in self._scan():
-            for block in _readable_bands(stored):
-                values, missing = _without_alpha(np.asarray(block), stored.nodata)
-                grey = values if values.ndim == 2 else _as_grey(values, lossy=stored.lossy)
+            for block in readable_bands(stored):
+                if block.shape[2:] not in ((), (3,)) and not stored.has_alpha:  # a channel for each class
+                    ids.update(range(block.shape[2]))
+                    continue
+                values, missing = without_alpha(stored, block)
+                if (greys := palette_greys(stored, values, binary=True)) is not None:
+                    values = greys
+                grey = values if values.ndim == 2 else as_grey(values, lossy=stored.lossy)
                 flat = packed(values) if grey is None else grey
-                found = _distinct(flat if missing is None else flat[~missing])
-                blurred = stored.lossy or (len(found) > 8 and len(_distinct(flat[solid(flat)])) < len(found) / 4)
+                found = distinct(flat if missing is None else flat[~missing])
+                blurred = stored.lossy or (len(found) > 8 and len(distinct(flat[solid(flat)])) < len(found) / 4)
                 if grey is None:
                     codes.update(() if blurred else found.tolist())
                 elif not blurred:
                     ids.update(int(value) for value in found.tolist() if 0 <= value < 65535)
-                    two_tone &= stored.palette is None and not stored.ours
+                    two_tone &= not stored.ours
         if max(len(ids), len(codes)) > MAX_CLASSES:
             raise LikewiseError(f"The masks hold more values than the limit of {MAX_CLASSES} classes.")
         if codes:
@@ -213,77 +277,14 @@ class MaskReader:
             classes = [LabelClass(f"#{r:02x}{g:02x}{b:02x}", (r, g, b)) for r, g, b in colours]
             return LabelMap(classes, coloured=True)
         if two_tone and ids <= {0, 255}:
-            self._white_is_a_class = True
-            return LabelMap(make_classes(["object"] if self._unlabelled == 0 else ["background", "object"]))
+            return self._binary_table()
         kept = sorted(ids - {self._unlabelled, 255 if max(ids, default=0) <= 255 else None})
         return LabelMap(numbered_classes([f"class {value}" for value in kept], kept), ids=tuple(kept))
 
-
-def _readable_bands(stored: RawMask) -> Iterator[np.ndarray]:
-    with suppress(LikewiseError):  # damage is reported when the mask is read
-        yield from in_bands(stored.values)
+    def _binary_table(self) -> LabelMap:
+        return LabelMap(make_classes(["object"] if self._unlabelled == 0 else ["background", "object"]))
 
 
-def _distinct(values: np.ndarray) -> np.ndarray:
-    flat = values.ravel()
-    return np.unique(np.concatenate([flat[:1], flat[1:][flat[1:] != flat[:-1]]]))
-
-
-def _without_alpha(block: np.ndarray, nodata: float | None) -> tuple[np.ndarray, np.ndarray | None]:
-    """H×W values or H×W×3 colours, and where the file marks them as absent. Those are set to a harmless value."""
-    missing = None
-    if block.ndim == 3 and block.shape[2] in (2, 4):
-        missing = block[..., -1] == 0
-        block = block[..., 0] if block.shape[2] == 2 else block[..., :3]
-    elif nodata is not None and block.ndim == 2:
-        missing = block == nodata
-    if missing is None or not missing.any():
-        return block, None
-    block = block.copy()
-    block[missing] = block[np.unravel_index(missing.argmin(), missing.shape)] if not missing.all() else 0
-    return block, missing
-
-
-def _as_grey(rgb: np.ndarray, *, lossy: bool) -> np.ndarray | None:
-    red, green, blue = rgb[..., 0], rgb[..., 1], rgb[..., 2]
-    if lossy:
-        return green if np.ptp(rgb, axis=2).max() <= 8 else None
-    return green if np.array_equal(red, green) and np.array_equal(green, blue) else None
-
-
-def _holds_ids(stored: RawMask) -> bool:
-    """Whether a mask shows that, in its set, 255 means unlabelled and not the second of two classes."""
-    if stored.palette is not None or stored.ours:
-        return True
-    if stored.lossy:
-        return False
-    for block in _readable_bands(stored):
-        values = np.asarray(block if block.ndim == 2 else block[..., 0])
-        if (values == 1).any() and (values.dtype != np.uint8 or _black_or_white(values, lossy=False) is None):
-            return True
-    return False
-
-
-def _black_or_white(values: np.ndarray, *, lossy: bool) -> np.ndarray | None:
-    """H×W, true where a two-tone mask is white. None if it isn't one, even allowing for blurred edges."""
-    white = values >= 255
-    if np.count_nonzero(values) == np.count_nonzero((values == 255) | (values == 65535)):
-        return white
-    if values.dtype != np.uint8 or (not lossy and not ((values > 32) & (values < 224)).any()):
-        return None
-    snapped = snap(np.repeat(values[..., None], 3, axis=2), _BLACK_AND_WHITE, lossy=lossy)
-    return None if snapped is None or (lossy and 0 < values.max() < 128) else values >= 128
-
-
-def _as_indices(path: Path, values: np.ndarray, unlabelled: int | None) -> np.ndarray:
-    """Values of any type as 0 to 65535. Negative ones and NaN are unlabelled."""
-    if values.dtype in (np.uint8, np.uint16):
-        return values
-    if values.dtype.kind == "b":
-        return values.astype(np.uint8)
-    values = values.astype(np.float64 if values.dtype.kind == "f" else np.int64)
-    values[~(values >= 0) | (values == (-1 if unlabelled is None else unlabelled))] = 65535
-    if values.max() > 65535 or (values.dtype.kind == "f" and (values % 1).any()):
-        wrong = values[(values > 65535) | (values % 1 > 0)][0]
-        raise LikewiseError(f"{path}: it holds the value {wrong:g}, which is not a class id")
-    return values.astype(np.uint16)
+def _varies_unseen(rgba: np.ndarray) -> bool:
+    """Whether transparent pixels differ in colour, as when the "alpha" is only the last of four classes' channels."""
+    return len(distinct(packed(rgba[rgba[..., 3] == 0]))) > 1

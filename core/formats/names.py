@@ -10,9 +10,17 @@ from functools import lru_cache
 
 from ..images import IMAGE_SUFFIXES
 
+# With the defaults of Cellpose (_cp_masks), ilastik (_Simple Segmentation), QuPath (-labels) and napari (" [1]").
 _MASK_ENDING = re.compile(
-    r"[_\-. ](masks?|l|labels?|labell?ed|gt|seg|segmentation|annotations?|gt(fine|coarse)_[a-z]+)$"
+    r"([_\-. ]+(cp_masks|simple[_ ]segmentation(_ome)?( stage \d)?|object[_ ](predictions|identities)|masks?|l|labels?"
+    r"|labell?ed|gt|seg|segmentation|segmented|annotations?|instances|gt(fine|coarse)_[a-z]+)( \[\d+\])?| \[\d+\])"
+    r"(\.ome)?$"
 )
+_MASK_START = re.compile(r"^(mask of |(masks?|labels?|seg|gt)[_\-](?=.))")
+_IMAGE_AFFIX = re.compile(r"^(img|image|raw)[_\-]|[_\-](img|image|raw|leftimg8bit)$")
+_UNNAMED = re.compile(r"(labels?|masks?)( \[\d+\])?")  # napari's name for a layer of labels
+_BY_PRODUCT = re.compile(r"_(flows(_\d)?|dp|cellprob|cp_output\w*|outlines\w*|probabilities|uncertainty)$")
+ILASTIK = re.compile(r"_(simple[_ ]segmentation|object[_ ]predictions)", re.IGNORECASE)
 _PLANE_ENDING = re.compile(r"_plane(\d+)$")
 _MASK_FOLDER = re.compile(
     r"(.*?)[_\- ]?(masks?|labels?|(?<!un)labell?ed|annot|annotations?|ann_dir|ground[_\- ]?truth|segmentationclass\w*)"
@@ -21,12 +29,14 @@ _MASK_FOLDER = re.compile(
 _IMAGE_FOLDER = re.compile(r"(.*?)[_\- ]?(jpegimages|images?|imgs?|img_dir|leftimg8bit)|(.*[_\- ]|)(raw|sources?)")
 SPLIT_FOLDER = re.compile(r"(train|val|valid|validation|test|default)\d*")
 
+_LOOSE = "/"  # starts the keys of images whose names have lost an affix such as "_img"
+
 Folders = tuple[str, ...]
 
 
 def stem(name: str) -> str:
     """A relative path without its last suffix."""
-    head, dot, tail = name.rpartition(".")
+    head, dot, tail = re.sub(r"(?i)(?<=\.nii)\.gz$", "", name).rpartition(".")
     return head if dot and "/" not in tail else name
 
 
@@ -65,8 +75,23 @@ def _any_folder_is(role: re.Pattern[str], folders: str) -> bool:
 
 
 def without_mask_ending(name: str) -> str:
-    """The folded stem, less an ending such as `_mask` or `_L`."""
-    return _MASK_ENDING.sub("", fold(stem(name)))
+    """The folded stem, less an ending such as `_mask` or `_L`, or else a start such as `mask_`."""
+    folder, slash, leaf = fold(stem(name)).rpartition("/")
+    return folder + slash + _unmarked(leaf)
+
+
+def _unmarked(leaf: str) -> str:
+    return bare if (bare := _MASK_ENDING.sub("", leaf)) != leaf else _MASK_START.sub("", leaf)
+
+
+def is_marked(name: str) -> bool:
+    """Whether a file is named as masks are."""
+    return without_mask_ending(name) != fold(stem(name)) or bool(_UNNAMED.fullmatch(fold(stem(name)).split("/")[-1]))
+
+
+def is_by_product(name: str) -> bool:
+    """Whether Cellpose or ilastik names such files as lie beside its masks, but are none."""
+    return bool(_BY_PRODUCT.search(fold(stem(name))))
 
 
 @lru_cache(4096)
@@ -91,8 +116,10 @@ class ImageIndex:
     def __init__(self, names: Iterable[str]) -> None:
         self._names = set(names)
         self._by_stem: dict[str, list[str]] = defaultdict(list)
+        self._by_folder: dict[str, list[str]] = defaultdict(list)
         for name in self._names:
             self._by_stem[stem(name)].append(name)
+            self._by_folder[fold(name).rpartition("/")[0]].append(name)
         self._tails: dict[tuple[int, bool, Folders, str], set[str]] | None = None
 
     def find(self, reference: str) -> tuple[str, int | None, int] | None:
@@ -112,6 +139,11 @@ class ImageIndex:
                     return next(iter(found)), plane, 1 + 1000 * looseness + distance
                 if found:
                     return None
+        if _UNNAMED.fullmatch(leaf):  # then its folder is named after the image, or holds no other
+            match = self.find(folder) if folder else None
+            beside = self._by_folder.get(folder) or self._names
+            name = match[0] if match else next(iter(beside)) if len(beside) == 1 else None
+            return (name, None, 10**6) if name else None
         return None
 
     def _matches(self, folder: str, leaf: str) -> Iterator[set[str]]:
@@ -131,7 +163,8 @@ class ImageIndex:
         tails: dict[tuple[int, bool, Folders, str], set[str]] = defaultdict(set)
         for name in self._names:
             folder, _, leaf = fold(name).rpartition("/")
-            stems = () if stem(name) in self._names else (stem(leaf), stem(leaf).removesuffix("_leftimg8bit"))
+            plain = stem(leaf).removesuffix(".ome")
+            stems = () if stem(name) in self._names else (stem(leaf), plain, _LOOSE + _IMAGE_AFFIX.sub("", plain))
             for spelling in {leaf, *stems}:
                 for level, folders in enumerate(_plain_folders(folder)):
                     tails[level, True, folders, spelling].add(name)
@@ -154,8 +187,14 @@ def _spellings(leaf: str) -> Iterator[tuple[str, int | None]]:
     if leaf.endswith(IMAGE_SUFFIXES):
         leaf = stem(leaf)
         yield leaf, None
-    if (bare := _MASK_ENDING.sub("", leaf)) != leaf:
-        yield bare, None
+    bare = _unmarked(leaf.removesuffix(".ome"))
+    for spelling in dict.fromkeys(
+        (leaf.removesuffix(".ome"), bare, stem(bare) if bare.endswith(IMAGE_SUFFIXES) else bare)
+    ):
+        if spelling != leaf:
+            yield spelling, None
+    yield _LOOSE + leaf, None
+    yield _LOOSE + bare, None
     if plane := _PLANE_ENDING.search(bare):
         yield bare[: plane.start()], int(plane[1]) - 1
 

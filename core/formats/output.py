@@ -10,7 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path, PurePosixPath
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 from ..errors import LikewiseError
 from ..images.manifest import MANIFEST, Written, read_manifest
@@ -111,25 +111,25 @@ class Output:
         present = [name for name in self._names if os.path.lexists(self.folder / name)]
         self._claim(present)
 
-    def earlier(self, format: str) -> list[Written]:
-        """The files that an export in this format left here, and that are not among the names."""
+    def earlier(self) -> list[Written]:
+        """The files that exports left here, and that are not among the names."""
         root = self.folder.resolve()
         latest = (records[-1] for name, records in self._history.items() if name not in self._names)
-        paths = ((record, self.folder / record.name) for record in latest if record.format == format)
+        paths = ((record, self.folder / record.name) for record in latest if record.format)
         return [record for record, path in paths if path.is_file() and path.resolve().is_relative_to(root)]
 
-    def supersede(self, names: Sequence[str]) -> Callable[[str], None]:
-        """Refuses unless these files are Likewise's and unchanged. Returns the function that removes one of them."""
+    def supersede(self, names: Sequence[str]) -> None:
+        """Refuses unless these files are Likewise's and unchanged, so that they may be removed."""
         self._claim(names)
 
-        def remove(name: str) -> None:
-            with _writing(self.folder / name):
-                (self.folder / name).unlink(missing_ok=True)
-            for parent in PurePosixPath(name).parents[:-1]:
-                with suppress(OSError):  # only an empty folder goes
-                    (self.folder / parent).rmdir()
-
-        return remove
+    def remove(self, name: str) -> None:
+        """Removes one of the names, or a file that was superseded, with the folders that this leaves empty."""
+        with _writing(self.folder / name):
+            (self.folder / name).unlink(missing_ok=True)
+        for parent in PurePosixPath(name).parents[:-1]:
+            with suppress(OSError):
+                (self.folder / parent).rmdir()
+                self._folders.discard(parent.as_posix())
 
     def _claim(self, present: Sequence[str]) -> None:
         read = {_identity(path) for path in self._inputs} if present else set()
@@ -170,17 +170,18 @@ class Output:
         with _writing(self.folder / name):
             self.commit(name, stage(self.scratch, write), stamp)
 
-    def commit(
-        self, name: str, staged: Staged, stamp: str = "", *, is_image: bool = False, format: str = "", image: str = ""
-    ) -> None:
-        """The record comes before the file, so whenever the process dies, what lies there is known to be ours."""
+    def commit(self, name: str, staged: Staged, stamp: str = "", **about: Any) -> None:
+        """The record comes before the file, so whenever the process dies, what lies there is known to be ours.
+
+        `about` has further fields of `Written`.
+        """
         assert name in self._names, f"{name} was not checked"
         path = self.folder / name
         with _writing(path):
             if (parent := name.rpartition("/")[0]) not in self._folders:
                 path.parent.mkdir(parents=True, exist_ok=True)
                 self._folders.add(parent)
-            record = Written(name, staged.size, staged.modified, staged.digest, stamp, is_image, format, image)
+            record = Written(name, staged.size, staged.modified, staged.digest, stamp, False, "", "")._replace(**about)
             self._manifest.write(record.line())
             staged.path.replace(path)
 

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import hashlib
+import os
 import shutil
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cached_property, partial
 from pathlib import Path
@@ -61,6 +63,7 @@ class OutputFile(NamedTuple):
     write: Writer
     items: Sequence[Item] = ()  # those that it is made from
     is_image: bool = False
+    text: str | None = None  # its content, if that is known beforehand
 
     @property
     def image(self) -> str:
@@ -104,6 +107,16 @@ class Plan:
     @cached_property
     def inputs(self) -> list[Path]:
         return [items[0].image.path for items in self._files.values()]
+
+    @cached_property
+    def origin(self) -> str:
+        """Tells this folder of images from others that are exported to the same place, and gives away no path."""
+        for name, items in self._files.items():
+            folder = items[0].image.path.absolute().parents[: name.count("/") + 1][-1].resolve()
+            with suppress(ValueError):  # they are on different drives
+                folder = Path(os.path.relpath(folder, self.out.resolve()))
+            return hashlib.sha256(os.fsencode(folder.as_posix())).hexdigest()[:8]
+        return ""
 
     def units(self, *, stacks: bool) -> list[Unit]:
         """With `stacks`, a unit has every plane of its file, unlabelled if no item gave it. Else it has one plane."""
@@ -149,7 +162,7 @@ def split_of(name: str, validation: float) -> str:
 
 
 def text_file(name: str, text: str) -> OutputFile:
-    return OutputFile(name, partial(write_text, text=text))
+    return OutputFile(name, partial(write_text, text=text), text=text)
 
 
 def write_text(path: Path, text: str) -> None:

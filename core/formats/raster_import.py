@@ -5,21 +5,21 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import numpy as np
 
 from ..arrays import Sliceable
-from ..errors import LikewiseError
-from ..images import IMAGE_SUFFIXES
+from ..errors import FileError, LikewiseError
+from ..images import IMAGE_SUFFIXES, ImageSource
 from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
 from . import names
 from .found import Dataset, ImageLabels, LabelSource, counted
-from .mask_files import count_planes, open_mask
+from .mask_files import MaskPlane, mask_planes, open_mask
 from .mask_reader import MaskReader
+from .mask_values import is_photo
 from .snapping import packed
 from .standards import camvid_table, voc_table
-from .tables import VOC_VOID, LabelMap, find_colour_table, find_names, is_void, mark_background
+from .tables import TABLE_FILES, VOC_VOID, LabelMap, find_colour_table, find_names, is_void, mark_background, read_table
 
 _STACKS = (*TIFF_SUFFIXES, ".npy")
 
@@ -36,7 +36,7 @@ def choose_masks(files: Sequence[str], images: Sequence[str] = ()) -> list[str]:
             return in_folders
     files = [name for name in files if names.in_mask_folder(name) or not names.in_image_folder(name)] or files
     bare = {name: names.without_mask_ending(name) for name in files}
-    marked = {name for name in files if bare[name] != names.fold(names.stem(name))}
+    marked = set(filter(names.is_marked, files))
     if images and marked:
         return [name for name in files if name in marked]
     lossless = {bare[name] for name in files if not name.lower().endswith(JPEG_SUFFIXES)}
@@ -49,13 +49,28 @@ def choose_masks(files: Sequence[str], images: Sequence[str] = ()) -> list[str]:
 
 def mask_table(source: LabelSource) -> LabelMap | None:
     """The user's classes, else the source's own, else the project's. A colour table lends its colours by name."""
-    if source.table:
-        return source.table if source.table.coloured else lend_colours(find_colour_table(source.folder), source.table)
-    if colours := find_colour_table(source.folder):
-        return colours
-    if listed := find_names(source.folder):
-        return replace(listed, classes=mark_background(listed.classes))
+    if given := source.table:
+        exported = find_names(source.folder) if "classes.txt" in source.exported else None
+        places = {entry.name: place for place, entry in enumerate(exported.classes if exported else ())}
+        if places.keys() == {entry.name for entry in given.classes}:  # an export's values are places in its own list
+            given = replace(given, ids=tuple(places[entry.name] for entry in given.classes), void_ids=())
+        return given if given.coloured else lend_colours(find_colour_table(source.folder), given)
+    if own := find_colour_table(source.folder) or find_names(source.folder) or _table_below(source):
+        return replace(own, classes=mark_background(own.classes))
     return LabelMap(list(source.known), origin="the project, in its order") if source.known else None
+
+
+def _table_below(source: LabelSource) -> LabelMap | None:
+    """The table that each split has a copy of, as in Roboflow's data sets."""
+    files = source.files(".txt", ".csv", ".json")
+    for kind in TABLE_FILES:
+        if paths := [source.folder / name for name in files if name.rpartition("/")[2] == kind]:
+            first, *others = map(read_table, paths)
+            for other in others:
+                if replace(other, origin="") != replace(first, origin=""):
+                    raise FileError(other.origin, f"it differs from {first.origin}. Import each folder by itself.")
+            return first
+    return None
 
 
 def lend_colours(colours: LabelMap | None, given: LabelMap) -> LabelMap:
@@ -72,46 +87,77 @@ def lend_colours(colours: LabelMap | None, given: LabelMap) -> LabelMap:
         )
         for entry in given.classes
     ]
-    return LabelMap(classes, True, tuple(void))
+    return replace(given, classes=classes, coloured=True, void=tuple(void))
+
+
+def planes_of(source: LabelSource, files: Sequence[str], references: Sequence[str]) -> list[list[MaskPlane]]:
+    """The planes of each mask file."""
+    if not any(name.lower().endswith(_STACKS) for name in files):
+        return [[MaskPlane(source.folder / name)] for name in files]
+    matches = names.pair(references, source.images.difference(source.image_names(files).values()))
+    return [
+        mask_planes(source.folder / name, match and ImageSource(source.image_folder / match[0]))
+        for name, match in zip(files, matches, strict=True)
+    ]
 
 
 def read_masks(source: LabelSource, files: Sequence[str], table: LabelMap | None, references: Sequence[str]) -> Dataset:
-    paths = [source.folder / name for name in files]
-    planes = [_planes(path) if name.lower().endswith(_STACKS) else 1 for name, path in zip(files, paths, strict=True)]
-    masks = [(path, plane) for path, count in zip(paths, planes, strict=True) for plane in range(count)]
-    reader = MaskReader(masks, table, source.check_size, unlabelled=source.unlabelled, progress=source.progress)
+    planes, unlabelled, notes = planes_of(source, files, references), source.unlabelled, []
+    if unlabelled is None and files and all(map(names.ILASTIK.search, files)):
+        unlabelled = 0
+        notes.append("The masks are named as ilastik's are, so 1 is the first class.")
+        if table and table.ids == tuple(range(len(table.classes))):
+            table = replace(table, ids=None)
+    elif table and not table.ids and unlabelled is None and source.exported:
+        table = replace(table, ids=tuple(range(len(table.classes))))
+    masks = [plane for each in planes for plane in each]
+    reader = MaskReader(masks, table, source.check_size, unlabelled=unlabelled, progress=source.progress)
     labels = [
-        ImageLabels(reference, path, [partial(_read, reader, path, plane) for plane in range(count)])
-        for reference, path, count in zip(references, paths, planes, strict=True)
+        ImageLabels(reference, each[0].path, [partial(_read, reader, plane) for plane in each])
+        for reference, each in zip(references, planes, strict=True)
     ]
-    notes = (
+    notes += (
         reader.assumed if table else ["No class names came with the masks, so each value or colour in them is a class."]
     )
     return Dataset(reader.classes, labels, notes, list(files))
 
 
-def _planes(path: Path) -> int:
+def _read(reader: MaskReader, mask: MaskPlane, _shape: tuple[int, int]) -> Sliceable:
+    return reader.read(mask)
+
+
+def mask_files(source: LabelSource, suffixes: tuple[str, ...]) -> tuple[list[str], list[str]]:
+    """The source's masks, and notes on the pictures that were passed over."""
+    pictures = source.files(*suffixes)
+    listed = source.image_names(pictures)
+    chosen = set(choose_masks([name for name in pictures if not names.is_by_product(name)], list(listed)))
+    if source.path.is_dir():  # among the images, a name such as eye_L.png or labelled/a.png is no proof
+        doubtful = sorted(name for name in chosen if name in listed and "mask" not in name.lower())
+        others = source.images.difference(listed[name] for name in chosen if name in listed)
+        for name, match in zip(doubtful, names.pair(map(names.stem, doubtful), others), strict=True):
+            in_folder = names.in_mask_folder(name)
+            if not (match or in_folder) or (not (match and in_folder) and _is_photo(source, name)):
+                chosen.remove(name)
+    files = [name for name in pictures if name in chosen or name in source.exported or source.path.is_file()]
+    passed = sorted(set(pictures).difference(files, listed))
+    note = f"{counted(len(passed), 'picture')}, such as {passed[0]}: taken for images, not masks." if passed else None
+    return files, [note] if note else []
+
+
+def _is_photo(source: LabelSource, name: str) -> bool:
     try:
-        return count_planes(path)
+        return is_photo(open_mask(source.folder / name, 0, source.check_size))
     except LikewiseError:  # reading it will say why
-        return 1
-
-
-def _read(reader: MaskReader, path: Path, plane: int, _shape: tuple[int, int]) -> Sliceable:
-    return reader.read(path, plane)
+        return False
 
 
 def find_masks(source: LabelSource, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Dataset:
-    pictures = source.files(*suffixes)
-    listed = source.image_names(pictures)
-    chosen = {*choose_masks(pictures, list(listed)), *source.exported}
-    files = [name for name in pictures if name in chosen]
+    files, notes = mask_files(source, suffixes)
     table = mask_table(source)
     if not (table and table.coloured) and (standard := _camvid_if_it_fits(source, files)):
         table = standard if source.table is None else lend_colours(standard, source.table)
     found = read_masks(source, files, table, [names.stem(name) for name in files])
-    if passed := [name for name in pictures if name not in chosen and name not in listed]:
-        found.notes.append(f"{counted(len(passed), 'picture')}, such as {passed[0]}: taken for images, not masks.")
+    found.notes += notes
     return found
 
 

@@ -7,6 +7,7 @@ import math
 import struct
 import zlib
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from pathlib import Path
 from typing import Any
 
@@ -14,13 +15,13 @@ import numpy as np
 
 from ..arrays import BAND_PIXELS, Box, Sliceable
 from ..images.header import Header
+from ..images.units import converted
 from .lazy import in_bands
 
 SOFTWARE = "Likewise"  # marks our masks, whose values are ids whatever they look like
 
 _TILE = 512
 _STRIP_ROWS = 64
-_CENTIMETRES = {"m": 100, "cm": 1, "mm": 0.1, "µm": 1e-4, "nm": 1e-7, "inch": 2.54}
 
 
 def write_png(path: Path, pixels: Sliceable, palette: np.ndarray | None = None) -> None:
@@ -65,14 +66,16 @@ def write_tiff(
     """A page for each plane, with the georeferencing, pixel size and stack axes of its source. `bands` are names."""
     import tifffile
 
-    first = planes[0]
-    alike = all(plane.shape == first.shape for plane in planes)
-    big = sum(math.prod(plane.shape) for plane in planes) * first.dtype.itemsize > 2**31
+    big = sum(math.prod(plane.shape) for plane in planes) * planes[0].dtype.itemsize > 2**31
+    scenes = groupby(zip(planes, sources, strict=True), lambda pair: (pair[1].first_plane, pair[0].shape))
+    runs = [([plane for plane, _ in pairs], pairs[0][1]) for pairs in (list(group) for _, group in scenes)]
+    description = _description(runs, rgb=rgb)
     with tifffile.TiffWriter(path, bigtiff=big) as writer:
-        for run, source in [(planes, sources[0])] if alike else zip(([p] for p in planes), sources, strict=True):
+        for run, source in runs:
             shape = run[0].shape
             tiled = math.prod(shape) > BAND_PIXELS
-            options = _scale_options(source, len(run), plain=alike and len(shape) == 2 and not tiled)
+            options = _resolution(source, imagej=description.startswith(b"ImageJ"))
+            options["extratags"] = [(*tag, False) for tag in source.georeference or ()]
             if nodata is not None and source.georeference:
                 options["extratags"].append((42113, "s", 0, str(nodata), False))
             if bands:
@@ -90,6 +93,7 @@ def write_tiff(
                 maxworkers=1,
                 software=SOFTWARE,
                 metadata=None,
+                description=(description or None) if run is runs[0][0] else None,
                 **options,
             )
 
@@ -109,25 +113,56 @@ def _tiles(planes: Sequence[Sliceable]) -> Iterator[np.ndarray]:
             yield np.asarray(plane[box.slices])
 
 
-def _scale_options(source: Header, count: int, *, plain: bool) -> dict[str, Any]:
-    """`plain` says that ImageJ can read the file, and so that its description is worth writing."""
-    options: dict[str, Any] = {"extratags": [(*tag, False) for tag in source.georeference or ()]}
-    size = None if source.georeference else source.pixel_size
-    if size and size.unit in _CENTIMETRES and not plain:
-        unit = _CENTIMETRES[size.unit]
-        options |= {"resolution": (1 / (size.width * unit), 1 / (size.height * unit)), "resolutionunit": "centimeter"}
-    elif plain and not source.georeference and (size or count > 1):
-        lines = ["ImageJ=1.11a", f"images={count}"]
-        axes = dict(source.stack)
-        if "".join(axes) in ("T", "TZ") and math.prod(axes.values()) == count:
-            lines += [f"slices={axes.get('Z', 1)}", f"frames={axes['T']}", "hyperstack=true"]
-        elif count > 1:
-            lines.append(f"slices={count}")
-        if size:
-            lines.append(f"unit={'micron' if size.unit == 'µm' else size.unit}")
-            options |= {"resolution": (1 / size.width, 1 / size.height), "resolutionunit": "none"}
-        options["description"] = "".join(f"{line}\n" for line in lines).encode()
-    return options
+def stack_axes(source: Header, count: int) -> dict[str, int]:
+    """The sizes of a stack's T and Z axes, outermost first. Planes along any other axes count as Z."""
+    axes = dict(source.stack)
+    return axes if axes.keys() <= {"T", "Z"} and math.prod(axes.values()) == count else {"Z": count}
+
+
+def _resolution(source: Header, *, imagej: bool) -> dict[str, Any]:
+    size = source.pixel_size
+    if size and imagej:  # whose description has the unit
+        return {"resolution": (1 / size.width, 1 / size.height), "resolutionunit": "none"}
+    width, height = (converted(side, size.unit, "cm") for side in size[:2]) if size else (None, None)
+    return {"resolution": (1 / width, 1 / height), "resolutionunit": "centimeter"} if width and height else {}
+
+
+def _description(runs: Sequence[tuple[Sequence[Sliceable], Header]], *, rgb: bool) -> bytes:
+    """The axes and spacing in ImageJ's terms where ImageJ can read the file, and else as OME-XML."""
+    planes, source = runs[0]
+    shape, axes, size = planes[0].shape, stack_axes(source, len(planes)), source.pixel_size
+    is_plain = math.prod(shape) <= BAND_PIXELS and (len(shape) == 2 or (rgb and planes[0].dtype == np.uint8))
+    if len(runs) == len(planes) == 1 and not (size and is_plain):
+        return b""
+    if len(runs) > 1 or not is_plain or "".join(axes) == "ZT":
+        return _ome_xml(runs)
+    fields = {"ImageJ": "1.11a", "images": len(planes), "slices": axes.get("Z"), "frames": axes.get("T")}
+    fields |= {
+        "hyperstack": "T" in axes and "true",
+        "spacing": source.plane_spacing,
+        "finterval": source.frame_interval,
+    }
+    fields["unit"] = size and {"µm": "micron", "Å": "angstrom"}.get(size.unit, size.unit)
+    return "".join(f"{key}={value}\n" for key, value in fields.items() if value).encode()
+
+
+def _ome_xml(runs: Sequence[tuple[Sequence[Sliceable], Header]]) -> bytes:
+    import tifffile
+
+    document = tifffile.OmeXml(Creator=SOFTWARE, UUID="00000000-0000-0000-0000-000000000000")  # the same each time
+    for planes, source in runs:
+        shape, axes, size = planes[0].shape, stack_axes(source, len(planes)), source.pixel_size
+        lengths = zip("XYZ", (size.width, size.height, source.plane_spacing), strict=True) if size else ()
+        fields = {f"PhysicalSize{axis}": converted(length, size and size.unit, "µm") for axis, length in lengths}
+        fields["TimeIncrement"] = source.frame_interval
+        document.addimage(
+            planes[0].dtype,
+            (*axes.values(), *shape),
+            (len(planes), 1, 1, *shape[:2], math.prod(shape[2:])),
+            axes="".join(axes) + "YXS"[: len(shape)],
+            **{key: value for key, value in fields.items() if value},
+        )
+    return document.tostring(declaration=True).encode()
 
 
 def write_npy(path: Path, planes: Sequence[Sliceable]) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from ..classes import Colour, LabelClass, make_classes
-from .tables import VOC_VOID, LabelMap, mark_background
+from .tables import VOC_VOID, LabelMap, mark_background, voc_colour
 
 _VOC = (
     "background aeroplane bicycle bird boat bottle bus car cat chair cow diningtable dog horse motorbike person "
@@ -34,13 +34,8 @@ def _named(entry: str) -> tuple[str, Colour]:
 
 
 def voc_table() -> LabelMap:
-    """PASCAL VOC (Everingham et al., 2010). Its colour map deals an id's bits out to red, green and blue."""
-
-    def colour(index: int) -> Colour:
-        red, green, blue = (sum((index >> 3 * bit + c & 1) << 7 - bit for bit in range(3)) for c in range(3))
-        return red, green, blue
-
-    classes = [LabelClass(entry.name, colour(index)) for index, entry in enumerate(make_classes(_VOC.split()))]
+    """PASCAL VOC (Everingham et al., 2010)."""
+    classes = [LabelClass(entry.name, voc_colour(index)) for index, entry in enumerate(make_classes(_VOC.split()))]
     return LabelMap(mark_background(classes), True, (VOC_VOID,), origin="PASCAL VOC")
 
 

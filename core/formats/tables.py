@@ -2,41 +2,47 @@
 
 from __future__ import annotations
 
-import csv
 import json
-import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from ..classes import MAX_CLASSES, Colour, LabelClass, check_names, default_colours, make_classes, read_classes
-from ..errors import LikewiseError
+from ..classes import (
+    MAX_CLASSES,
+    Colour,
+    LabelClass,
+    check_names,
+    clean_name,
+    default_colours,
+    make_classes,
+    read_classes,
+)
+from ..errors import FileError, LikewiseError
 from ..images.header import reading
+from ..images.manifest import read_manifest
+from .table_rows import TableRow, json_rows, text_rows
 
 IGNORE = "__ignore__"  # labelme's name for unlabelled
 VOC_VOID: Colour = (224, 224, 192)
 
 MAX_JSON_BYTES, MAX_TEXT_BYTES = 2**30, 2**27
 
-_VOID_NAMES = ("void", "ignored", "ignore", "unlabelled", "unlabeled", IGNORE)
+_VOID_NAMES = ("void", "ignored", "ignore", "unlabelled", "unlabeled", "nodata", "no data", IGNORE)
 _BACKGROUND_NAMES = ("background", "_background_", "__background__")
-_NAME_FILES = ("classes.txt", "class_names.txt", "labels.txt", "obj.names")
-_COLOUR_FILES = ("labelmap.txt", "label_colors.txt", "label_colours.txt", "class_dict.csv", "mask_color_map.json")
-_HEADINGS = {"r": "r", "red": "r", "g": "g", "green": "g", "b": "b", "blue": "b"} | dict.fromkeys(
-    ("name", "class", "class_name", "class_names", "label"), "name"
+_NAME_FILES = ("classes.txt", "class_names.txt", "labels.txt", "obj.names", "_classes.csv", "classes.csv", "data.yaml")
+_COLOUR_FILES = (
+    *("labelmap.txt", "label_colors.txt", "label_colours.txt", "class_dict.csv"),
+    *("mask_color_map.json", "dataset_meta.json"),
 )
-_RGB = r"(?P<r>\d+)[\s,;]+(?P<g>\d+)[\s,;]+(?P<b>\d+)"
-_TABLE_LINES = (
-    re.compile(rf"(?P<name>.+):\s*(?:{_RGB})?\s*:[^:]*:[^:]*"),  # CVAT
-    re.compile(rf"(?P<name>.+):\s*{_RGB}:?"),
-    re.compile(rf"{_RGB}[\s,;]+(?P<name>.+)"),  # CamVid
-    re.compile(rf"(?P<name>.+?)[\s,;]+{_RGB}"),
-)
+TABLE_FILES = (*_COLOUR_FILES, *_NAME_FILES)
 
 
 @dataclass(frozen=True)
 class LabelMap:
+    """Classes, and the values or colours that stand for them in masks."""
+
     classes: list[LabelClass]
     coloured: bool = False  # the colours are those of the masks
     void: tuple[Colour, ...] = ()  # colours that mean unlabelled
@@ -77,22 +83,8 @@ def nearby(folder: Path, names: Sequence[str], *, levels: int = 2) -> Path | Non
 
 
 def given_table(classes: Sequence[LabelClass] | Path) -> LabelMap:
-    """The user's classes. A file may be a list of names, a data.yaml or any kind of colour table."""
-    if not isinstance(classes, Path):
-        return LabelMap(list(classes))
-    if classes.suffix.lower() in (".yaml", ".yml"):
-        return LabelMap(make_classes(read_yaml_names(classes)))
-    with reading(classes):
-        coloured = classes.suffix.lower() == ".json" or classes.name in _COLOUR_FILES or _has_colours(classes)
-    return replace(read_colour_table(classes) if coloured else _read_names(classes), origin="")
-
-
-def _has_colours(path: Path) -> bool:
-    """Whether a file has a colour on each line, and so is not a list of names."""
-    try:
-        return any(colour for _, colour in _text_rows(path))
-    except LikewiseError:
-        return False
+    """The user's classes, or those of the user's file."""
+    return replace(read_table(classes), origin="") if isinstance(classes, Path) else LabelMap(list(classes))
 
 
 def read_yaml_names(path: Path) -> list[str]:
@@ -108,93 +100,76 @@ def read_yaml_names(path: Path) -> list[str]:
         return check_names(names)
 
 
-def _read_names(path: Path) -> LabelMap:
-    return LabelMap(make_classes(name for name in read_classes(path) if name != IGNORE), origin=str(path))
-
-
 def find_names(folder: Path) -> LabelMap | None:
     path = nearby(folder, _NAME_FILES)
-    return path and _read_names(path)
+    return path and read_table(path)
 
 
 def find_colour_table(folder: Path) -> LabelMap | None:
     path = nearby(folder, _COLOUR_FILES, levels=1 if nearby(folder, _NAME_FILES, levels=1) else 2)
-    return path and read_colour_table(path)
+    return path and read_table(path)
 
 
-def read_colour_table(path: Path) -> LabelMap:
-    """CVAT's labelmap.txt, CamVid's label_colors.txt or class_dict.csv, or X-AnyLabeling's mask_color_map.json."""
+def read_table(path: Path) -> LabelMap:
+    """A list of names, a data.yaml, or any table of names with colours or mask values."""
+    suffix = path.suffix.lower()
     with reading(path):
-        rows = _json_rows(path) if path.suffix.lower() == ".json" else _text_rows(path)
-    listed = read_classes(names) if (names := nearby(path.parent, ["classes.txt"], levels=1)) else []
-    voids = [is_void(name) and name not in listed for name, _ in rows]
-    kept = [(place, *row) for place, row in enumerate(rows) if not voids[place]]
-    with reading(path):
-        names = check_names(name for _, name, _ in kept)
-    given = [colour for _, colour in rows if colour]
+        if suffix in (".xlsx", ".xls", ".ods"):
+            raise FileError(path, "a workbook can't be read. Save its table of classes as CSV UTF-8.")
+        if suffix in (".yaml", ".yml"):
+            rows = [TableRow(name) for name in read_yaml_names(path)]
+        elif suffix == ".json":
+            rows = json_rows(read_json(path))
+        elif path.name == "classes.txt" and any(file.name == path.name for file in read_manifest(path.parent)):
+            rows = [TableRow(name) for name in read_classes(path)]  # an export's, whatever its names look like
+        else:
+            rows = text_rows(read_text(path), is_spreadsheet=suffix in (".csv", ".tsv"))
+        return _label_map(path, rows)
+
+
+def _label_map(path: Path, rows: list[TableRow]) -> LabelMap:
+    numbered = any(row.value is not None for row in rows)
+    if not numbered and not any(row.colour for row in rows):
+        if path.name not in _COLOUR_FILES:
+            rows = [row for row in rows if row.name != IGNORE]
+            if not rows:
+                raise FileError(path, "no classes in it. Give one name a line.")
+            return LabelMap(make_classes(row.name for row in rows), origin=str(path))
+        rows = [row._replace(colour=voc_colour(place)) for place, row in enumerate(rows)]  # as Datumaro draws them
+    values = [place if row.value is None else row.value for place, row in enumerate(rows)]
+    if twice := [value for value, count in Counter(values).items() if count > 1]:
+        raise FileError(path, f"two classes have the value {twice[0]}, so masks can't tell them apart")
+    if max(values, default=0) > 65535:
+        raise FileError(path, f"{max(values)} is too big for a value in a mask")
+    beside = nearby(path.parent, ["classes.txt"], levels=1)
+    listed = read_text(beside).splitlines() if beside and beside != path else []
+    kept, void = {}, {}
+    for value, row in sorted(zip(values, rows, strict=True), key=lambda pair: pair[0]):
+        is_class = value >= 0 and (not is_void(row.name) or clean_name(row.name) in listed)
+        (kept if is_class else void)[value] = row
     if not kept:
-        raise LikewiseError(f"{path}: no classes in it")
-    if len(set(given)) < len(given):
-        twice = next(colour for colour in given if given.count(colour) > 1)
-        raise LikewiseError(f"{path}: two classes have the colour {twice}, so masks can't tell them apart")
-    spare = iter(default_colours(len(rows) - len(given), given))
-    classes = [LabelClass(name, row[2] or next(spare)) for name, row in zip(names, kept, strict=True)]
-    void = tuple(colour for (_, colour), flag in zip(rows, voids, strict=True) if flag and colour)
-    void_ids = tuple(place for place, flag in enumerate(voids) if flag)
-    return LabelMap(mark_background(classes), bool(given), void, tuple(row[0] for row in kept), void_ids, str(path))
+        raise FileError(path, "no classes in it")
+    given = [row.colour for row in kept.values() if row.colour]
+    spare = iter(default_colours(len(kept) - len(given), given))
+    keeps_values = numbered and list(kept) != list(range(len(kept)))
+    classes = [
+        LabelClass(name, row.colour or next(spare), category=value if keeps_values else None)
+        for name, (value, row) in zip(check_names(row.name for row in kept.values()), kept.items(), strict=True)
+    ]
+    return LabelMap(
+        mark_background(classes),
+        coloured=bool(given) and len(set(given)) == len(given),
+        void=tuple(row.colour for row in void.values() if row.colour),
+        ids=tuple(kept),
+        void_ids=tuple(value for value in void if value >= 0),
+        origin=str(path),
+    )
 
 
-def _colour(values: Sequence[Any]) -> Colour:
-    red, green, blue = (int(float(value)) for value in values)
-    if not 0 <= min(red, green, blue) <= max(red, green, blue) <= 255:
-        raise ValueError(f"{red},{green},{blue} is not a colour")
+def voc_colour(index: int) -> Colour:
+    """PASCAL VOC's colour map, which deals an id's bits out to red, green and blue."""
+    red, green, blue = (sum((index >> 3 * bit + c & 1) << 7 - bit for bit in range(8)) for c in range(3))
     return red, green, blue
-
-
-def _json_rows(path: Path) -> list[tuple[str, Colour | None]]:
-    colours = read_json(path)["colors"]
-    rows = [(name, _colour([value] * 3 if isinstance(value, int) else value)) for name, value in colours.items()]
-    return [*rows] if any(colour == (0, 0, 0) for _, colour in rows) else [*rows, ("background", (0, 0, 0))]
-
-
-def _text_rows(path: Path) -> list[tuple[str, Colour | None]]:
-    if path.suffix.lower() == ".csv":
-        return _csv_rows(path)
-    lines = [(number, line.strip()) for number, line in enumerate(read_text(path).splitlines(), 1) if line.strip()]
-    pattern = max(_TABLE_LINES, key=lambda pattern: sum(bool(pattern.fullmatch(line)) for _, line in lines[:50]))
-    rows: list[tuple[str, Colour | None]] = []
-    for number, line in lines:
-        if match := pattern.fullmatch(line):
-            rows.append((match["name"].strip(), _colour(match.group("r", "g", "b")) if match["r"] else None))
-        elif not line.startswith("#"):
-            raise _bad_line(path, number, line)
-    return rows
-
-
-def _csv_rows(path: Path) -> list[tuple[str, Colour | None]]:
-    """Columns go by their headings, and what is above those is left out. With none, they are name, red, green, blue."""
-    lines = read_text(path).splitlines(keepends=True)
-    delimiter = max(",;\t|", key=lambda mark: sum(line.count(mark) >= 3 for line in lines))
-    table = [[cell.strip() for cell in row] for row in csv.reader(lines, delimiter=delimiter, skipinitialspace=True)]
-    start, columns = 0, [0, 1, 2, 3]
-    for number, cells in enumerate(table[:20], 1):
-        headings = [_HEADINGS.get(cell.lower()) for cell in cells]
-        if {"r", "g", "b"} <= set(headings):
-            if (name := "name" if "name" in headings else None) not in headings:
-                raise LikewiseError(f"{path}: it has no column of names")
-            start, columns = number, [headings.index(heading) for heading in (name, *"rgb")]
-            break
-    rows: list[tuple[str, Colour | None]] = []
-    for number, cells in enumerate(table[start:], start + 1):
-        if len(cells) > max(columns) and all(re.fullmatch(r"\d+(\.0*)?", cells[place]) for place in columns[1:]):
-            rows.append((cells[columns[0]], _colour([cells[place] for place in columns[1:]])))
-        elif any(cells) and not cells[0].startswith("#") and number > 1:  # the first may have other headings
-            raise _bad_line(path, number, delimiter.join(cells))
-    return rows
-
-
-def _bad_line(path: Path, number: int, line: str) -> LikewiseError:
-    return LikewiseError(f"{path}: line {number} is not a class name with its red, green and blue: {line[:40]!r}")
 
 
 def background_of(classes: Sequence[LabelClass]) -> int | None:

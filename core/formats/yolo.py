@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
@@ -74,7 +75,7 @@ def looks_like_yolo(source: LabelSource) -> bool:
         with reading(source.folder / name), (source.folder / name).open("rb") as file:
             words = file.readline(200).removeprefix(b"\xef\xbb\xbf").split()[:5]
         if len(words) == 5 and words[0].isdigit() and all(word.replace(b".", b"").isdigit() for word in words[1:3]):
-            return True
+            return not re.search(rb"[a-df-z]", b"".join(words).lower())  # a colour table's lines end in a name
     return bool(label_files(source)) and nearby(source.folder, _CONFIGS) is not None
 
 

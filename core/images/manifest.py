@@ -19,6 +19,7 @@ class Written(NamedTuple):
     is_image: bool  # a copy of an image, not a result
     format: str  # of the export that wrote it
     image: str  # the one that it was made from; empty if it is about all of them
+    origin: str = ""  # a digest of where the images' folder is, seen from the manifest's
 
     def line(self) -> bytes:
         """The newline comes first, so that a line cut short by a crash can't spoil the next."""

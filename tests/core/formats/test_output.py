@@ -11,7 +11,7 @@ from likewise.core import arrays
 from likewise.core.arrays import Box
 from likewise.core.classes import make_classes
 from likewise.core.errors import LikewiseError
-from likewise.core.formats import Options, Output, Pieces, export, mask_reader, rasters, survey
+from likewise.core.formats import Item, Options, Output, Pieces, export, mask_reader, rasters, survey
 from likewise.core.images import ImageSource, find_images
 from likewise.core.images.find import find_files
 
@@ -116,3 +116,29 @@ def test_withheld_images_are_not_left_in_the_folder_unnoticed(tmp_path, items_fo
     export("masks", CLASSES, items, tmp_path / "out")
     with pytest.raises(LikewiseError, match=r"b\.png is from an earlier export"):
         export("masks", CLASSES, items[:1], tmp_path / "out", withheld=["b.png"])
+
+
+def test_a_second_export_leaves_nothing_of_images_that_are_gone(tmp_path, items_for, ragged):
+    old, new = (items_for({name: ragged(0), "b.png": ragged(1)}) for name in ("a.png", "renamed.png"))
+    export("yolo", CLASSES, old, tmp_path / "out", Options(images=True))
+    report = export("yolo", CLASSES, new, tmp_path / "out", Options(images=True), current=["renamed.png", "b.png"])
+    assert {path.stem for path in (tmp_path / "out").glob("*/*/*")} == {"renamed", "b"}
+    assert "Removed 2 outdated files" in report.notes[0]
+
+
+def test_no_file_outlives_the_classes_that_its_ids_mean(tmp_path, items_for, ragged):
+    items = items_for({"a.png": ragged(0), "b.png": ragged(1), "c.png": ragged(2)})
+    export("masks", CLASSES, items, tmp_path / "out")
+    export("masks", make_classes("abcd"), items[:1], tmp_path / "out")
+    with pytest.raises(LikewiseError, match=r"b\.png is from an earlier export, and its classes differ"):
+        export("masks", CLASSES[::-1], items[:1], tmp_path / "out")
+    failing = replace(items[1], labels=items[1].labels + 9)
+    export("masks", CLASSES[::-1], [items[0], failing], tmp_path / "out", current=["a.png", "b.png", "c.png"])
+    assert list(find_files(tmp_path / "out", ("",))) == ["a.png", "classes.txt"]
+
+
+def test_the_export_of_another_folder_is_never_removed(tmp_path, items_for, ragged, save):
+    export("masks", CLASSES, items_for({"a.png": ragged(0)}), tmp_path / "out")
+    other = ImageSource(save(tmp_path / "others/b.png", np.zeros((23, 31), np.uint8)))
+    export("masks", CLASSES, [Item("b.png", other, ragged(1))], tmp_path / "out", current=["b.png"])
+    assert list(find_files(tmp_path / "out", (".png",))) == ["a.png", "b.png"]

@@ -216,3 +216,27 @@ def test_coco_files_of_several_batches_go_to_the_images_beside_them(tmp_path, it
 def test_yolo_labels_of_an_image_named_like_a_list_are_read(tmp_path, items_for, read_all):
     export("yolo", CLASSES, items_for({"test.jpg": np.array([[0, 2]])}), tmp_path / "out")
     assert read_all(tmp_path / "out/labels/train", tmp_path / "images")[1]["test.jpg"].tolist() == [["sky", "car"]]
+
+
+@pytest.mark.parametrize("axes", ["TZYX", "ZTYX"])
+@pytest.mark.parametrize("format", ["masks", "colour", "probabilities"])
+def test_a_stack_keeps_its_spacing_and_frame_interval(format, axes, tmp_path):
+    sizes = {"PhysicalSizeX": 0.25, "PhysicalSizeY": 0.25, "PhysicalSizeZ": 1.5, "TimeIncrement": 30}
+    tifffile.imwrite(tmp_path / "a.ome.tif", np.zeros((2, 5, 8, 9), np.uint8), metadata={"axes": axes, **sizes})
+    image = open_image(tmp_path / "a.ome.tif")
+    items = [Item("a.tif", image.at(n), np.full((8, 9), n % 3), np.ones((8, 9, 3))) for n in range(10)]
+    assert not export(format, CLASSES, items, tmp_path / "o").failed
+    back = open_image(tmp_path / "o/a.tif").header
+    assert (back.stack, back.plane_spacing, back.frame_interval) == (image.header.stack, 1.5, 30)
+    assert back.pixel_size == (0.25, 0.25, "µm")
+
+
+def test_each_scene_keeps_its_own_axes(tmp_path):
+    with tifffile.TiffWriter(tmp_path / "a.ome.tif") as file:
+        for shape, axes in (((2, 8, 9), "ZYX"), ((5, 8, 9), "TYX")):
+            file.write(np.zeros(shape, np.uint8), metadata={"axes": axes})
+    items = [Item("a.tif", ImageSource(tmp_path / "a.ome.tif", n), np.full((8, 9), n % 3)) for n in range(7)]
+    export("masks", CLASSES, items, tmp_path / "o")
+    with tifffile.TiffFile(tmp_path / "o/a.tif") as file:
+        scenes = [(series.axes, series.asarray()[:, 0, 0].tolist()) for series in file.series]
+    assert scenes == [("ZYX", [0, 1]), ("TYX", [2, 0, 1, 2, 0])]
