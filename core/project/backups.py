@@ -11,7 +11,7 @@ import os
 import shutil
 import sqlite3
 import time
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Sequence
 from contextlib import closing, suppress
 from datetime import datetime
 from pathlib import Path
@@ -22,7 +22,7 @@ import platformdirs
 from ..errors import LikewiseError
 from .lock import WriterLock
 from .records import digest
-from .schema import FILE_NAME, Row, check_contents, connect
+from .schema import FILE_NAME, check_contents, connect
 from .tiles import tile_key
 
 KEPT = 3
@@ -70,13 +70,11 @@ def prune_backups(file: Path) -> None:
         old.unlink()
 
 
-def reconcile(file: Path, meta: Mapping[str, Row]) -> str | None:
-    """Set the newest backup aside unless the project with these `meta` rows descends from it; else give its edition."""
+def reconcile(file: Path, editions: Sequence[str]) -> str | None:
+    """Set the newest backup aside unless a project that went through `editions` descends from it; else give its edition."""
     backup = next(_readable(file), None)
     if backup is None or backup.aside:
         return None
-    editions = [json.loads(meta["edition"][1])] if "edition" in meta else []
-    editions += json.loads(meta["lineage"][1]) if "lineage" in meta else []
     sitting, steps = _parsed(backup.edition)
     if any(other == sitting and count >= steps for other, count in map(_parsed, editions)):
         return backup.edition
@@ -126,7 +124,7 @@ def restore_backup(folder: Path | str, backup: Path | None = None) -> Path | Non
                     Path(f"{file}{suffix}").rename(f"{aside}{suffix}")
             partial.replace(file)
             if (newest := next(_readable(file), None)) and newest.path != backup and not aside.exists():
-                reconcile(file, {})  # no file stays behind with the newest work, so its backup must
+                reconcile(file, [])  # no file stays behind with the newest work, so its backup must
             backup.rename(new_backup_path(file))
         finally:
             lock.release()

@@ -5,17 +5,18 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
-from itertools import islice
+from functools import cache
+from itertools import filterfalse, islice
 from pathlib import Path, PurePath
 
-from ..arrays import Box, Progress, no_progress
+from ..arrays import Progress, no_progress
 from ..errors import LikewiseError
 from ..images import ImageSource, find_images, open_image
 from ..images.find import TIFF_SUFFIXES
 from .checksums import UNREAD, FileState
-from .layers import Layer, LayerView, place_name
-from .ledger import Ledger, meta_rows
-from .records import ImageRow
+from .history import History
+from .layers import place_name
+from .records import ImageRow, meta_rows
 from .store import Store
 from .tiles import TILE
 
@@ -23,17 +24,34 @@ MISSING, CHANGED = "missing", "changed"
 _OUTSIDE = "(outside the folder)"  # where an image is looked for whose stored path leads out of the images folder
 
 
-class Catalogue(Ledger):
-    def __init__(self, store: Store) -> None:
-        super().__init__(store)
-        rows = store.rows["images"]
-        for row in [ImageRow._make(row) for row in rows.values() if not _is_inside(row[1])]:
-            rows[row.id] = row._replace(path=f"{_OUTSIDE}/{row.id}/{PurePath(row.path).name}".removesuffix(".."))
+class Catalogue:
+    def __init__(self, store: Store, history: History) -> None:
+        self._store, self._history, self._mutex = store, history, history.mutex
+        for row in [row for row in self._rows() if not _is_inside(row.path)]:
+            store.images[row.id] = row._replace(path=f"{_OUTSIDE}/{row.id}/{PurePath(row.path).name}".removesuffix(".."))
         self.folder = self._images_folder()
         """Where the images are."""
-        self._problems: dict[int, str] = {}
+        self.problems: dict[int, str] = {}
+        """The labelled images whose files are MISSING or CHANGED."""
+        self.aside: set[int] = set()
+        """The images whose place another has taken."""
         self._files: dict[str, FileState] = {}
         self._index_paths()
+
+    @property
+    def excluded(self) -> set[str]:
+        """Picture files in the folder that are not images to label."""
+        return set(self._store.meta("excluded", ()))
+
+    def ids(self) -> list[int]:
+        """The listed images, in the order in which they were added."""
+        with self._mutex:
+            gone = (set(self.missing()) - self._store.labels.keys()) | self.aside
+            return [image for image in self._store.images if image not in gone]
+
+    def usable(self) -> list[int]:
+        """The images that have labels, and still fit them."""
+        return [image for image in list(self._store.labels) if image not in self.problems and image not in self.aside]
 
     def find(self, path: str, plane: int = 0) -> int | None:
         """The id of the image at a relative path."""
@@ -41,12 +59,12 @@ class Catalogue(Ledger):
 
     def open(self, image: int) -> ImageSource:
         """The image as a lazy array. Its file is not touched until it is used."""
-        row = self._row(image)
+        row = self._store.image(image)
         return ImageSource(self.folder / row.path, row.plane)
 
     def shape(self, image: int) -> tuple[int, int]:
         """The height and width of an image's labels."""
-        row = self._row(image)
+        row = self._store.image(image)
         height, width = (row.height, row.width) if row.height else self.open(image).shape[:2]
         return height, width
 
@@ -62,16 +80,14 @@ class Catalogue(Ledger):
         planes = {path: _count_planes(self.folder, path) for path in paths if (path, 0) not in self._ids}
         with self._mutex:
             if not self.excluded.isdisjoint(planes):
-                self.excluded = self.excluded.difference(planes)
-                self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded))})
+                self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded.difference(planes)))})
             return self._add_planes(planes)
 
     def exclude(self, paths: Iterable[str]) -> None:
         """Say that these files, such as imported masks, are not images to label. Any with labels stay listed."""
         with self._mutex:
             if new := set(paths) - self.excluded:
-                self.excluded |= new
-                self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded))})
+                self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded | new))})
             self._drop_spare_rows()
 
     def scan(self, *, add: bool = True, progress: Progress = no_progress) -> Iterator[list[int]]:
@@ -88,15 +104,14 @@ class Catalogue(Ledger):
         while batch := list(islice(paths, size)):
             found.update(batch)
             size = min(size * 16, 2048)
-            if add and (new := self.add_images(path for path in batch if path not in self.excluded)):
+            if add and (new := self.add_images(filterfalse(self.excluded.__contains__, batch))):
                 yield new
-        self.check_files(list(self._store.rows["images"]), progress)
+        self.check_files(list(self._store.images), progress)
         self._follow_renames(found)
         self._complete_digests(progress)
         with self._mutex:
             self._drop_spare_rows()
-            rows = map(ImageRow._make, self._store.rows["images"].values())
-            unseen = [row for row in rows if not row.checksum and row.path not in found]
+            unseen = [row for row in self._rows() if not row.checksum and row.path not in found]
             if self.folder.is_dir():
                 self._replace_rows([row for row in unseen if not (self.folder / row.path).exists()], [])
 
@@ -108,8 +123,9 @@ class Catalogue(Ledger):
     def check_files(self, images: Iterable[int], progress: Progress = no_progress) -> None:
         """Flag labelled images whose files are missing or changed, and drop the predictions of other changed ones."""
         touched, outdated, problems = [], [], {}
-        for stored in map(self._store.rows["images"].get, images):
-            if stored is None or not (row := ImageRow._make(stored)).height:
+        ever_labelled = cache(self._history.images)
+        for row in map(self._store.images.get, images):
+            if row is None or not row.height:
                 continue
             problems[row.id] = None
             try:
@@ -117,31 +133,31 @@ class Catalogue(Ledger):
                 if file.holds(row, progress):
                     if not file.same_status(row) or row.checksum == UNREAD:
                         touched.append((row, file.recorded(row, labelled=bool(row.checksum))))
-                elif row.id in self._store.rows["labels"] or self._in_history(row):
+                elif row.id in self._store.labels or (row.checksum and row.id in ever_labelled()):
                     problems[row.id] = CHANGED
                 else:
                     outdated.append(row)
             except OSError:
                 problems[row.id] = MISSING
         with self._mutex:
-            outdated = [row for row in outdated if self._store.rows["images"].get(row.id) == row]
-            current = [new for old, new in touched if self._store.rows["images"].get(old.id) == old]
-            self._replace_rows(outdated, current + [ImageRow(*row[:4]) for row in outdated])
-            if any(self._problems.get(image) != problem for image, problem in problems.items()):
-                self._problems = {image: problem for image, problem in (self._problems | problems).items() if problem}
+            outdated = [row for row in outdated if self._store.images.get(row.id) == row]
+            current = [new for old, new in touched if self._store.images.get(old.id) == old]
+            self._replace_rows(outdated, current + [ImageRow(row.id, *row.place, row.planes) for row in outdated])
+            if any(self.problems.get(image) != problem for image, problem in problems.items()):
+                self.problems = {image: problem for image, problem in (self.problems | problems).items() if problem}
                 self._index_paths()
-                self.revision += 1
+                self._store.revision += 1
 
     def missing(self) -> list[int]:
-        return [image for image, problem in self._problems.copy().items() if problem == MISSING]
+        return [image for image, problem in self.problems.copy().items() if problem == MISSING]
 
     def keep_labels(self, image: int) -> None:
         """Say that a changed file still fits its labels, so that they teach again."""
         with self._mutex:
-            row = self._row(image)
-            if image in self._aside:
+            row = self._store.image(image)
+            if image in self.aside:
                 raise LikewiseError(f"{row.path}: it was started again, so its earlier labels stay set aside.")
-            now = self._described(ImageRow(*row[:4]), labelled=True)
+            now = self.described(ImageRow(row.id, *row.place, row.planes), labelled=True)
             if row.height and (now.height, now.width) != (row.height, row.width):
                 raise LikewiseError(
                     f"{row.path}: now {now.width}×{now.height}, but its labels are {row.width}×{row.height}."
@@ -155,38 +171,28 @@ class Catalogue(Ledger):
         """
         self.check_files([image])
         with self._mutex:
-            row = self._row(image)
-            if self._problems.get(image) != CHANGED or image in self._aside:
+            row = self._store.image(image)
+            if self.problems.get(image) != CHANGED or image in self.aside:
                 raise LikewiseError(f"{row.path}: the file has not changed. To start again, clear its labels.")
-            [new] = self._add_rows([row[1:4]])
+            [new] = self._add_rows([(*row.place, row.planes)])
             self._index_paths()
-            self.revision += 1
+            self._store.revision += 1
             return new
 
-    def _view(self, image: int, layers: list[Layer], *, plain: bool) -> LayerView:
-        shape, store = self.shape(image), self._store
-        with self._mutex:
-            predicted = store.predicted_tile if Layer.PREDICTED in layers else None
-            keys = self._marks(image).tiles
-            return LayerView(shape, layers, self._table.lookup, keys, store.tile, image, predicted, plain)
-
-    def _in_history(self, row: ImageRow) -> bool:
-        """Whether undo or redo could bring back labels of this image."""
-        mention = f'"{row.id}":[{{'
-        return bool(row.checksum) and any(mention in step[2] for step in list(self._store.rows["history"].values()))
+    def _rows(self) -> list[ImageRow]:
+        return list(self._store.images.values())
 
     def _images_folder(self) -> Path:
         """The file's own folder, unless the project was saved away from its images."""
-        home, away = self._store.file.parent, self._meta("images_folder")
-        paths = (row[1] for row in islice(self._store.rows["images"].values(), 20))
+        home, away = self._store.file.parent, self._store.meta("images_folder")
+        paths = (row.path for row in self._rows()[:20])
         return home if away is None or any((home / path).exists() for path in paths) else Path(away)
 
     def _index_paths(self) -> None:
         """Of several entries for one place, the newest that fits the file is listed, and the others are set aside."""
-        rows = sorted(self._store.rows["images"].values(), key=lambda row: (row[0] not in self._problems, row[0]))
-        self._ids: dict[tuple[str, int], int] = {(row[1], row[2]): row[0] for row in rows}
-        if (aside := self._store.rows["images"].keys() - self._ids.values()) != self._aside:
-            self._aside, self._totals = aside, None
+        rows = sorted(self._rows(), key=lambda row: (row.id not in self.problems, row.id))
+        self._ids = {row.place: row.id for row in rows}
+        self.aside = self._store.images.keys() - self._ids.values()
 
     def _file(self, path: str) -> FileState:
         file, known = FileState(self.folder / path), self._files.get(path)
@@ -195,21 +201,21 @@ class Catalogue(Ledger):
 
     def _complete_digests(self, progress: Progress) -> None:
         """Read whole the big labelled files that are known only by samples so far."""
-        for row in map(ImageRow._make, list(self._store.rows["images"].values())):
-            if row.checksum and not row.digest and row.id not in self._problems:
+        for row in self._rows():
+            if row.checksum and not row.digest and row.id not in self.problems:
                 with suppress(OSError):
                     digest = (file := self._file(row.path)).checksum(whole=True, progress=progress)
                     with self._mutex:
-                        if file.same_status(row) and self._store.rows["images"].get(row.id) == row:
+                        if file.same_status(row) and self._store.images.get(row.id) == row:
                             self._store.commit({"images": {row.id: row._replace(digest=digest)}})
-                            self.revision += 1
+                            self._store.revision += 1
 
     def _drop_spare_rows(self) -> None:
         """Unlist the unlabelled entries of excluded files, and of those whose labelled picture has come back."""
-        rows = [ImageRow._make(row) for row in self._store.rows["images"].values()]
-        back = {row[1:3] for row in rows if row.id in self._aside and row.checksum and row.id not in self._problems}
+        rows, excluded = self._rows(), self.excluded
+        back = {row.place for row in rows if row.id in self.aside and row.checksum and row.id not in self.problems}
         self._replace_rows(
-            [row for row in rows if not row.checksum and (row.path in self.excluded or row[1:3] in back)], []
+            [row for row in rows if not row.checksum and (row.path in excluded or row.place in back)], []
         )
 
     def _add_planes(self, planes: dict[str, int]) -> list[int]:
@@ -219,13 +225,13 @@ class Catalogue(Ledger):
     def _add_rows(self, places: list[tuple[str, int, int]]) -> list[int]:
         if not places:
             return []
-        first = self._meta("next_image", 1)
+        first = self._store.meta("next_image", 1)
         rows = {image: ImageRow(image, *place) for image, place in enumerate(places, first)}
         self._store.commit({"images": rows, "meta": meta_rows(next_image=first + len(rows))})
-        self._ids.update(((row.path, row.plane), row.id) for row in rows.values())
+        self._ids.update((row.place, row.id) for row in rows.values())
         return list(rows)
 
-    def _described(self, row: ImageRow, *, labelled: bool, shape: tuple[int, ...] | None = None) -> ImageRow:
+    def described(self, row: ImageRow, *, labelled: bool, shape: tuple[int, ...] | None = None) -> ImageRow:
         """The row with its file's size filled in, and with a checksum if it is about to be `labelled`."""
         try:
             if not row.height:
@@ -244,27 +250,21 @@ class Catalogue(Ledger):
         """Remove `old` rows with their predictions, then write `new` ones."""
         if not old and not new:
             return
-        places = [
-            place_name(row.id, box.top // TILE, box.left // TILE)
-            for row in old
-            for box in Box(0, 0, row.height, row.width).tiles(TILE)
-        ]
+        places = [place_name(row.id, box) for row in old for box in row.box.tiles(TILE)]
         gone = dict.fromkeys(row.id for row in old)
         rows = gone | {row.id: row for row in new}
         self._store.commit({"images": rows, "predictions": gone, "predicted_tiles": dict.fromkeys(places)})
         for image in rows:
-            self._problems.pop(image, None)
-            self._summaries.pop(image, None)
+            self.problems.pop(image, None)
         self._index_paths()
-        self.revision += 1
+        self._store.revision += 1
 
     def _follow_renames(self, paths: set[str]) -> None:
         """Give each lost image the file that has its content, unless another labelled image is at home there."""
-        lost = [row for row in map(self._row, list(self._problems)) if row.checksum]
+        lost = [row for row in map(self._store.image, list(self.problems)) if row.checksum]
         if not lost:
             return
-        rows = [ImageRow._make(row) for row in list(self._store.rows["images"].values())]
-        taken = {row.path for row in rows if row.checksum and row.id not in self._problems}
+        taken = {row.path for row in self._rows() if row.checksum and row.id not in self.problems}
         sizes = {row.size for row in lost}
         matches: dict[str, list[str]] = defaultdict(list)
         for path in sorted(paths - taken):
@@ -288,9 +288,8 @@ class Catalogue(Ledger):
                 if key in homes:
                     moved.append(self._files[homes[key]].recorded(row._replace(path=homes[key]), labelled=True))
         with self._mutex:
-            places = {(row.path, row.plane) for row in moved}
-            rows = map(ImageRow._make, self._store.rows["images"].values())
-            self._replace_rows([row for row in rows if not row.checksum and (row.path, row.plane) in places], moved)
+            places = {row.place for row in moved}
+            self._replace_rows([row for row in self._rows() if not row.checksum and row.place in places], moved)
             self._add_planes({row.path: row.planes for row in lost if row.path in paths})
 
 

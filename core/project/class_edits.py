@@ -9,67 +9,61 @@ from typing import Any
 from ..classes import Colour, LabelClass, check_names, clean_name, default_colours
 from ..errors import LikewiseError
 from .classtable import MAX_CODE, ClassTable
-from .ledger import Ledger, meta_rows
-from .records import Change
+from .history import History
+from .records import Change, meta_rows
+from .store import Store
 
 
-class ClassEdits(Ledger):
-    @property
-    def classes(self) -> tuple[LabelClass, ...]:
-        """A class's id is its place here."""
-        return self._table.classes
-
-    @property
-    def class_names(self) -> list[str]:
-        return [entry.name for entry in self.classes]
+class ClassEditor:
+    def __init__(self, store: Store, history: History) -> None:
+        self._store, self._history, self._mutex = store, history, history.mutex
 
     @property
-    def groups(self) -> dict[str, tuple[int, ...]]:
-        """The class ids in each group."""
-        return dict(self._table.groups)
+    def _table(self) -> ClassTable:
+        return self._history.table
 
-    def add_class(self, name: str, colour: Colour | None = None) -> int:
+    def add(self, name: str, colour: Colour | None = None) -> int:
         """Returns the new class's id."""
         with self._mutex:
-            colour = colour or default_colours(1, [entry.colour for entry in self.classes])[0]
+            colour = colour or default_colours(1, [entry.colour for entry in self._table.classes])[0]
             entry = LabelClass(clean_name(name), colour)
-            check_names([*self.class_names, entry.name])
-            self._set_table(f"Add class {entry.name}", self._with_classes([entry], self._new_codes(1)))
-            return len(self.classes) - 1
+            check_names([*self._table.names, entry.name])
+            self._set_table(f"Add class {entry.name}", self.table_with([entry], self.new_codes(1)))
+            return len(self._table.classes) - 1
 
-    def add_classes(self, classes: Sequence[LabelClass]) -> Change | None:
+    def add_all(self, classes: Sequence[LabelClass]) -> Change | None:
         """Add those whose names are new."""
         with self._mutex:
-            return self._set_table("Add classes", self._with_classes(classes, self._new_codes(len(classes))))
+            return self._set_table("Add classes", self.table_with(classes, self.new_codes(len(classes))))
 
-    def rename_class(self, index: int, name: str) -> Change | None:
+    def rename(self, index: int, name: str) -> Change | None:
         return self._change_class(index, "Rename", name=clean_name(name))
 
-    def recolour_class(self, index: int, colour: Colour) -> Change | None:
+    def recolour(self, index: int, colour: Colour) -> Change | None:
         return self._change_class(index, "Recolour", colour=tuple(colour))
 
-    def hide_class(self, index: int, hidden: bool = True) -> Change | None:
+    def hide(self, index: int, hidden: bool = True) -> Change | None:
         return self._change_class(index, "Hide" if hidden else "Show", hidden=hidden)
 
-    def lock_class(self, index: int, locked: bool = True) -> Change | None:
+    def lock(self, index: int, locked: bool = True) -> Change | None:
         return self._change_class(index, "Lock" if locked else "Unlock", locked=locked)
 
     def set_background(self, index: int, background: bool = True) -> Change | None:
         """Say whether formats that outline objects leave this class out."""
         return self._change_class(index, "Change", background=background)
 
-    def move_class(self, index: int, to: int) -> Change | None:
+    def move(self, index: int, to: int) -> Change | None:
         """Give a class the id `to`. Those between shift by one."""
         with self._mutex:
-            self._class(to)
-            order = [other for other in range(len(self.classes)) if other != index]
+            self._table.entry(to)
+            order = [other for other in range(len(self._table.classes)) if other != index]
             order.insert(to, index)
-            return self._set_table(f"Move class {self._class(index).name}", _picked(self._table, order))
+            return self._set_table(f"Move class {self._table.entry(index).name}", _picked(self._table, order))
 
-    def merge_classes(self, index: int, into: int) -> Change | None:
+    def merge(self, index: int, into: int) -> Change | None:
         """Give all of one class's pixels to another, and remove it."""
         with self._mutex:
-            text = f"Merge {self._class(index).name} into {self._class(into).name}"
+            text = f"Merge {self._table.entry(index).name} into {self._table.entry(into).name}"
             if index == into:
                 return None
             codes = list(self._table.codes)
@@ -77,11 +71,11 @@ class ClassEdits(Ledger):
             rest = (other for other in range(len(codes)) if other != index)
             return self._set_table(text, _picked(replace(self._table, codes=tuple(codes)), rest))
 
-    def delete_class(self, index: int) -> Change | None:
+    def delete(self, index: int) -> Change | None:
         """Remove a class. Its pixels become unlabelled."""
         with self._mutex:
-            rest = (other for other in range(len(self.classes)) if other != index)
-            return self._set_table(f"Delete class {self._class(index).name}", _picked(self._table, rest))
+            rest = (other for other in range(len(self._table.classes)) if other != index)
+            return self._set_table(f"Delete class {self._table.entry(index).name}", _picked(self._table, rest))
 
     def set_groups(self, groups: Mapping[str, Iterable[int]]) -> Change | None:
         """Replace all the groups. Two groups either share no class, or one holds the other."""
@@ -89,7 +83,7 @@ class ClassEdits(Ledger):
             sets = dict(zip(check_names(groups), map(set, groups.values()), strict=True))
             for name, members in sets.items():
                 for index in members:
-                    self._class(index)
+                    self._table.entry(index)
                 for other, others in sets.items():
                     if members & others and not (members <= others or others <= members):
                         raise LikewiseError(f"The groups {name!r} and {other!r} overlap, and neither holds the other.")
@@ -97,32 +91,27 @@ class ClassEdits(Ledger):
             stored = {name: tuple(codes[index] for index in sorted(ids)) for name, ids in sets.items() if ids}
             return self._set_table("Change groups", replace(self._table, members=stored))
 
-    def _class(self, index: int) -> LabelClass:
-        if not 0 <= index < len(self.classes):
-            raise LikewiseError(f"The project has no class number {index}.")
-        return self.classes[index]
-
     def _change_class(self, index: int, verb: str, **fields: Any) -> Change | None:
         with self._mutex:
-            text = f"{verb} class {self._class(index).name}"
-            classes = list(self.classes)
+            text = f"{verb} class {self._table.entry(index).name}"
+            classes = list(self._table.classes)
             classes[index] = replace(classes[index], **fields)
             return self._set_table(text, replace(self._table, classes=tuple(classes)))
 
     def _set_table(self, text: str, table: ClassTable) -> Change | None:
         check_names(entry.name for entry in table.classes)
-        return self._record(text, {}, table=table)
+        return self._history.record(text, {}, table=table)
 
-    def _new_codes(self, count: int) -> range:
+    def new_codes(self, count: int) -> range:
         """Codes that were never used. Undo does not give them back, as predictions may hold them."""
         with self._mutex:
-            first = self._meta("next_code", 0)
+            first = self._store.meta("next_code", 0)
             if first + count > MAX_CODE:
                 raise LikewiseError(f"This project has had {MAX_CODE} classes. Export it and import into a new one.")
             self._store.commit({"meta": meta_rows(next_code=first + count)})
             return range(first, first + count)
 
-    def _with_classes(self, classes: Sequence[LabelClass], codes: Sequence[int]) -> ClassTable:
+    def table_with(self, classes: Sequence[LabelClass], codes: Sequence[int]) -> ClassTable:
         """The table with those of `classes` added whose names are new. A colour that is taken gives way.
 
         A known class with no category id takes that of its namesake.
@@ -130,10 +119,10 @@ class ClassEdits(Ledger):
         given = {entry.name: entry.category for entry in classes}
         kept = (
             replace(old, category=given[old.name]) if old.category is None and old.name in given else old
-            for old in self.classes
+            for old in self._table.classes
         )
         table = replace(self._table, classes=tuple(kept))
-        known, colours = set(self.class_names), [entry.colour for entry in table.classes]
+        known, colours = set(self._table.names), [entry.colour for entry in table.classes]
         new = [(entry, code) for entry, code in zip(classes, codes, strict=True) if entry.name not in known]
         taken = set(colours)
         clashes = [entry.name for entry, _ in new if entry.colour in taken]

@@ -17,6 +17,7 @@ import numpy as np
 
 from ..arrays import UNLABELLED
 from ..classes import LabelClass
+from ..errors import LikewiseError
 from .layers import BLANK, IGNORED
 from .records import digest
 
@@ -53,6 +54,15 @@ class ClassTable:
 
     def dump(self) -> dict[str, Any]:
         return self.patch_from(ClassTable())
+
+    @property
+    def names(self) -> list[str]:
+        return [entry.name for entry in self.classes]
+
+    def entry(self, index: int) -> LabelClass:
+        if not 0 <= index < len(self.classes):
+            raise LikewiseError(f"The project has no class number {index}.")
+        return self.classes[index]
 
     @cached_property
     def lookup(self) -> np.ndarray:

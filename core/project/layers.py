@@ -11,7 +11,8 @@ from typing import Any
 import numpy as np
 
 from ..arrays import UNLABELLED, Box, LazyArray
-from .tiles import TILE, Runs, tile_box
+from ..errors import LikewiseError
+from .tiles import TILE, TileRuns, tile_box
 
 IGNORED = -2
 """Marked by the user as no class: neither taught nor predicted."""
@@ -28,14 +29,25 @@ class Layer(IntEnum):
     PREDICTED = 4
 
 
+HELD = (Layer.PAINTED, Layer.ACCEPTED, Layer.UNREVIEWED)
+"""The layers that no prediction changes, topmost first."""
+
+
+def check_labels(labels: np.ndarray, shape: tuple[int, ...], classes: int, name: str) -> None:
+    if labels.shape != shape or labels.dtype.kind not in "iu":
+        raise LikewiseError(f"{name}: labels must be integers of shape {shape}, not {labels.dtype} of {labels.shape}.")
+    if labels.size and not BLANK <= labels.min() <= labels.max() < classes:
+        raise LikewiseError(f"{name}: labels run from {labels.min()} to {labels.max()}, with {classes} classes.")
+
+
 def over(upper: np.ndarray, lower: np.ndarray) -> np.ndarray:
     """`upper`, with `lower` showing where it is unlabelled."""
     return np.where(upper == UNLABELLED, lower, upper)
 
 
-def place_name(owner: int, row: int, column: int) -> str:
-    """Names a tile within a layer, or a predicted tile within an image."""
-    return f"{owner:d}/{row}/{column}"
+def place_name(owner: int, box: Box) -> str:
+    """Names the tile at the corner of `box`, within a layer or, if it is predicted, within an image."""
+    return f"{owner:d}/{box.top // TILE}/{box.left // TILE}"
 
 
 @dataclass(eq=False)
@@ -80,28 +92,26 @@ class LayerView(LazyArray):
         state = copy.copy(self.__dict__)
         state["read"] = {key: self.read(key) for key in self.keys.values()}.get
         if self.read_predicted:
-            corners = Box.whole(self.shape).tiles(TILE)
-            names = [place_name(self.image, box.top // TILE, box.left // TILE) for box in corners]
+            names = [place_name(self.image, box) for box in Box.whole(self.shape).tiles(TILE)]
             state["read_predicted"] = {name: self.read_predicted(name) for name in names}.get
         return state
 
     def _sample(self, row: int, column: int, rows: range, columns: range) -> np.ndarray | None:
-        tiles = [Runs.decode(data) for layer in self.layers if (data := self._data(layer, row, column))]
-        shape = tile_box(row, column, self.shape).shape
+        box = tile_box(row, column, self.shape)
+        tiles, shape = [TileRuns.decode(data) for layer in self.layers if (data := self._data(layer, box))], box.shape
         if len(tiles) == 1 and self.plain:
-            return Runs(np.maximum(self.lookup[tiles[0].values], UNLABELLED), tiles[0].lengths).sample(
-                shape, rows, columns
-            )
+            runs = tiles[0].mapped(self.lookup)
+            return runs._replace(values=np.maximum(runs.values, UNLABELLED)).sample(shape, rows, columns)
         labels = None
         for runs in tiles:
             part = runs.mapped(self.lookup).sample(shape, rows, columns)
             labels = part if labels is None else over(labels, part)
         return np.maximum(labels, UNLABELLED) if self.plain and labels is not None else labels
 
-    def _data(self, layer: Layer, row: int, column: int) -> bytes | None:
+    def _data(self, layer: Layer, box: Box) -> bytes | None:
         if layer == Layer.PREDICTED:
-            return self.read_predicted(place_name(self.image, row, column)) if self.read_predicted else None
-        key = self.keys.get(place_name(layer, row, column))
+            return self.read_predicted(place_name(self.image, box)) if self.read_predicted else None
+        key = self.keys.get(place_name(layer, box))
         return self.read(key) if key else None
 
 

@@ -61,9 +61,36 @@ class ImageRow(NamedTuple):
     digest: str = ""  # the checksum of all of it
 
     @property
+    def box(self) -> Box:
+        return Box(0, 0, self.height, self.width)
+
+    @property
+    def place(self) -> tuple[str, int]:
+        return self.path, self.plane
+
+    @property
     def content(self) -> str:
         """Names the pixels, as well as they are known."""
         return f"{self.digest or self.checksum or (self.size, self.modified, self.stamp)}-{self.plane}"
+
+
+class JsonRow(NamedTuple):
+    """A row of the `meta` or `labels` table."""
+
+    key: Any
+    value: str
+
+
+class StepRow(NamedTuple):
+    number: int
+    text: str
+    value: str  # JSON
+
+
+class PredictionRow(NamedTuple):
+    image: int
+    source: str  # a `Provenance.fingerprint`; empty while the prediction is partial
+    confidence: float | None
 
 
 @dataclass(frozen=True)
@@ -77,7 +104,7 @@ class Settings:
 
 
 @dataclass(frozen=True)
-class Source:
+class Provenance:
     """What a prediction was made from. `ProjectLabeler.sync` returns it and `save_prediction` takes it."""
 
     fingerprint: str
@@ -100,6 +127,10 @@ def image_name(path: str, plane: int, planes: int) -> str:
 
 def to_json(value: Any) -> str:
     return json.dumps(value, separators=(",", ":"))
+
+
+def meta_rows(**values: Any) -> dict[str, JsonRow]:
+    return {key: JsonRow(key, to_json(value)) for key, value in values.items()}
 
 
 def digest(value: Any) -> str:

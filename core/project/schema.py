@@ -26,7 +26,6 @@ TABLES = {
     "tiles": "key TEXT PRIMARY KEY, data BLOB NOT NULL",
     "predicted_tiles": "key TEXT PRIMARY KEY, data BLOB NOT NULL",
 }
-TILE_TABLES = ("tiles", "predicted_tiles")
 
 Row = tuple[Any, ...]
 """A table's row. Its first column is its key."""

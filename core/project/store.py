@@ -22,13 +22,15 @@ from ..errors import LikewiseError
 from . import backups, schema
 from .errors import ProjectDamaged, ProjectLocked, ProjectTooNew
 from .lock import WriterLock
-from .records import ImageRow
-from .schema import TABLES, TILE_TABLES, Row
+from .records import ImageRow, JsonRow, PredictionRow, StepRow, meta_rows
+from .schema import TABLES, Row
 from .tiles import tile_key
 
 BACKUP_SECONDS = 300
 BACKUP_BYTES = 64 << 20  # of new tiles, which are held in memory until a backup has them
 CHECKED_BYTES = 64 << 20  # a bigger file is not checked whole on opening; its tiles are checked as they are read
+
+_ROW_TYPES = {"meta": JsonRow, "images": ImageRow, "labels": JsonRow, "history": StepRow, "predictions": PredictionRow}
 
 Writes = Mapping[str, Mapping[Any, Row | None]]
 """New rows by table and key. None deletes a row."""
@@ -42,7 +44,11 @@ class Store:
         self.backup_failed: str | None = None
         self._version = schema.VERSION  # of the file
         self._sitting, self._steps = uuid.uuid4().hex, 0
-        self.rows: dict[str, dict[Any, Row]] = {table: {} for table in TABLES if table not in TILE_TABLES}
+        self.revision = 0
+        """Rises with every change to labels, classes, settings or files. Cheap to poll."""
+        self.has_orphans = False
+        """Whether there may be tiles that nothing names. They are deleted on closing."""
+        self.rows: dict[str, dict[Any, Any]] = {table: {} for table in _ROW_TYPES}
         self._waiting: dict[str, dict[Any, Row | None]] = {table: {} for table in TABLES}
         self._recent: dict[str, bytes] = {}
         self._recent_bytes = 0
@@ -62,6 +68,48 @@ class Store:
         self._reconciled = False
         self._reconcile()
         self._start_backup()
+
+    @property
+    def images(self) -> dict[int, ImageRow]:
+        return self.rows["images"]
+
+    @property
+    def labels(self) -> dict[int, JsonRow]:
+        return self.rows["labels"]
+
+    @property
+    def steps(self) -> dict[int, StepRow]:
+        return self.rows["history"]
+
+    @property
+    def predictions(self) -> dict[int, PredictionRow]:
+        return self.rows["predictions"]
+
+    def image(self, image: int) -> ImageRow:
+        if (row := self.images.get(image)) is None:
+            raise LikewiseError(f"The project has no image number {image}.")
+        return row
+
+    def meta(self, key: str, default: Any = None) -> Any:
+        row = self.rows["meta"].get(key)
+        return json.loads(row.value) if row else default
+
+    def remember(self, key: str, value: Any) -> None:
+        """Keep a small JSON value with the project, such as the image that was open."""
+        if self.recall(key) != value:
+            self.commit({"meta": meta_rows(**{f"note/{key}": value})})
+
+    def recall(self, key: str, default: Any = None) -> Any:
+        return self.meta(f"note/{key}", default)
+
+    def other_work(self) -> backups.Backup | None:
+        """The newest backup with labels that this project lacks, unless `dismiss_backup` was called for it."""
+        backup = next((backup for backup in backups.list_backups(self.file.parent) if backup.aside), None)
+        return None if backup and backup.edition == self.recall("dismissed backup") else backup
+
+    def dismiss_backup(self, backup: backups.Backup) -> None:
+        """Stop offering a backup. It is kept all the same."""
+        self.remember("dismissed backup", backup.edition)
 
     def commit(self, writes: Writes) -> None:
         """Apply `writes` as one transaction. If the file can't take them, `unsaved` says why."""
@@ -116,7 +164,7 @@ class Store:
                 zlib.decompress(data)
         except (sqlite3.Error, zlib.error):
             with self._mutex:
-                self.rows["predictions"].pop(image := int(place.partition("/")[0]), None)
+                self.predictions.pop(image := int(place.partition("/")[0]), None)
                 if not self.unsaved:
                     self._waiting["predictions"][image] = None
             return None
@@ -143,13 +191,13 @@ class Store:
             self.file, self._lock, self._tokens = file, lock, [token]
             self.read_only, self.unsaved, self._version, self._reconciled = False, None, schema.VERSION, False
             self.rows["meta"].update(meta)
-            self.rows["predictions"].clear()
+            self.predictions.clear()
+            self.revision += 1
             for waiting in self._waiting.values():
                 waiting.clear()
         self._start_backup()
 
-    def close(self, *, sweep: bool) -> None:
-        """With `sweep`, delete the tiles that nothing names any more."""
+    def close(self) -> None:
         if self._closed:
             return
         self._finish_backup()
@@ -157,7 +205,7 @@ class Store:
             if not self.read_only:
                 saved = self.flush()
                 self._back_up()
-                if saved and sweep:
+                if saved and self.has_orphans:
                     self._sweep()
             self._disconnect(tidy=not self.unsaved)
             self._closed = True
@@ -176,9 +224,8 @@ class Store:
             with connection:
                 connection.execute("BEGIN")
                 for table, rows in self.rows.items():
-                    rows.update((row[0], row) for row in connection.execute(f"SELECT * FROM {table}"))
-            self.rows["images"] = {key: ImageRow(*row) for key, row in self.rows["images"].items()}
-            self._tokens = [self.rows["meta"].pop("token")[1]]
+                    rows.update((row[0], _ROW_TYPES[table](*row)) for row in connection.execute(f"SELECT * FROM {table}"))
+            self._tokens = [self.rows["meta"].pop("token").value]
         except (sqlite3.Error, KeyError, TypeError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
             if code in (sqlite3.SQLITE_CANTOPEN, sqlite3.SQLITE_BUSY, sqlite3.SQLITE_READONLY, sqlite3.SQLITE_IOERR):
@@ -203,14 +250,14 @@ class Store:
         schema.migrate(connection, self._version)
         self._version = schema.VERSION
 
-    def _next_edition(self) -> dict[str, Row]:
+    def _next_edition(self) -> dict[str, JsonRow]:
         """Name the state after one more step. `lineage` lists the last edition of each earlier sitting."""
-        meta, self._steps = self.rows["meta"], self._steps + 1
-        values: dict[str, Any] = {"edition": f"{self._sitting}-{self._steps}"}
-        if self._steps == 1 and "edition" in meta:
-            earlier = json.loads(meta["lineage"][1]) if "lineage" in meta else []
-            values["lineage"] = [*earlier, json.loads(meta["edition"][1])]
-        return {key: (key, json.dumps(value)) for key, value in values.items()}
+        self._steps += 1
+        rows = meta_rows(edition=f"{self._sitting}-{self._steps}")
+        return rows | meta_rows(lineage=self._editions()) if self._steps == 1 else rows
+
+    def _editions(self) -> list[str]:
+        return [*self.meta("lineage", ()), *filter(None, [self.meta("edition")])]
 
     def _connect(self) -> sqlite3.Connection:
         if self._connection is None:
@@ -304,7 +351,7 @@ class Store:
         """Protect backups of other work before any of this project's are added. Returns whether that is done."""
         if not self._reconciled and not self.read_only:
             try:
-                self._backed_up_edition = backups.reconcile(self.file, self.rows["meta"])
+                self._backed_up_edition = backups.reconcile(self.file, self._editions())
                 self._reconciled = True
             except OSError as error:
                 self._note_failed_backup(error)
@@ -313,8 +360,7 @@ class Store:
     def _back_up(self) -> None:
         """A failure is noted in `backup_failed`, and does not stop the work that the backup guards."""
         with self._mutex:
-            _, edition = self.rows["meta"].get("edition", (None, "null"))
-            if not self._reconcile() or (edition := json.loads(edition)) in (None, self._backed_up_edition):
+            if not self._reconcile() or (edition := self.meta("edition")) in (None, self._backed_up_edition):
                 return
             rows, recent = self._snapshot(), list(self._recent)
         try:
@@ -331,7 +377,7 @@ class Store:
         self.backup_failed = f"No backup could be made in {backups.backup_folder(self.file).parent}: {cause}."
 
     def _sweep(self) -> None:
-        used = schema.tiles_in_use(self.rows["labels"].values(), self.rows["history"].values())
+        used = schema.tiles_in_use(self.labels.values(), self.steps.values())
         with suppress(sqlite3.Error):
             stored = {key for [key] in self._connect().execute("SELECT key FROM tiles")}
             self.commit({"tiles": dict.fromkeys(stored - used)})

@@ -14,16 +14,16 @@ from ..arrays import UNLABELLED, Box
 
 TILE = 512
 
-Stack = tuple[int, ...]
+LayerValues = tuple[int, ...]
 """The values that one pixel has in each layer."""
 
 
-class Runs(NamedTuple):
+class TileRuns(NamedTuple):
     values: np.ndarray  # int16
     lengths: np.ndarray
 
     @classmethod
-    def of(cls, tile: np.ndarray) -> Runs:
+    def of(cls, tile: np.ndarray) -> TileRuns:
         flat = tile.ravel()
         edges = np.empty(flat.size + 1, bool)
         edges[0] = edges[-1] = True
@@ -32,7 +32,7 @@ class Runs(NamedTuple):
         return cls(flat[starts[:-1]], starts[1:] - starts[:-1])
 
     @classmethod
-    def decode(cls, data: bytes) -> Runs:
+    def decode(cls, data: bytes) -> TileRuns:
         plain = zlib.decompressobj().decompress(data, 6 * TILE * TILE)
         count = len(plain) // 6
         return cls(np.frombuffer(plain, "<i2", count), np.frombuffer(plain, "<u4", count, 2 * count))
@@ -46,8 +46,8 @@ class Runs(NamedTuple):
     def empty(self) -> bool:
         return bool((self.values == UNLABELLED).all())
 
-    def mapped(self, lookup: np.ndarray) -> Runs:
-        return Runs(lookup[self.values], self.lengths)
+    def mapped(self, lookup: np.ndarray) -> TileRuns:
+        return TileRuns(lookup[self.values], self.lengths)
 
     def pixels(self, shape: tuple[int, int]) -> np.ndarray:
         return np.repeat(self.values, self.lengths).reshape(shape)
@@ -69,7 +69,7 @@ def tile_box(row: int, column: int, shape: tuple[int, ...]) -> Box:
     return Box(row * TILE, column * TILE, min((row + 1) * TILE, shape[0]), min((column + 1) * TILE, shape[1]))
 
 
-def count_stacks(layers: Sequence[Runs | None]) -> Counter[Stack]:
+def count_values(layers: Sequence[TileRuns | None]) -> Counter[LayerValues]:
     """How many pixels of a tile have each combination of values. Those unlabelled in every layer are left out."""
     present = {index: runs for index, runs in enumerate(layers) if runs is not None}
     if not present:
@@ -80,7 +80,7 @@ def count_stacks(layers: Sequence[Runs | None]) -> Counter[Stack]:
         totals = np.bincount(runs.values - np.int64(lowest), runs.lengths)
         before, after = (UNLABELLED,) * index, (UNLABELLED,) * (len(layers) - index - 1)
         found = totals.nonzero()[0]
-        stacks = [(*before, lowest + value, *after) for value in found.tolist()]
+        combinations = [(*before, lowest + value, *after) for value in found.tolist()]
         totals = totals[found]
     else:
         ends = {index: np.cumsum(runs.lengths, dtype=np.int64) for index, runs in present.items()}
@@ -89,8 +89,8 @@ def count_stacks(layers: Sequence[Runs | None]) -> Counter[Stack]:
         for index, runs in present.items():
             values[:, index] = runs.values[np.searchsorted(ends[index], cuts)]
         kinds, kind = np.unique(values.view(np.int64).ravel(), return_inverse=True)
-        stacks = [tuple(stack) for stack in kinds.view(np.int16).reshape(-1, 4).tolist()]
+        combinations = [tuple(each) for each in kinds.view(np.int16).reshape(-1, 4).tolist()]
         totals = np.bincount(kind, np.diff(cuts, prepend=0))
-    counts = Counter(dict(zip(stacks, totals.astype(np.int64).tolist(), strict=True)))
+    counts = Counter(dict(zip(combinations, totals.astype(np.int64).tolist(), strict=True)))
     del counts[(UNLABELLED,) * len(layers)]
     return counts

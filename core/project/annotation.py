@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import UNLABELLED
 from .layers import Layer
 from .records import State, digest, to_json
-from .tiles import Stack
+from .tiles import LayerValues
 
 MADE_SHARE = 0.5  # of an image painted with classes, for it to be a full mask and not strokes
 DECIDED_SHARE = 0.1  # the same when all the rest is marked as no class, as in an imported mask with a void background
@@ -21,28 +21,28 @@ CORRECTED_SHARE = 0.01  # of an accepted image painted over with other classes, 
 
 
 @dataclass(frozen=True)
-class Marks:
+class Annotation:
     tiles: Mapping[str, str] = field(default_factory=dict)  # from "layer/row/column" to a tile's key
-    counts: Mapping[Stack, int] = field(default_factory=dict)  # pixels with each combination of the layers' codes
+    counts: Mapping[LayerValues, int] = field(default_factory=dict)  # pixels with each combination of the layers' codes
     verdict: str = ""  # "accepted" or "rejected", said of the whole image
 
     @classmethod
-    def parse(cls, text: str) -> Marks:
+    def parse(cls, text: str) -> Annotation:
         return cls().patched(json.loads(text))
 
     def text(self) -> str:
-        return to_json(self.patch_from(Marks()))
+        return to_json(self.patch_from(Annotation()))
 
-    def patch_from(self, other: Marks) -> dict[str, Any]:
+    def patch_from(self, other: Annotation) -> dict[str, Any]:
         """What turns `other` into this, as JSON values. It names only the tiles that differ."""
         tiles: dict[str, str | None] = {name: key for name, key in self.tiles.items() if other.tiles.get(name) != key}
         tiles.update(dict.fromkeys(other.tiles.keys() - self.tiles.keys()))
-        counts = [[*stack, count] for stack, count in self.counts.items()]
+        counts = [[*values, count] for values, count in self.counts.items()]
         return {"tiles": tiles, "counts": counts, "verdict": self.verdict}
 
-    def patched(self, patch: Mapping[str, Any]) -> Marks:
+    def patched(self, patch: Mapping[str, Any]) -> Annotation:
         tiles = {name: key for name, key in {**self.tiles, **patch["tiles"]}.items() if key}
-        return Marks(tiles, {tuple(entry[:-1]): entry[-1] for entry in patch["counts"]}, patch["verdict"])
+        return Annotation(tiles, {tuple(entry[:-1]): entry[-1] for entry in patch["counts"]}, patch["verdict"])
 
     def __bool__(self) -> bool:
         return bool(self.tiles or self.verdict)
@@ -50,9 +50,9 @@ class Marks:
 
 @dataclass(frozen=True)
 class Summary:
-    """An image's marks, read with the present classes."""
+    """An image's annotation, read with the present classes."""
 
-    state: State | None  # None when the marks say nothing
+    state: State | None  # None when the annotation say nothing
     reviewed: bool
     covered: bool  # no pixel is left for a prediction
     labelled: Mapping[int, int]  # painted or accepted pixels of each class id
@@ -61,21 +61,21 @@ class Summary:
     stamp: str  # names the painted and accepted labels; empty when there are none
 
 
-def summarise(marks: Marks, lookup: np.ndarray, pixels: int) -> Summary:
+def summarise(annotation: Annotation, lookup: np.ndarray, pixels: int) -> Summary:
     """`lookup` turns stored codes into class ids, and `pixels` is the image's area."""
     topmost: Counter[Layer] = Counter()
     labelled: Counter[int] = Counter()
     meanings: dict[int, int] = {}
     made = corrected = taught = orphaned = 0
-    for stack, count in marks.counts.items():
-        painted, accepted, unreviewed, dropped = map(lookup.item, stack)
+    for values, count in annotation.counts.items():
+        painted, accepted, unreviewed, dropped = map(lookup.item, values)
         shown = painted if painted != UNLABELLED else accepted
         if shown != UNLABELLED:
             topmost[Layer.PAINTED if painted != UNLABELLED else Layer.ACCEPTED] += count
-            meanings.update({stack[Layer.PAINTED]: painted, stack[Layer.ACCEPTED]: accepted})
+            meanings.update({values[Layer.PAINTED]: painted, values[Layer.ACCEPTED]: accepted})
         elif unreviewed != UNLABELLED:
             topmost[Layer.UNREVIEWED] += count
-        elif max(stack) >= 0:
+        elif max(values) >= 0:
             orphaned += count
         if shown >= 0:
             labelled[shown] += count
@@ -84,10 +84,10 @@ def summarise(marks: Marks, lookup: np.ndarray, pixels: int) -> Summary:
         corrected += count * (painted >= 0 and accepted not in (UNLABELLED, painted))
 
     seen = topmost[Layer.PAINTED] + topmost[Layer.ACCEPTED]
-    approved = marks.verdict == "accepted" and not orphaned
+    approved = annotation.verdict == "accepted" and not orphaned
     reviewed = approved or 0 < pixels <= seen
     state = None
-    if marks.verdict == "rejected":
+    if annotation.verdict == "rejected":
         state = State.REJECTED
     elif approved or (reviewed and topmost[Layer.ACCEPTED]):
         state = State.ACCEPTED
@@ -104,5 +104,5 @@ def summarise(marks: Marks, lookup: np.ndarray, pixels: int) -> Summary:
     if seen:
         meanings.pop(UNLABELLED, None)
         bulk = f"{Layer.UNREVIEWED:d}/"
-        stamp = digest([{name: key for name, key in marks.tiles.items() if not name.startswith(bulk)}, meanings])
+        stamp = digest([{name: key for name, key in annotation.tiles.items() if not name.startswith(bulk)}, meanings])
     return Summary(state, reviewed, 0 < pixels <= topmost.total(), labelled, taught > 0, truth, stamp)

@@ -1,0 +1,112 @@
+"""Stored predictions, and the settings and labels that they come from."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..arrays import UNLABELLED, Box
+from ..engine.presets import ENGINES
+from ..errors import LikewiseError
+from .catalogue import Catalogue
+from .checksums import checksum
+from .classtable import encoder
+from .history import History
+from .layers import check_labels, place_name
+from .records import PredictionRow, Provenance, Settings, digest, meta_rows
+from .store import Store
+from .tiles import TILE, TileRuns, tile_box
+
+
+class _Training(NamedTuple):
+    revision: int
+    stamps: dict[int, str]
+    fingerprint: str  # names the stamps, the classes, the groups and the settings other than the engine
+
+
+class Predictions:
+    def __init__(self, store: Store, history: History, catalogue: Catalogue) -> None:
+        self._store, self._history, self._catalogue = store, history, catalogue
+        self.settings = Settings(**store.meta("settings", {}))
+        self._known = _Training(-1, {}, "")
+
+    @property
+    def model_checksum(self) -> str | None:
+        """Names the content of `settings.model`."""
+        return self._store.meta("model_checksum")
+
+    def configure(self, **changes: Any) -> None:
+        """Change fields of `settings`. A new engine starts without the old one's options."""
+        with self._history.mutex:
+            if changes.get("engine", self.settings.engine) != self.settings.engine:
+                changes.setdefault("options", {})
+            if changes.get("engine", ENGINES[0]) not in ENGINES:
+                raise LikewiseError(f"There is no engine {changes['engine']!r}. Choose from {', '.join(ENGINES)}.")
+            rows = meta_rows(settings=asdict(replace(self.settings, **changes)))
+            if changes.get("model"):
+                rows |= meta_rows(model_checksum=checksum(self._catalogue.folder / changes["model"]))
+            self._store.commit({"meta": rows})
+            self.settings = Settings(**self._store.meta("settings"))
+            self._store.revision += 1
+
+    def training_stamps(self) -> dict[int, str]:
+        """The images that teach, each with a name for its pixels and labels."""
+        return self._training().stamps
+
+    def source(self, engine: str | None = None) -> Provenance:
+        """What a prediction made now would come from."""
+        with self._history.mutex:
+            fingerprint = f"{self._training().fingerprint}-{engine or self.settings.engine}"
+            return Provenance(fingerprint, self._history.table.own_codes)
+
+    def save(
+        self,
+        image: int,
+        labels: np.ndarray,
+        source: Provenance,
+        *,
+        box: Box | None = None,
+        confidence: float | None = None,
+    ) -> None:
+        """Store predicted class ids for a `box` of an image, by default all of it. This is no undoable step.
+
+        A prediction that is saved in parts is stale until `finish`.
+        """
+        row = self._catalogue.described(self._store.image(image), labelled=False)
+        box = box or row.box
+        check_labels(labels, box.clipped(row.box).shape, len(source.codes), row.path)
+        codes, tiles = encoder(source.codes), {}
+        for part in box.tiles(TILE):
+            name, tile = place_name(image, part), tile_box(part.top // TILE, part.left // TILE, row.box.shape)
+            piece = labels[part.within(box).slices]
+            if part == tile:
+                runs = TileRuns.of(piece).mapped(codes)
+            else:
+                old = self._store.predicted_tile(name)
+                pixels = TileRuns.decode(old).pixels(tile.shape) if old else np.full(tile.shape, UNLABELLED, np.int16)
+                pixels[part.within(tile).slices] = codes[piece]
+                runs = TileRuns.of(pixels)
+            tiles[name] = (name, runs.encode())
+        confidence = None if confidence is None else float(confidence)
+        prediction = PredictionRow(image, source.fingerprint if box == row.box else "", confidence)
+        with self._history.mutex:
+            rows = {} if self._store.image(image).height else {image: row}
+            self._store.commit({"predicted_tiles": tiles, "predictions": {image: prediction}, "images": rows})
+
+    def finish(self, image: int, source: Provenance, confidence: float) -> None:
+        """Say that the parts saved from `source` now cover the image."""
+        self._store.commit({"predictions": {image: PredictionRow(image, source.fingerprint, float(confidence))}})
+
+    def _training(self) -> _Training:
+        with self._history.mutex:
+            if self._known.revision != self._store.revision:
+                table, settings = self._history.table, self.settings
+                summaries = {image: self._history.summary(image) for image in self._catalogue.usable()}
+                stamps = {key: f"{self._store.image(key).content}-{s.stamp}" for key, s in summaries.items() if s.stamp}
+                model = settings.model and [self.model_checksum, table.names]
+                fingerprint = digest([stamps, [table.fingerprint, table.groups, settings.options, settings.scale, model]])
+                teaching = {image: stamp for image, stamp in stamps.items() if summaries[image].teaches}
+                self._known = _Training(self._store.revision, teaching, fingerprint)
+            return self._known
