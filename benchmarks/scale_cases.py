@@ -94,7 +94,7 @@ def reopen(_: Path, name: str) -> Figures:
 
     def answers() -> tuple[float, float]:
         labeler, _ = owner.sync()
-        times = [time.time() for _ in labeler.steps(project.open(image), fixed=project.fixed(image))]
+        times = [time.time() for _ in labeler.steps(project.open(image), fixed=project.layers.fixed(image))]
         return times[0], times[-1]
 
     with Project(f"{name}/images") as project:
@@ -106,7 +106,7 @@ def reopen(_: Path, name: str) -> Figures:
             start, left = time.time(), np.random.default_rng().integers(10, 100)  # new to a kept cache
             project.paint(image, Box(20 + 40 * stroke, left, 28 + 40 * stroke, left + 90), None, stroke)
             delays.append([moment - start for moment in answers()])
-        project.clear(image)
+        project.editor.clear(image)
     shows, settles = map(statistics.median, zip(*delays, strict=True))
     return {"first": first, "settled": settled, "shows": shows, "settles": settles}
 

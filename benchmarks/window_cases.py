@@ -236,10 +236,10 @@ def classes(data: Path, folder: Path, size: float) -> Figures:
         Image.open(file).resize((1000, 1000)).save(folder / file.name)
     with Project(folder) as project:
         project.refresh()
-        project.add_classes(make_classes(f"class {number}" for number in range(150)))
+        project.class_editor.add_all(make_classes(f"class {number}" for number in range(150)))
         for number in range(150):
             top, left = 30 + number // 13 * 80, 30 + number % 13 * 74
-            project.paint(project.image_ids()[0], Box(top, left, top + 20, left + 40), None, number)
+            project.paint(project.catalogue.ids()[0], Box(top, left, top + 20, left + 40), None, number)
     user = Timed(folder)
     user.open(folder)
     correction = user.correction(0.5)

@@ -35,12 +35,12 @@ def make_demo(folder: Path) -> None:
             (ImageOps.mirror(part) if entry["mirror"] else part).save(folder / entry["name"], compress_level=1)
 
     with Project(folder) as project:
-        if project.classes or project.redo_text:
+        if project.classes or project.history.redo_text:
             return
         project.add_images(names)
-        first = project.image_ids()[0]
-        height, width = project.shape(first)
-        project.add_classes([LabelClass(entry["name"], tuple(entry["colour"])) for entry in recipe["classes"]])
+        first = project.catalogue.ids()[0]
+        height, width = project.catalogue.shape(first)
+        project.class_editor.add_all([LabelClass(entry["name"], tuple(entry["colour"])) for entry in recipe["classes"]])
         for stroke in recipe["strokes"]:
             mask = Image.new("1", (width, height))
             points = [tuple(point) for point in stroke["points"]]

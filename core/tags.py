@@ -44,13 +44,13 @@ class Tagger:
     def tag_all(self, failed: list[str], progress: Progress = no_progress) -> Iterator[Tagged]:
         """Each image's tags. Those of a reviewed image are its labels' classes. `failed` gets why any is left out."""
         project = self.project
-        project.check_files(project.image_ids())
+        project.catalogue.check_files(project.catalogue.ids())
         images = [info.id for info in chosen_images(project, reviewed_only=False)]
         for done, image in enumerate(images):
             progress("Tagging", done, len(images))
             with project.steady():
                 info, names, groups = project.info(image), project.class_names, project.groups
-                labelled = project.image_class_pixels(image).keys() if info.reviewed else set[int]()
+                labelled = project.layers.image_class_pixels(image).keys() if info.reviewed else set[int]()
             if info.problem:
                 failed.append(info.trouble)
             elif info.reviewed:
@@ -68,7 +68,7 @@ class Tagger:
 
     def _regions(self, labeler: Labeler, image: int) -> tuple[Regions, Sequence[str]]:
         file = self.project.open(image)
-        extras = labeler.label(file, fixed=self.project.fixed(image), step=max(file.shape)).extras
+        extras = labeler.label(file, fixed=self.project.layers.fixed(image), step=max(file.shape)).extras
         if "regions" not in extras:
             raise LikewiseError("the labels teach nothing, since they lie on absent pixels alone.")
         return extras["regions"], extras["regions"].hierarchy.names(labeler.classes)

@@ -48,7 +48,7 @@ class UncertainRegions:
         def find() -> list[Box]:
             from likewise.core.assist import doubtful_regions
 
-            return list(dict.fromkeys(doubtful_regions(result, project.held(image.id))))
+            return list(dict.fromkeys(doubtful_regions(result, project.layers.held(image.id))))
 
         def take(boxes: list[Box]) -> None:
             self._boxes = boxes

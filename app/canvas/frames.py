@@ -160,7 +160,7 @@ class Renderer:
         if self._earlier and self._earlier[0] == about and request.image.large:
             labels = over(labels, resampled(self._earlier[2], self._earlier[1], area, UNLABELLED))
         if result is None or (request.image.large and (labels == UNLABELLED).any()):
-            labels = over(labels, request.project.predicted(request.image.id)[area.slices])
+            labels = over(labels, request.project.layers.predicted(request.image.id)[area.slices])
         self._earlier = about, area, labels
         return labels
 
@@ -197,7 +197,7 @@ def _nearest(count: int, magnified: float) -> np.ndarray:
 
 
 def _read_layers(request: RenderRequest) -> tuple[np.ndarray, np.ndarray]:
-    painted, held = request.project.painted(request.image.id), request.project.held(request.image.id)
+    painted, held = request.project.layers.painted(request.image.id), request.project.layers.held(request.image.id)
     return painted[request.area.slices], held[request.area.slices]
 
 

@@ -30,11 +30,11 @@ def opened(folder: Path, *, read_only: bool = False) -> Iterator[Project]:
     from likewise.core.project import Project
 
     with Project(folder, read_only=read_only) as project:
-        if backup := project.other_work():
+        if backup := project.store.other_work():
             say(f"The {backup} has work that this project lacks. `likewise restore` brings it back.")
         yield project
-    if project.backup_failed:
-        say(project.backup_failed)
+    if project.store.backup_failed:
+        say(project.store.backup_failed)
 
 
 @contextmanager

@@ -67,7 +67,7 @@ def import_labels(
             project.refresh()
             outcome = batch.import_into(project, found, progress, complete=complete, replace=replace)
             require_saved(project)
-            sparse = len(set(outcome.done) - project.true_masks().keys())
+            sparse = len(set(outcome.done) - project.layers.true_masks().keys())
     if sparse and not complete:
         say(f"Mostly unlabelled: {counted(sparse, 'mask')}. If those are strokes, --complete has the rest predicted.")
     differ = f"project's labels differed in {counted(len(outcome.conflicts), 'image')}"
@@ -125,11 +125,11 @@ def status(
     with existing(folder, read_only=not (keep_changed or forget_missing)) as project:
         project.refresh()
         if forget_missing:
-            project.clear(*project.missing())
+            project.editor.clear(*project.catalogue.missing())
         for info in project.images() if keep_changed else ():
             try:
                 if info.problem == "changed":
-                    project.keep_labels(info.id)
+                    project.catalogue.keep_labels(info.id)
             except LikewiseError as error:
                 failed.append(str(error))
         require_saved(project)
@@ -143,7 +143,7 @@ def status(
         for info in infos:
             if info.problem:
                 show(info.trouble)
-        finish(f"Engine {project.settings.engine}. Last step: {project.undo_text or 'none'}.", failed)
+        finish(f"Engine {project.settings.engine}. Last step: {project.history.undo_text or 'none'}.", failed)
 
 
 def undo(

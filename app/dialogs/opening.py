@@ -93,11 +93,13 @@ class Opener(QObject):
             new = not Project.exists(folder)
             project = Project(folder)
             if images and new:
-                project.remember("chosen images", True)
-            elif widen and project.recall("chosen images"):
-                project.remember("chosen images", False)
-            first = _add(project, images) if images else first_unfinished(project.images(), project.recall("image"))
-            return project, not project.recall("chosen images"), first
+                project.store.remember("chosen images", True)
+            elif widen and project.store.recall("chosen images"):
+                project.store.remember("chosen images", False)
+            first = (
+                _add(project, images) if images else first_unfinished(project.images(), project.store.recall("image"))
+            )
+            return project, not project.store.recall("chosen images"), first
 
         def adopt(opened: tuple[Project, bool, int | None]) -> None:
             project, add_files, first = opened
@@ -105,8 +107,8 @@ class Opener(QObject):
             if leaving := self._session.project:
                 self._session.editor.submit(Job(lambda: self._session.put_away(leaving, left_at)))
             self._session.adopt(project, add_files=add_files, first=first)
-            self._note_recent(project.file.parent)
-            self._session.edit(Project.other_work, self._offer_backup)
+            self._note_recent(project.store.file.parent)
+            self._session.edit(lambda project: project.store.other_work(), self._offer_backup)
 
         self._session.editor.submit(Job(work, adopt, lambda error: self._refused(folder, error), "Opening"))
 
@@ -136,8 +138,8 @@ class Opener(QObject):
         if (
             project is None
             or not project.unsaved
-            or not (project.undo_text or project.redo_text)
-            or project.retry_save()
+            or not (project.history.undo_text or project.history.redo_text)
+            or project.store.flush()
         ):
             return True
         box = QMessageBox(
@@ -152,7 +154,7 @@ class Opener(QObject):
         if box.clickedButton() == elsewhere:
             self.save_elsewhere()
             self._session.finish_edits()
-            self._note_recent(project.file.parent)
+            self._note_recent(project.store.file.parent)
         return box.clickedButton() == discard or not project.unsaved
 
     def _go_to_added(self, image: int | None) -> None:
@@ -177,10 +179,12 @@ class Opener(QObject):
             if self.may_leave():
                 session.adopt(None)
                 session.editor.submit(Job(project.close))
-                self.open(project.file.parent, before=lambda folder: restore_backup(folder, backup.path))
+                self.open(project.store.file.parent, before=lambda folder: restore_backup(folder, backup.path))
 
         def dismiss() -> None:
-            session.edit(lambda project: project.dismiss_backup(backup), lambda _: self._banners.remove("other work"))
+            session.edit(
+                lambda project: project.store.dismiss_backup(backup), lambda _: self._banners.remove("other work")
+            )
 
         text = f"The {backup} has work that this project lacks. Restoring it keeps the present file beside it."
         self._banners.post("other work", text, "warning", {"Restore it": restore, "Don't ask again": dismiss})
@@ -193,7 +197,7 @@ class Opener(QObject):
                 self._banners.post("backup", failure, "warning")
         if cause := self._session.status.unsaved:
             buttons = {
-                "Try again": lambda: self._session.edit(Project.retry_save),
+                "Try again": lambda: self._session.edit(lambda project: project.store.flush()),
                 "Save elsewhere…": self.save_elsewhere,
             }
             self._banners.post("unsaved", f"{cause} Your work is kept in memory.", "danger", buttons, closable=False)
@@ -206,7 +210,7 @@ class Opener(QObject):
         if image and info and info.problem == "changed":
             buttons = {
                 "Keep the labels": lambda: session.edit(
-                    lambda project: project.keep_labels(image.id), lambda _: session.reopen()
+                    lambda project: project.catalogue.keep_labels(image.id), lambda _: session.reopen()
                 ),
                 "Start again": lambda: session.edit(lambda project: project.start_again(image.id), self._go_to_added),
             }

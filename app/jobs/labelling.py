@@ -13,7 +13,7 @@ import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from likewise.core.errors import LikewiseError
-from likewise.core.project import ImageInfo, Project, Source
+from likewise.core.project import ImageInfo, Project, Provenance
 
 from ..state.camera import WHOLE_PIXELS, Area
 from ..state.session import Session
@@ -40,7 +40,7 @@ class EngineContext:
         self.send = labelling.worker.send
         self._labelling = labelling
 
-    def taught(self) -> tuple[Labeler, Source]:
+    def taught(self) -> tuple[Labeler, Provenance]:
         """The labeler, up to date with the project, and what to save its predictions under. Ask after each yield."""
         labeler, source = (owner := self.project_labeler).sync()
         self.send(self._labelling.describe, labeler.engine, labeler.device, self._labelling.scale, owner.unavailable)
@@ -186,12 +186,12 @@ class Labelling(QObject):
             yield
             if area.huge and not owner.is_stale(image.id):
                 break  # Label all has done it meanwhile
-        return context.project.source(labeler.engine) == source  # if not, a newer request is on its way
+        return context.project.predictions.source(labeler.engine) == source  # if not, a newer request is on its way
 
     def _show_scale(self, scale: float) -> None:
         self.describe(self.engine, self.device, scale, self.fallback)
 
-    def _arrive(self, image: OpenImage, source: Source, result: Result, first: bool, show: bool) -> None:
+    def _arrive(self, image: OpenImage, source: Provenance, result: Result, first: bool, show: bool) -> None:
         session = self.session
         if image is not session.image or source.codes != session.status.codes:
             return
@@ -246,7 +246,7 @@ class Labelling(QObject):
             self.session.refresh(self.session.infos)
 
 
-def _room(pixels: int, source: Source) -> int:
+def _room(pixels: int, source: Provenance) -> int:
     """How many results of this size may be in memory besides the one on show."""
     return RESULT_BYTES // (4 * pixels * len(source.codes))
 

@@ -60,7 +60,7 @@ def describe(project: Project, candidate: Candidate) -> Exemplar:
     pixels = file[index]
     limits = intensity_range(file if file.shape[0] * file.shape[1] <= WHOLE_PIXELS else pixels)
     picture = cv2.resize(to_rgb8(pixels, limits), (PICTURE, PICTURE))
-    taught = cv2.resize(project.taught(image)[index], (PICTURE, PICTURE), interpolation=cv2.INTER_NEAREST_EXACT)
+    taught = cv2.resize(project.layers.taught(image)[index], (PICTURE, PICTURE), interpolation=cv2.INTER_NEAREST_EXACT)
     picture = overlay(picture, np.where(widened(borders(taught)), taught, -1), palette, 0.99)
     patch = QRectF((box.left - left) / side, (box.top - top) / side, box.shape[1] / side, box.shape[0] / side)
     return Exemplar(image, box, candidate.weight, commonest, shares, cells, to_qimage(picture), patch)

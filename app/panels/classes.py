@@ -315,12 +315,12 @@ class ClassesPanel(QWidget):
     def _load(self) -> None:
         path, _ = QFileDialog.getOpenFileName(self, "Classes, one name a line", filter="Text (*.txt);;All files (*)")
         if path:
-            self.session.edit(lambda project: project.add_classes(make_classes(read_classes(path))))
+            self.session.edit(lambda project: project.class_editor.add_all(make_classes(read_classes(path))))
 
     def _delete(self) -> None:
         number = self.session.current_class
         remark = f"Deleted {self.session.status.classes[number].name} and its labels. Undo brings them back."
-        self.session.edit(lambda project: project.delete_class(number), lambda _: self.bench.say(remark))
+        self.session.edit(lambda project: project.class_editor.delete(number), lambda _: self.bench.say(remark))
 
     def _list_others(self) -> None:
         self.merge_menu.clear()

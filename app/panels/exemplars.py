@@ -55,7 +55,7 @@ def _stroke_through(project: Project, exemplar: Exemplar) -> tuple[Box, np.ndarr
     """The box and mask of the connected labels of an exemplar's class that pass through its patch."""
     import cv2
 
-    labels = project.fixed(exemplar.image or -1)
+    labels = project.layers.fixed(exemplar.image or -1)
     box = exemplar.box.grown(STROKE_REACH).clipped(Box.whole(labels.shape))
     parts = cv2.connectedComponents((labels[box.slices] == exemplar.class_id).view(np.uint8))[1]
     touched = parts[exemplar.box.clipped(box).within(box).slices]
@@ -192,7 +192,7 @@ class ExemplarsPanel(Panel):
         def mend(project: Project) -> Change | None:
             if whole:
                 return project.paint(image, *_stroke_through(project, exemplar), class_id)
-            return project.paint(image, box, project.fixed(image)[box.slices] == exemplar.class_id, class_id)
+            return project.paint(image, box, project.layers.fixed(image)[box.slices] == exemplar.class_id, class_id)
 
         self.session.edit(
             mend, lambda did: self.bench.say("Mended." if did else "Choose another class to mend it with.")
@@ -202,7 +202,7 @@ class ExemplarsPanel(Panel):
         remark = "Dropped: its labels stay, but teach nothing."
         box = exemplar.box.grown(max(exemplar.box.shape) // 4 or 1)  # labels at its rim would make it an exemplar again
         self.session.edit(
-            lambda project: project.drop_exemplar(exemplar.image or -1, box), lambda _: self.bench.say(remark)
+            lambda project: project.editor.drop_exemplar(exemplar.image or -1, box), lambda _: self.bench.say(remark)
         )
 
     def _card(self) -> Card:

@@ -103,7 +103,7 @@ def _thumbnail(project: Project, image: int, predicted: bool) -> QImage:
     with suppress(LikewiseError):
         if project.classes and file.shape[0] * file.shape[1] <= LABELLED_PIXELS:
             step = max(max(file.shape[:2]) // SIDE, 1)
-            labels = (project.labels if predicted else project.fixed)(image)[::step, ::step]
+            labels = (project.labels if predicted else project.layers.fixed)(image)[::step, ::step]
             labels = cv2.resize(labels, rgb.shape[1::-1], interpolation=cv2.INTER_NEAREST)
             rgb = overlay(
                 rgb,

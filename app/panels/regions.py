@@ -193,13 +193,13 @@ class RegionsPanel(Panel):
 
             project = context.project
             while True:
-                started, names = project.source().fingerprint, tag_names(project)
+                started, names = project.predictions.source().fingerprint, tag_names(project)
                 tagged, failed = [], []
                 for entry in self._tagger_in(context).tag_all(failed, context.progress):
                     tagged.append(entry)
                     yield
                 # Tags go by name, so a renamed class means starting again. For a file, so does any correction.
-                if names == tag_names(project) and (not path or started == project.source().fingerprint):
+                if names == tag_names(project) and (not path or started == project.predictions.source().fingerprint):
                     break
             if path:
                 write_tags(path, names, tagged)

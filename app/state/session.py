@@ -76,7 +76,7 @@ class Session(QObject):
         self._rescan = QTimer(self, singleShot=True)
         self._rescan.timeout.connect(self.scan)
         self._retry = QTimer(self, singleShot=True, interval=RETRY_MILLISECONDS)
-        self._retry.timeout.connect(lambda: self.edit(Project.retry_save))
+        self._retry.timeout.connect(lambda: self.edit(lambda project: project.store.flush()))
 
     def adopt(self, project: Project | None, *, add_files: bool = True, first: int | None = None) -> None:
         """Work on another project. The old one is the caller's to close, on the editor, after its waiting edits."""
@@ -131,7 +131,7 @@ class Session(QObject):
 
         def read(project: Project) -> dict[int, ImageInfo]:
             with project.steady():
-                known = None if chosen is None else set(project.image_ids()).intersection(chosen)
+                known = None if chosen is None else set(project.catalogue.ids()).intersection(chosen)
                 return {info.id: info for info in (project.images() if known is None else map(project.info, known))}
 
         def finish(infos: dict[int, ImageInfo]) -> None:
@@ -153,12 +153,12 @@ class Session(QObject):
             return
 
         def work() -> tuple[bool, float]:
-            start, revision = time.monotonic(), project.revision
-            for new in project.scan(add=adding, progress=self._scanner.progress):
+            start, revision = time.monotonic(), project.store.revision
+            for new in project.catalogue.scan(add=adding, progress=self._scanner.progress):
                 self._scanner.progress("Finding images", 0, 0)
                 self._scanner.send(self._add, project, [project.info(image) for image in new])
-            changed = project.revision != revision or len(project.image_ids()) != count
-            changed |= project.backup_failed != self.status.backup_failed
+            changed = project.store.revision != revision or len(project.catalogue.ids()) != count
+            changed |= project.store.backup_failed != self.status.backup_failed
             return changed, time.monotonic() - start
 
         def finish(outcome: tuple[bool, float]) -> None:
@@ -176,7 +176,7 @@ class Session(QObject):
     def widen(self) -> None:
         """Take in the whole folder, in a project that began as some chosen images."""
         self._adding = True
-        self.edit(lambda project: project.remember("chosen images", False), lambda _: self.scan())
+        self.edit(lambda project: project.store.remember("chosen images", False), lambda _: self.scan())
 
     def open_image(self, image: int | None, show: Box | None = None) -> None:
         """Go to an image, and bring a box of it into view."""
@@ -257,7 +257,7 @@ class Session(QObject):
     def put_away(project: Project, image: int | None) -> None:
         """Close a project, so that it opens again at `image`."""
         if image is not None:
-            project.remember("image", image)
+            project.store.remember("image", image)
         project.close()
 
     def _show(self, image: OpenImage | None, box: Box | None) -> None:

@@ -33,11 +33,11 @@ class Status:
     @classmethod
     def of(cls, project: Project) -> Status:
         with project.steady():
-            source = project.source()
+            source = project.predictions.source()
             return cls(
-                project.revision, project.classes, source.codes, project.groups, tuple(project.class_pixels()),
-                project.settings, source.fingerprint, project.undo_text, project.redo_text, project.unsaved,
-                project.backup_failed,
+                project.store.revision, project.classes, source.codes, project.groups, tuple(project.class_pixels()),
+                project.settings, source.fingerprint, project.history.undo_text, project.history.redo_text, project.unsaved,
+                project.store.backup_failed,
             )  # fmt: skip
 
     @property
@@ -65,10 +65,10 @@ class OpenImage:
 
     @classmethod
     def of(cls, project: Project, image: int) -> OpenImage:
-        project.check_files([image])
+        project.catalogue.check_files([image])
         shape, file = (0, 0), project.open(image)
         try:
-            shape = project.shape(image)
+            shape = project.catalogue.shape(image)
             if file.shape[:2] != shape:
                 raise LikewiseError(f"{file.path}: its size is no longer that of its labels.")
         except LikewiseError as error:

@@ -37,7 +37,7 @@ class Gestures:
 
     def withdraw(self, frame: CanvasFrame, shape: Shape, ink: Ink | None = None) -> None:
         image = frame.request.image.id
-        self._edit(lambda project: project.withdraw(image, shape.box, LazyMask(shape, shape.box)), ink)
+        self._edit(lambda project: project.editor.withdraw(image, shape.box, LazyMask(shape, shape.box)), ink)
 
     def accept_region(self, frame: CanvasFrame, shape: Shape, ink: Ink | None = None) -> None:
         box = shape.box.clipped(Box.whole(frame.request.image.shape))
@@ -92,12 +92,12 @@ class Gestures:
             assert image.file
             project, (labeler, source) = context.project, context.taught()
             if not project.info(image.id, engine=labeler.engine).stale:
-                return project.predicted(image.id)[box.slices], source.codes
+                return project.layers.predicted(image.id)[box.slices], source.codes
             labels = np.full(box.shape, UNLABELLED, np.int16)
             parts = [part for region in labeler.regions(image.shape) if not (part := region.clipped(box)).empty]
             for done, part in enumerate(parts):
                 context.progress("Accepting", done, len(parts))
-                labels[part.within(box).slices] = labeler.label(image.file, part, project.fixed(image.id)).labels
+                labels[part.within(box).slices] = labeler.label(image.file, part, project.layers.fixed(image.id)).labels
             return labels, source.codes
 
         result = frame.request.result
@@ -136,5 +136,5 @@ class Gestures:
 
 
 def _check_classes(project: Project, codes: tuple[int, ...]) -> None:
-    if project.source().codes[: len(codes)] != codes:
+    if project.predictions.source().codes[: len(codes)] != codes:
         raise LikewiseError("The classes changed while that gesture was being made, so it was left out.")

@@ -44,12 +44,12 @@ def project_of(folder: Path, paths: Sequence[Path]) -> Iterator[Project]:
             shutil.copyfile(path, Path(temporary) / path.name)
         with Project(temporary) as project:
             project.add_images(path.name for path in paths)
-            project.add_classes(make_classes(pixels.class_names(folder)))
+            project.class_editor.add_all(make_classes(pixels.class_names(folder)))
             yield project
 
 
 def give_masks(project: Project, masks: Mapping[Path, np.ndarray]) -> None:
-    project.import_labels(project.classes, ((project.find(path.name), mask) for path, mask in masks.items()))
+    project.editor.import_labels(project.classes, ((project.find(path.name), mask) for path, mask in masks.items()))
 
 
 class Mark(NamedTuple):

@@ -51,11 +51,13 @@ def estimate_accuracy(
     Output that was only accepted is not scored, and not taught either, since it carries what the left-out masks
     taught. The answer joins `accuracy_history`. Finished folds are cached, so a cancelled run carries on.
     """
-    project.check_files([*project.missing(), *project.syllabus().stamps])
+    project.catalogue.check_files([*project.catalogue.missing(), *project.predictions.training_stamps()])
     with project.steady():
         labeler = ProjectLabeler(project, engine=engine, weights=weights, progress=progress).new_labeler()
-        truths = project.true_masks()
-        views = {image: _own_labels(project, image, truths.get(image)) for image in project.syllabus().stamps}
+        truths = project.layers.true_masks()
+        views = {
+            image: _own_labels(project, image, truths.get(image)) for image in project.predictions.training_stamps()
+        }
     lessons = {}
     for done, (image, (labels, truth)) in enumerate(views.items()):
         if labels.boxes():
@@ -92,19 +94,19 @@ def estimate_accuracy(
     accuracy = _summarised(np.array(tables), labeler.classes, len(lessons))
     with project.steady():
         earlier = [vars(each) for each in accuracy_history(project) if each.labelled < accuracy.labelled]
-        project.remember(_NOTE, [*earlier, vars(accuracy)])
+        project.store.remember(_NOTE, [*earlier, vars(accuracy)])
     return accuracy
 
 
 def accuracy_history(project: Project) -> list[Accuracy]:
     """The latest estimate at each number of labelled images, as the work went on."""
-    return [Accuracy(**each) for each in project.recall(_NOTE, [])]
+    return [Accuracy(**each) for each in project.store.recall(_NOTE, [])]
 
 
 def _own_labels(project: Project, image: int, truth: str | None) -> tuple[LayerView, LayerView | None]:
     """What a person is answerable for in an image: to teach, and if it is a true mask, to score against."""
     layers = [Layer.PAINTED, Layer.ACCEPTED] if truth == "corrected" else [Layer.PAINTED]
-    taught = project.taught(image)
+    taught = project.layers.taught(image)
     return replace(taught, layers=[Layer.DROPPED, *layers]), replace(taught, layers=layers) if truth else None
 
 

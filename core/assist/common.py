@@ -28,7 +28,7 @@ def evenly(items: Sequence[T], count: int) -> list[T]:
 def lesson_of(project: Project, image: int) -> tuple[LayerView, str | None]:
     """What an image teaches and the stamp that names it, of one moment, since the user may be painting."""
     with project.steady():
-        return project.taught(image), project.syllabus().stamps.get(image)
+        return project.layers.taught(image), project.predictions.training_stamps().get(image)
 
 
 def labelled_regions(labeler: Labeler, labels: LayerView) -> list[Box]:

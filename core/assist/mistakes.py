@@ -65,7 +65,7 @@ def find_mistakes(
     What is read of each image is cached, so after a fix or a cancellation only the rest is read.
     """
     labeler, source = ProjectLabeler.of(project, labeler, progress).sync()
-    stamps, cache, features = project.syllabus().stamps, DiskCache(), labeler.feature_key
+    stamps, cache, features = project.predictions.training_stamps(), DiskCache(), labeler.feature_key
     found: list[tuple[int, Arrays]] = []
     for done, image in enumerate(stamps):
         labels, stamp = lesson_of(project, image)
@@ -79,7 +79,7 @@ def find_mistakes(
             raise
         except LikewiseError as error:
             raise LikewiseError(f"{project.info(image).name} can't be checked: {error}") from error
-    if project.source(labeler.engine).codes != source.codes:
+    if project.predictions.source(labeler.engine).codes != source.codes:
         return find_mistakes(project, labeler, progress)
     if len({image for image, _ in found}) < 2:
         raise LikewiseError("Label two images or more first: each is checked against the others.")
@@ -87,7 +87,7 @@ def find_mistakes(
     x, classes = (np.concatenate([each[n] for _, each in found]) for n in ("descriptors", "classes"))
     likely, chances, doubts = _judged(x, classes, images, progress)
     places = [(each, index) for _, each in found for index in range(len(each["classes"]))]
-    dismissed, suspects = set(project.recall(_NOTE, [])), []
+    dismissed, suspects = set(project.store.recall(_NOTE, [])), []
     for done, row in enumerate(np.argsort(-doubts, kind="stable").tolist()):
         if not done % 2000:
             progress("Listing regions", done, len(places))
@@ -106,11 +106,11 @@ def fix_mistake(project: Project, suspect: Suspect) -> Change | None:
     rim = int(n > 1)  # the region's own edge is finer than the working scale, so reach past it
     near = ndimage.maximum_filter(np.pad(suspect.coarse.chosen, rim), 2 * rim + 1)
     with project.steady():
-        codes = project.source().codes
+        codes = project.predictions.source().codes
         given, likely = suspect._codes[suspect.given], suspect._codes[suspect.likely]
         if given not in codes or likely not in codes:
             raise LikewiseError("The classes have changed since the mistakes were listed. Look for them again.")
-        fixed, grown = project.fixed(suspect.image), suspect.box.grown(rim * n)
+        fixed, grown = project.layers.fixed(suspect.image), suspect.box.grown(rim * n)
         box = grown.clipped(Box.whole(fixed.shape))
 
         def wrong(rows: slice, columns: slice) -> np.ndarray:
@@ -124,7 +124,7 @@ def fix_mistake(project: Project, suspect: Suspect) -> Change | None:
 def dismiss_mistake(project: Project, suspect: Suspect) -> None:
     """Say that it is right as it is, so that it is not listed again."""
     with project.steady():
-        project.remember(_NOTE, [*project.recall(_NOTE, []), suspect._name])
+        project.store.remember(_NOTE, [*project.store.recall(_NOTE, []), suspect._name])
 
 
 def _read(project: Project, labeler: Labeler, labels: LayerView, region: Box) -> Arrays:

@@ -25,7 +25,7 @@ def rank_images(
     places, unlabelled = np.arange(len(infos)), (State.UNTOUCHED, State.PREDICTED, State.REJECTED)
     # An image near an end has neighbours on one side only, so the ends lie half a gap away.
     gaps = 2 * np.minimum(places, places[::-1]) + 1.0
-    taught = project.syllabus().stamps
+    taught = project.predictions.training_stamps()
     if labelled := [place for place, info in enumerate(infos) if info.id in taught]:
         gaps = np.minimum(gaps, ndimage.distance_transform_edt(~np.isin(places, labelled)))
     gaps[[info.state not in unlabelled or bool(info.problem) for info in infos]] = 0

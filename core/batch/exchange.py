@@ -26,7 +26,7 @@ PROJECT_FORMATS = (*EXPORT_FORMATS, "model")
 
 def survey_for(project: Project, source: Path | str, **options: Any) -> Survey:
     """What importing `source` would bring. Nothing changes. `options` go to `formats.survey`."""
-    names = {info.path for info in project.images()} | project.excluded
+    names = {info.path for info in project.images()} | project.catalogue.excluded
     return survey(source, project.folder, names, known=project.classes, **options)
 
 
@@ -37,7 +37,11 @@ def conflicts(project: Project, found: Survey, progress: Progress = no_progress)
         progress("Comparing labels", done, len(found.entries))
         image = project.find(entry.name, entry.plane)
         with suppress(LikewiseError):  # the import itself names a mask that can't be read
-            if image and project.held(image).keys and project.would_replace(image, found.classes, entry.read()):
+            if (
+                image
+                and project.layers.held(image).keys
+                and project.editor.would_replace(image, found.classes, entry.read())
+            ):
                 differing.append(image)
     return differing
 
@@ -52,7 +56,7 @@ def import_into(
     """
     project.add_images(entry.name for entry in found.entries)
     pairs = [(image, entry) for entry in found.entries if (image := project.find(entry.name, entry.plane)) is not None]
-    project.check_files(image for image, _ in pairs)
+    project.catalogue.check_files(image for image, _ in pairs)
     changed = {info.id: info.trouble for info in project.images() if info.problem}
     outcome = Outcome()
 
@@ -69,13 +73,13 @@ def import_into(
                 outcome.failed[image] = labels
             else:
                 outcome.done.append(image)
-                if project.would_replace(image, found.classes, labels):
+                if project.editor.would_replace(image, found.classes, labels):
                     outcome.conflicts.append(image)
                 yield image, labels
         if not outcome.done:
             raise LikewiseError(next(iter(outcome.failed.values()), "No image of the project has labels there."))
 
-    project.import_labels(
+    project.editor.import_labels(
         found.classes, masks(), complete=complete, measured=True, replace=replace, not_images=found.not_images
     )
     return outcome
@@ -96,7 +100,7 @@ def export_project(
     labeler = ProjectLabeler.of(project, labeler, progress)
     with ExitStack() as stack:
         if format in ("model", "probabilities"):
-            project.check_files(project.image_ids())
+            project.catalogue.check_files(project.catalogue.ids())
             fitted, failed = labeler.fit()[0], list(labeler.unreadable.values())
             if format == "model":
                 _export_model(project, Path(out), fitted)
@@ -133,14 +137,14 @@ def fresh_items(
     failed: dict[int, str] = {}
     while True:
         chosen = [info.id for info in chosen_images(project, reviewed_only) if info.id not in failed]
-        before = project.source()
+        before = project.predictions.source()
         if reviewed_only:  # what a person approved is exported as it is
-            project.check_files(chosen)
+            project.catalogue.check_files(chosen)
             failed |= {info.id: info.trouble for info in map(project.info, chosen) if info.problem}
         else:
             failed |= label_all(project, labeler, progress, chosen).failed
         with project.steady():
-            if project.source() == before:
+            if project.predictions.source() == before:
                 kept = (project.info(image) for image in chosen if image not in failed)
                 return [_item(project, info, reviewed_only) for info in kept], list(failed.values())
 
@@ -155,8 +159,8 @@ def chosen_images(project: Project, reviewed_only: bool) -> list[ImageInfo]:
 
 
 def _item(project: Project, info: ImageInfo, reviewed_only: bool) -> Item:
-    labels = project.fixed(info.id) if reviewed_only else project.final_labels(info.id)
-    stamp = project.labels_stamp(info.id, predicted=not reviewed_only)
+    labels = project.layers.fixed(info.id) if reviewed_only else project.layers.final(info.id)
+    stamp = project.layers.stamp(info.id, predicted=not reviewed_only)
     return Item(info.path, project.open(info.id), labels, stamp=stamp)
 
 
@@ -178,7 +182,7 @@ def _with_probabilities(
         try:
             if info.problem:
                 raise LikewiseError(info.trouble)
-            known = KnownLabels(project.fixed(info.id), project.held(info.id))
+            known = KnownLabels(project.layers.fixed(info.id), project.layers.held(info.id))
             items.append(lazy_item(info.path, project.open(info.id), predictor, known, "", count))
         except LikewiseError as error:
             failed.append(str(error))

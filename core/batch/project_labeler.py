@@ -13,7 +13,7 @@ import numpy as np
 from ..arrays import UNLABELLED, Box, Progress, no_progress
 from ..errors import BackboneUnavailable, FileError, LikewiseError, blaming
 from ..images import ImageSource
-from ..project import Project, Settings, Source
+from ..project import Project, Provenance, Settings
 from .predictor import LocalPredictor
 
 if TYPE_CHECKING:
@@ -90,18 +90,22 @@ class ProjectLabeler:
             labeler.seed(load_model(self.project.folder / settings.model, weights=self.weights)[0])
         return labeler
 
-    def sync(self) -> tuple[Labeler, Source]:
+    def sync(self) -> tuple[Labeler, Provenance]:
         """Teach what has changed, and forget what is gone, missing or changed on disk. No pixels are read.
 
         Returns the labeler, a new one if the classes or settings have changed, and what to save its predictions under.
         """
         project = self.project
-        project.check_files([*project.missing(), *project.syllabus().stamps.keys() - self._stamps.keys()])
+        project.catalogue.check_files(
+            [*project.catalogue.missing(), *project.predictions.training_stamps().keys() - self._stamps.keys()]
+        )
         while True:
             with project.steady():
                 if (recipe := self._recipe()) == self._made_from and (labeler := self._labeler):
-                    source, stamps = project.source(labeler.engine), project.syllabus().stamps
-                    changed = {image: project.taught(image) for image, _ in stamps.items() - self._stamps.items()}
+                    source, stamps = project.predictions.source(labeler.engine), project.predictions.training_stamps()
+                    changed = {
+                        image: project.layers.taught(image) for image, _ in stamps.items() - self._stamps.items()
+                    }
                     break
             self._renew(recipe)
         for image in self._stamps.keys() - stamps.keys():
@@ -112,10 +116,10 @@ class ProjectLabeler:
         self._stamps = stamps
         return labeler, source
 
-    def fit(self) -> tuple[Labeler, Source]:
+    def fit(self) -> tuple[Labeler, Provenance]:
         """`sync`, and learn from it all. Raises if there is nothing to predict from."""
-        self.project.check_files(self.project.missing())
-        if not self.project.syllabus().stamps and not self.settings.model:
+        self.project.catalogue.check_files(self.project.catalogue.missing())
+        if not self.project.predictions.training_stamps() and not self.settings.model:
             raise LikewiseError(f"{self.project.folder}: nothing is labelled yet. Paint or import some labels first.")
         labeler, source = self.sync()
         self.unreadable |= fit_readable(labeler, self.project.open)
@@ -130,33 +134,33 @@ class ProjectLabeler:
         A settled result of the whole image is saved.
         """
         project, (labeler, source) = self.project, self.fit()
-        for result in labeler.steps(project.open(image), box, project.fixed(image), step=step):
+        for result in labeler.steps(project.open(image), box, project.layers.fixed(image), step=step):
             yield result
-            if project.source(labeler.engine) != source:
+            if project.predictions.source(labeler.engine) != source:
                 return
-            if result.settled and result.labels.shape == project.shape(image) and self.is_stale(image):
-                project.save_prediction(image, result.labels, source, confidence=confidence_of(result))
+            if result.settled and result.labels.shape == project.catalogue.shape(image) and self.is_stale(image):
+                project.predictions.save(image, result.labels, source, confidence=confidence_of(result))
 
     def predict(self, image: int, progress: Progress = no_progress, then: int | None = None) -> None:
         """Predict one image and save it, a region at a time. The features of `then` are computed meanwhile."""
         project, (labeler, source) = self.project, self.fit()
         file, total, pixels = project.open(image), 0.0, 0
         with blaming(file.path), LocalPredictor(labeler) as predictor:
-            fixed, held, regions = project.fixed(image), project.held(image), predictor.regions(file)
+            fixed, held, regions = project.layers.fixed(image), project.layers.held(image), predictor.regions(file)
             for done, region in enumerate(regions):
                 if len(regions) > 1:
                     progress("Labelling tiles", done, len(regions))
                 if (held[region.slices] == UNLABELLED).any():
                     result = predictor.label(file, region, fixed, None if then is None else project.open(then))
                     confidence, present = confidence_of(result), int(np.count_nonzero(result.labels >= 0))
-                    project.save_prediction(image, result.labels, source, box=region, confidence=confidence)
+                    project.predictions.save(image, result.labels, source, box=region, confidence=confidence)
                     total, pixels = total + present * confidence, pixels + present
         if len(regions) > 1:
-            project.finish_prediction(image, source, total / max(pixels, 1))
+            project.predictions.finish(image, source, total / max(pixels, 1))
 
     def _recipe(self) -> _Recipe:
         with self.project.steady():
-            return self.project.class_names, self.project.groups, self.settings, self.project.model_checksum
+            return self.project.class_names, self.project.groups, self.settings, self.project.predictions.model_checksum
 
     def _renew(self, recipe: _Recipe) -> None:
         labeler = self.new_labeler(recipe)
@@ -182,8 +186,8 @@ def label_all(
     labels of its moment.
     """
     labeler = ProjectLabeler.of(project, labeler, progress)
-    images = project.image_ids() if images is None else list(images)
-    project.check_files([*images, *project.syllabus().stamps])
+    images = project.catalogue.ids() if images is None else list(images)
+    project.catalogue.check_files([*images, *project.predictions.training_stamps()])
     infos = [project.info(image) for image in images]
     due = [info.id for info in infos if not info.problem and labeler.is_stale(info.id)]
     outcome = Outcome(failed={info.id: info.trouble for info in infos if info.problem})

@@ -99,15 +99,19 @@ def from_project(project: Project, **options: Any) -> Supervision:
         image = project.find(name_of(file.path), file.plane)
         if image is None or (info := project.info(image)).problem or info.state in (State.UNTOUCHED, State.PREDICTED):
             return None
-        return KnownLabels(project.fixed(image), project.held(image), project.labels_stamp(image, predicted=False))
+        return KnownLabels(
+            project.layers.fixed(image), project.layers.held(image), project.layers.stamp(image, predicted=False)
+        )
 
-    project.check_files(project.image_ids())
+    project.catalogue.check_files(project.catalogue.ids())
     if any(info.problem for info in project.images()):
         project.refresh()
     labeler = ProjectLabeler(project, **options)
     notes = [info.trouble for info in project.images() if info.problem]
     fitted, failed = labeler.fit()[0], list(labeler.unreadable.values())
-    return Supervision(fitted, project.classes, known, lambda path: name_of(path) in project.excluded, notes, failed)
+    return Supervision(
+        fitted, project.classes, known, lambda path: name_of(path) in project.catalogue.excluded, notes, failed
+    )
 
 
 def from_model(path: Path | str, **options: Any) -> Supervision:

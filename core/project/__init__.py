@@ -4,7 +4,7 @@ from .backups import Backup, backup_to_restore, list_backups, restore_backup
 from .errors import ProjectDamaged, ProjectLocked, ProjectTooNew
 from .layers import BLANK, IGNORED, LayerView, over
 from .project import Project
-from .records import Change, ImageInfo, Settings, Provenance, State
+from .records import Change, ImageInfo, Provenance, Settings, State
 from .schema import FILE_NAME
 from .seed import seed_from
 
@@ -20,8 +20,8 @@ __all__ = [
     "ProjectDamaged",
     "ProjectLocked",
     "ProjectTooNew",
-    "Settings",
     "Provenance",
+    "Settings",
     "State",
     "backup_to_restore",
     "list_backups",

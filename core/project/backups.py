@@ -71,7 +71,7 @@ def prune_backups(file: Path) -> None:
 
 
 def reconcile(file: Path, editions: Sequence[str]) -> str | None:
-    """Set the newest backup aside unless a project that went through `editions` descends from it; else give its edition."""
+    """The newest backup's edition, if the project's `editions` descend from it. Otherwise it is set aside."""
     backup = next(_readable(file), None)
     if backup is None or backup.aside:
         return None

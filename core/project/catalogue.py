@@ -28,7 +28,9 @@ class Catalogue:
     def __init__(self, store: Store, history: History) -> None:
         self._store, self._history, self._mutex = store, history, history.mutex
         for row in [row for row in self._rows() if not _is_inside(row.path)]:
-            store.images[row.id] = row._replace(path=f"{_OUTSIDE}/{row.id}/{PurePath(row.path).name}".removesuffix(".."))
+            store.images[row.id] = row._replace(
+                path=f"{_OUTSIDE}/{row.id}/{PurePath(row.path).name}".removesuffix("..")
+            )
         self.folder = self._images_folder()
         """Where the images are."""
         self.problems: dict[int, str] = {}
@@ -142,7 +144,7 @@ class Catalogue:
         with self._mutex:
             outdated = [row for row in outdated if self._store.images.get(row.id) == row]
             current = [new for old, new in touched if self._store.images.get(old.id) == old]
-            self._replace_rows(outdated, current + [ImageRow(row.id, *row.place, row.planes) for row in outdated])
+            self._replace_rows(outdated, current + [ImageRow(row.id, row.path, row.plane, row.planes) for row in outdated])
             if any(self.problems.get(image) != problem for image, problem in problems.items()):
                 self.problems = {image: problem for image, problem in (self.problems | problems).items() if problem}
                 self._index_paths()
@@ -157,7 +159,7 @@ class Catalogue:
             row = self._store.image(image)
             if image in self.aside:
                 raise LikewiseError(f"{row.path}: it was started again, so its earlier labels stay set aside.")
-            now = self.described(ImageRow(row.id, *row.place, row.planes), labelled=True)
+            now = self.described(ImageRow(row.id, row.path, row.plane, row.planes), labelled=True)
             if row.height and (now.height, now.width) != (row.height, row.width):
                 raise LikewiseError(
                     f"{row.path}: now {now.width}×{now.height}, but its labels are {row.width}×{row.height}."

@@ -15,17 +15,17 @@ import numpy as np
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
 from ..classes import LabelClass
 from ..errors import LikewiseError
+from .annotation import Annotation
 from .catalogue import Catalogue
 from .class_edits import ClassEditor
 from .classtable import ClassTable, encoder
 from .history import History
 from .label_maps import LabelMaps
 from .layers import BLANK, HELD, IGNORED, Layer, check_labels, over, place_name
-from .annotation import Annotation
 from .records import Change, ImageRow
-from .store import Store
 from .schema import Row
-from .tiles import TILE, TileRuns, LayerValues, count_values, tile_box, tile_key
+from .store import Store
+from .tiles import TILE, LayerValues, TileRuns, count_values, tile_box, tile_key
 
 _STORED = (Layer.PAINTED, Layer.ACCEPTED, Layer.UNREVIEWED, Layer.DROPPED)
 _TILES_PER_COMMIT = 1024
@@ -71,14 +71,24 @@ class TilePatch:
 
 
 class LabelEditor:
-    def __init__(self, store: Store, history: History, catalogue: Catalogue, maps: LabelMaps, classes: ClassEditor) -> None:
-        self._store, self._history, self._catalogue, self._maps, self._classes = store, history, catalogue, maps, classes
+    def __init__(
+        self, store: Store, history: History, catalogue: Catalogue, maps: LabelMaps, classes: ClassEditor
+    ) -> None:
+        self._store, self._history, self._catalogue, self._maps, self._classes = (
+            store,
+            history,
+            catalogue,
+            maps,
+            classes,
+        )
         self._mutex = history.mutex
 
     def paint(self, image: int, box: Box | None, mask: Sliceable | None, value: int) -> Change | None:
         """Paint a class id or IGNORED; UNLABELLED erases paint. Labels of locked classes stay."""
         with self._mutex:
-            text = {UNLABELLED: "Erase", IGNORED: "Ignore"}.get(value) or f"Paint {self._history.table.entry(value).name}"
+            text = {UNLABELLED: "Erase", IGNORED: "Ignore"}.get(
+                value
+            ) or f"Paint {self._history.table.entry(value).name}"
             code = encoder(self._history.table.own_codes)[value]
 
             def change(patch: TilePatch) -> None:
@@ -215,7 +225,10 @@ class LabelEditor:
                 self._stage(tiles)
             annotation[image] = Annotation(keys, dict(counts))
             if not replace:
-                merged[image] = (old := self._history.annotation(image)), self._filled(old, annotation[image], row, tiles)
+                merged[image] = (
+                    (old := self._history.annotation(image)),
+                    self._filled(old, annotation[image], row, tiles),
+                )
         with self._mutex:
             if self._history.table != start:
                 raise LikewiseError("The classes were changed during the import, so nothing was imported.")
@@ -224,7 +237,9 @@ class LabelEditor:
                 edited = (now := self._history.annotation(image)) != old  # while the masks were being read
                 annotation[image] = self._filled(now, annotation[image], rows[image], tiles) if edited else new
             also, not_images = {"tiles": tiles, "images": rows}, list(not_images)
-            change = self._history.record(f"Import {len(annotation)} masks", annotation, table=table, also=also, excluding=not_images)
+            change = self._history.record(
+                f"Import {len(annotation)} masks", annotation, table=table, also=also, excluding=not_images
+            )
             self._catalogue.exclude(not_images)
             return change
 
@@ -249,7 +264,9 @@ class LabelEditor:
         def change(patch: TilePatch) -> None:
             codes: np.ndarray | int = UNLABELLED
             if key := imported.tiles.get(place_name(Layer.PAINTED, patch.box)):
-                codes = TileRuns.decode(tiles[key][1] if key in tiles else self._store.tile(key)).pixels(patch.box.shape)
+                codes = TileRuns.decode(tiles[key][1] if key in tiles else self._store.tile(key)).pixels(
+                    patch.box.shape
+                )
             free = np.isin(patch.ids(Layer.PAINTED, Layer.ACCEPTED), (UNLABELLED, BLANK))
             patch.write(Layer.PAINTED, codes, free)
             patch.clear(Layer.UNREVIEWED, where=free & (codes != UNLABELLED))

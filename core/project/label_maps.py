@@ -66,7 +66,9 @@ class LabelMaps:
         with self._history.mutex:
             store = self._store
             source = store.predictions.get(image) if predicted and self.needs_prediction(image) else None
-            return digest([store.image(image).content, store.labels.get(image), source, self._history.table.fingerprint])
+            return digest(
+                [store.image(image).content, store.labels.get(image), source, self._history.table.fingerprint]
+            )
 
     def true_masks(self) -> dict[int, str]:
         """The images that an estimate of accuracy may be scored against, each "made" or "corrected".

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import IntEnum
@@ -89,7 +88,7 @@ class LayerView(LazyArray):
 
     def __getstate__(self) -> dict[str, Any]:
         """Carry the compressed tiles along, so that a process without the project can read them."""
-        state = copy.copy(self.__dict__)
+        state = dict(vars(self))
         state["read"] = {key: self.read(key) for key in self.keys.values()}.get
         if self.read_predicted:
             names = [place_name(self.image, box) for box in Box.whole(self.shape).tiles(TILE)]

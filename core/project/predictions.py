@@ -106,7 +106,9 @@ class Predictions:
                 summaries = {image: self._history.summary(image) for image in self._catalogue.usable()}
                 stamps = {key: f"{self._store.image(key).content}-{s.stamp}" for key, s in summaries.items() if s.stamp}
                 model = settings.model and [self.model_checksum, table.names]
-                fingerprint = digest([stamps, [table.fingerprint, table.groups, settings.options, settings.scale, model]])
+                fingerprint = digest(
+                    [stamps, [table.fingerprint, table.groups, settings.options, settings.scale, model]]
+                )
                 teaching = {image: stamp for image, stamp in stamps.items() if summaries[image].teaches}
                 self._known = _Training(self._store.revision, teaching, fingerprint)
             return self._known

@@ -21,11 +21,13 @@ def seed_from(project: Project, model: Path) -> None:
     from ..model import load_model
 
     labeler, colours = load_model(model)
-    copy = project.file.with_name(SEED_NAME)
+    copy = project.store.file.with_name(SEED_NAME)
     write_file(copy, partial(shutil.copyfile, model))
-    project.add_classes([LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
+    project.class_editor.add_all([LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
     if not project.groups:
         ids = [project.class_names.index(name) for name in labeler.classes]
-        project.set_groups({name: [ids[index] for index in members] for name, members in labeler.groups.items()})
+        project.class_editor.set_groups(
+            {name: [ids[index] for index in members] for name, members in labeler.groups.items()}
+        )
     place = SEED_NAME if copy.parent == project.folder else copy.as_posix()
     project.configure(model=place, engine=labeler.engine, options=labeler.settings)

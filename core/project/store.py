@@ -224,7 +224,9 @@ class Store:
             with connection:
                 connection.execute("BEGIN")
                 for table, rows in self.rows.items():
-                    rows.update((row[0], _ROW_TYPES[table](*row)) for row in connection.execute(f"SELECT * FROM {table}"))
+                    rows.update(
+                        (row[0], _ROW_TYPES[table](*row)) for row in connection.execute(f"SELECT * FROM {table}")
+                    )
             self._tokens = [self.rows["meta"].pop("token").value]
         except (sqlite3.Error, KeyError, TypeError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF

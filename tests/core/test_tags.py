@@ -30,8 +30,8 @@ def project(tmp_path):
     with Project(tmp_path) as project:
         project.refresh()
         project.configure(engine="classic")
-        project.add_classes(make_classes(CLASSES))
-        project.set_groups({"vehicle": [1, 2]})
+        project.class_editor.add_all(make_classes(CLASSES))
+        project.class_editor.set_groups({"vehicle": [1, 2]})
         yield project
 
 
@@ -101,6 +101,6 @@ def test_a_tagger_follows_changes_to_the_groups(project):
     teach(project)
     tagger = Tagger(ProjectLabeler(project))
     for group in ("vehicle", "traffic"):
-        project.set_groups({group: [1, 2]})
+        project.class_editor.set_groups({group: [1, 2]})
         regions, names = tagger.regions(project.find("d.png"))
         assert [names[label] for label in regions.tags()] == ["road", "car", group]

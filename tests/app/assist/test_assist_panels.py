@@ -14,7 +14,7 @@ def mask(number):
 
 
 def give(user, masks):
-    user.session.edit(lambda project: project.import_labels(project.classes, masks.items()))
+    user.session.edit(lambda project: project.editor.import_labels(project.classes, masks.items()))
     user.settle()
 
 
@@ -60,7 +60,7 @@ def test_a_mistake_is_listed_shown_and_fixed_with_one_click(mistaken):
     user.press(entry, QPoint(10, 10))
     assert user.session.image_id == 3
     user.press(entry.fix)
-    assert (user.project.painted(3)[:, :] == mask(2)).all() and not panel.entries
+    assert (user.project.layers.painted(3)[:, :] == mask(2)).all() and not panel.entries
     user.key("Ctrl+Z", "M")
     [entry] = panel.entries.values()
     user.press(entry.dismiss)
@@ -70,7 +70,7 @@ def test_a_mistake_is_listed_shown_and_fixed_with_one_click(mistaken):
 
 def test_the_list_of_mistakes_goes_when_its_classes_do(mistaken):
     user, panel = mistaken
-    user.session.edit(lambda project: project.delete_class(2))
+    user.session.edit(lambda project: project.class_editor.delete(2))
     user.settle()
     assert not panel.entries and "classes have changed" in panel.note.text()
 

@@ -22,12 +22,12 @@ def clicker(user):
 
 
 def overlap(user, class_id, wanted):
-    painted = user.project.painted(user.session.image_id)[:, :] == class_id
+    painted = user.project.layers.painted(user.session.image_id)[:, :] == class_id
     return (painted & wanted).sum() / (painted | wanted).sum()
 
 
 def test_pointing_previews_and_a_click_and_enter_fill_in_one_step(clicker):
-    plain, before = clicker.colour_at((65, 75)), clicker.project.undo_text
+    plain, before = clicker.colour_at((65, 75)), clicker.project.history.undo_text
     clicker.point((72, 82))
     previewed = clicker.colour_at((65, 75))
     assert np.abs(previewed - plain).max() > 10
@@ -35,7 +35,7 @@ def test_pointing_previews_and_a_click_and_enter_fill_in_one_step(clicker):
     assert (clicker.colour_at((65, 75)) == plain).all()
     clicker.click((72, 82))
     assert np.abs(clicker.colour_at((65, 75)) - previewed).max() > 10
-    assert clicker.project.undo_text == before
+    assert clicker.project.history.undo_text == before
     clicker.key("Return")
     assert overlap(clicker, 2, SQUARE) > 0.9 and clicker.session.image_id == 1
     clicker.key("Ctrl+Z")
@@ -71,8 +71,8 @@ def test_a_double_click_before_the_selector_is_ready_is_not_lost(clicker):
     clicker.mouse(QEvent.Type.MouseButtonDblClick, (72, 82))
     clicker.mouse(QEvent.Type.MouseButtonRelease, (72, 82))
     clicker.key("D")
-    assert ((clicker.project.painted(1)[:, :] == 2) == SQUARE).mean() > 0.99
-    assert not clicker.project.image_class_pixels(2)
+    assert ((clicker.project.layers.painted(1)[:, :] == 2) == SQUARE).mean() > 0.99
+    assert not clicker.project.layers.image_class_pixels(2)
 
 
 def test_on_a_large_image_it_works_on_what_is_in_view(user, images):

@@ -32,10 +32,10 @@ def test_zoomed_out_work_lands_on_every_pixel(surveyor):
     image = surveyor.session.image_id
     assert surveyor.frame.area.step > 1 and surveyor.session.result.step == surveyor.frame.area.step
     assert surveyor.frame.shown[500, [100, -100]].tolist() == [0, 1]
-    assert (surveyor.project.painted(image)[1000, 385:416] == 0).all()
+    assert (surveyor.project.layers.painted(image)[1000, 385:416] == 0).all()
     step, shown = surveyor.frame.area.step, surveyor.frame.shown
     surveyor.key("Return")
-    labels = np.asarray(surveyor.project.fixed(image))
+    labels = np.asarray(surveyor.project.layers.fixed(image))
     assert labels.min() == 0 and (labels[::step, ::step] == shown).mean() > 0.99
 
 
@@ -52,12 +52,12 @@ def test_of_a_huge_image_only_what_is_in_view_is_labelled_and_accepted(surveyor,
     monkeypatch.setattr(camera, "HUGE_PIXELS", camera.WHOLE_PIXELS)
     image = surveyor.session.image_id
     surveyor.key("Return")
-    assert "Zoom in" in surveyor.remark and surveyor.project.accepted(image)[::8, ::8].max() == -1
+    assert "Zoom in" in surveyor.remark and surveyor.project.layers.accepted(image)[::8, ::8].max() == -1
     surveyor.wheel((1000, 1024), 8)
     surveyor.wait(lambda: surveyor.session.result.step == 1)
     surveyor.settle()
     seen = surveyor.canvas.camera.visible()
     assert seen.clipped(surveyor.session.result.region) == seen and max(surveyor.session.result.region.shape) < 1000
     surveyor.key("Return")
-    rows, columns = np.nonzero(np.asarray(surveyor.project.accepted(image)) >= 0)
+    rows, columns = np.nonzero(np.asarray(surveyor.project.layers.accepted(image)) >= 0)
     assert Box(rows.min(), columns.min(), rows.max() + 1, columns.max() + 1) == seen

@@ -112,7 +112,7 @@ def test_the_class_and_probabilities_under_the_pointer_are_named(taught):
 
 
 def test_brightness_contrast_and_channels_change_the_screen_alone(user):
-    panel, bare, revision = user.panel("View"), user.colour_at(IN_GRASS), user.project.revision
+    panel, bare, revision = user.panel("View"), user.colour_at(IN_GRASS), user.project.store.revision
     press_key(user, panel.brightness, Qt.Key.Key_End)
     assert (user.colour_at(IN_GRASS) > bare + 30).all()
     user.press(panel.reset)
@@ -120,7 +120,7 @@ def test_brightness_contrast_and_channels_change_the_screen_alone(user):
     assert np.ptp(user.colour_at(IN_GRASS)) > np.ptp(bare) + 50
     user.press(panel.reset)
     press_key(user, panel.channels, Qt.Key.Key_Down, Qt.Key.Key_Down)
-    assert near(user.colour_at(IN_GRASS), [bare[1]] * 3) and user.project.revision == revision
+    assert near(user.colour_at(IN_GRASS), [bare[1]] * 3) and user.project.store.revision == revision
 
 
 def test_twelve_bits_in_a_sixteen_bit_file_are_visible(user, images, picture_of):

@@ -161,10 +161,10 @@ def test_a_damaged_project_is_left_alone_until_it_is_restored(desk):
 def test_an_open_window_blocks_an_import_but_not_an_export(desk):
     desk.project()
     with Project("ex") as window:
-        before = window.file.read_bytes()
+        before = window.store.file.read_bytes()
         assert "another Likewise window" in desk.run("import", "ex", "masks").error
         desk.ok("export", "ex", "--out", "out")
-        assert desk.right("out/c.png", 5) and window.file.read_bytes() == before
+        assert desk.right("out/c.png", 5) and window.store.file.read_bytes() == before
 
 
 def test_an_import_keeps_differing_labels_until_told_to_replace_them_and_can_be_undone(desk):

@@ -20,7 +20,7 @@ def painter(user):
 
 def painted_in(folder):
     with Project(folder, read_only=True) as project:
-        return project.painted(project.find("0.png"))[20:41:20, 50].tolist()
+        return project.layers.painted(project.find("0.png"))[20:41:20, 50].tolist()
 
 
 def is_visibly_unsaved(user):
@@ -29,7 +29,7 @@ def is_visibly_unsaved(user):
 
 @pytest.mark.parametrize(("pragma", "cause"), [("max_page_count = 1", "disk is full"), ("query_only = 1", "written")])
 def test_a_disk_that_takes_nothing_shows_and_another_place_is_offered(painter, tmp_path, monkeypatch, pragma, cause):
-    store = painter.project._store
+    store = painter.project.store
     write, home = store._write, store.file
 
     def refuse():

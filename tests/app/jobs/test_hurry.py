@@ -39,7 +39,7 @@ def test_no_order_of_gestures_breaks_the_window_or_parts_it_from_the_project(tau
         QApplication.processEvents()
     user.settle()
     image = user.session.image_id
-    assert np.array_equal(user.frame.held, user.project.held(image))
+    assert np.array_equal(user.frame.held, user.project.layers.held(image))
     if user.session.status.can_label:
         assert np.array_equal(np.maximum(user.frame.shown, -1), user.project.labels(image))
     assert all("LikewiseError" in entry for entry in user.window.banners.log.split("Traceback")[1:])

@@ -48,8 +48,8 @@ def test_a_wrong_exemplar_is_mended_or_dropped_at_its_source(taught, remedy):
     taught.press_named(remedy)
     assert taught.session.image_id != source and taught.session.result.probabilities_at(*place)[BOX] != chance
     assert (box, BOX) not in [(exemplar.box, exemplar.class_id) for exemplar in panel.exemplars]
-    assert BOX not in taught.project.taught(source)[box.slices]
-    assert (GRASS if remedy == "Mend" else BOX) in taught.project.painted(source)[box.slices]
+    assert BOX not in taught.project.layers.taught(source)[box.slices]
+    assert (GRASS if remedy == "Mend" else BOX) in taught.project.layers.painted(source)[box.slices]
 
 
 def test_a_wrong_place_leads_with_its_cause_whose_whole_stroke_is_mended_at_once(taught):
@@ -66,5 +66,5 @@ def test_a_wrong_place_leads_with_its_cause_whose_whole_stroke_is_mended_at_once
     next(action for action in menu.actions() if action.text() == "box").trigger()
     menu.parent().close()
     taught.settle()
-    assert taught.project.painted(source)[:, :][[64, 80, 22], [74, 90, 60]].tolist() == [BOX, BOX, SKY]
+    assert taught.project.layers.painted(source)[:, :][[64, 80, 22], [74, 90, 60]].tolist() == [BOX, BOX, SKY]
     assert taught.frame.shown[72, 88] == BOX

@@ -92,7 +92,7 @@ def test_the_plot_has_each_iterations_objective_and_marks_the_swaps(taught, pane
 
 
 def test_the_slider_the_keys_and_the_plot_all_scrub_and_store_nothing(taught, panel):
-    session, revision = taught.session, taught.project.revision
+    session, revision = taught.session, taught.project.store.revision
     QTest.keyClick(panel.scrubber, Qt.Key.Key_Home)
     assert session.result is session.results[0]
     taught.key(",", ".", ".")
@@ -100,7 +100,7 @@ def test_the_slider_the_keys_and_the_plot_all_scrub_and_store_nothing(taught, pa
     fifth = panel.plot.getViewBox().mapViewToScene(QPointF(5, session.results[4].objective))
     taught.press(panel.plot.viewport(), panel.plot.mapFromScene(fifth))
     assert session.result is session.results[4] and panel.plot.marker.value() == 5
-    assert taught.project.revision == revision
+    assert taught.project.store.revision == revision
 
 
 def test_the_probability_map_follows_the_iteration(taught, panel):

@@ -61,7 +61,10 @@ def test_enter_accepts_what_is_shown_teaches_it_and_goes_on(taught):
     first, shown = taught.session.image_id, taught.frame.shown
     taught.key("Return")
     assert taught.session.image_id == taught.session.order[1]
-    assert np.array_equal(taught.project.taught(first), shown) and taught.session.infos[first].state is State.ACCEPTED
+    assert (
+        np.array_equal(taught.project.layers.taught(first), shown)
+        and taught.session.infos[first].state is State.ACCEPTED
+    )
     assert taught.session.status.undo_text == "Accept image"
     taught.key("Ctrl+Z")
     assert taught.session.image_id == first and taught.session.infos[first].state is State.PAINTED
@@ -117,7 +120,7 @@ def test_closing_during_work_keeps_the_last_stroke(taught, images):
     taught.drag((90, 100), (90, 120), settle=False)
     taught.close()
     with Project(images) as project:
-        assert project.painted(image)[90, 110] == GRASS
+        assert project.layers.painted(image)[90, 110] == GRASS
 
 
 def test_the_empty_window_offers_a_folder_the_demo_and_recent_projects(new_user, images, tmp_path, monkeypatch):

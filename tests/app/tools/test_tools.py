@@ -28,7 +28,7 @@ def test_the_brush_joins_its_points_at_its_width_and_the_eraser_takes_it_off(pai
     painter.key("E")
     painter.drag((5, 50), (40, 50))
     assert (painter.frame.painted[:, 48:53] == -1).all() and painter.frame.painted[20, 47] == SKY
-    assert np.array_equal(painter.project.painted(painter.session.image_id), painter.frame.painted)
+    assert np.array_equal(painter.project.layers.painted(painter.session.image_id), painter.frame.painted)
 
 
 def test_a_stroke_shows_as_it_is_drawn_and_escape_drops_it(painter):
@@ -124,7 +124,7 @@ def test_a_region_is_accepted_and_withdrawn_by_a_click_or_a_lasso(taught):
     taught.key("R")
     sky = region_at(taught, (5, 5))
     taught.click((5, 5))
-    assert np.array_equal(taught.project.taught(image)[:, :] == SKY, sky) and taught.frame.held[92, 5] == -1
+    assert np.array_equal(taught.project.layers.taught(image)[:, :] == SKY, sky) and taught.frame.held[92, 5] == -1
     taught.drag((86, 0), (86, 20), (95, 20), (95, 0))
     assert taught.frame.held[92, 5] == GRASS and taught.frame.painted[92, 5] == -1
     taught.key("W")
@@ -140,7 +140,9 @@ def test_what_is_ignored_is_neither_taught_nor_exported(taught):
     taught.drag((5, 60), (40, 60))
     assert (taught.frame.shown[5:40, 60] == IGNORED).all()
     taught.key("Return")
-    assert (taught.project.taught(image)[5:40, 60] == -1).all() and (taught.project.labels(image)[5:40, 60] == -1).all()
+    assert (taught.project.layers.taught(image)[5:40, 60] == -1).all() and (
+        taught.project.labels(image)[5:40, 60] == -1
+    ).all()
 
 
 def test_the_influence_of_a_stroke_follows_to_other_images(taught):

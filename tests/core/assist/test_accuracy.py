@@ -18,7 +18,7 @@ def scenes(scene):
 @pytest.fixture
 def project(make_project, scenes):
     project = make_project([pixels for pixels, _ in scenes])
-    project.import_labels(project.classes, [(image, scenes[image - 1][1]) for image in (1, 2)])
+    project.editor.import_labels(project.classes, [(image, scenes[image - 1][1]) for image in (1, 2)])
     return project
 
 
@@ -39,8 +39,8 @@ def test_accepting_many_images_does_not_raise_it(project):
     label_all(project)
     for image in range(3, 8):
         project.accept(image)
-    project.accept_unseen([8, 9])
-    assert len(project.syllabus().stamps) == 7
+    project.editor.accept_unseen([8, 9])
+    assert len(project.predictions.training_stamps()) == 7
     assert estimate_accuracy(project) == before
 
 
@@ -54,12 +54,12 @@ def test_strokes_teach_but_are_not_scored_and_a_corrected_image_is(project, scen
     third = estimate_accuracy(project)
     assert (third.labelled, third.scored) == (4, 3)
     assert accuracy_history(project) == [first, second, third]
-    project.clear(3, 4)
+    project.editor.clear(3, 4)
     assert [estimate_accuracy(project)] == accuracy_history(project) == [first]
 
 
 def test_without_a_full_mask_it_says_what_is_needed(project):
-    project.clear(1, 2)
+    project.editor.clear(1, 2)
     for image in (1, 2):
         project.paint(image, Box(2, 2, 6, 90), None, 0)
         project.paint(image, Box(66, 2, 70, 90), None, 1)
@@ -70,7 +70,7 @@ def test_without_a_full_mask_it_says_what_is_needed(project):
 def test_review_goes_from_the_least_confident_and_bulk_acceptance_teaches_nothing(project, scenes):
     confidences = {3: 0.95, 4: 0.6, 5: 0.99, 6: 0.7, 7: 0.97, 8: 0.5}
     for image, confidence in confidences.items():
-        project.save_prediction(image, scenes[image - 1][1], project.source(), confidence=confidence)
+        project.predictions.save(image, scenes[image - 1][1], project.predictions.source(), confidence=confidence)
     project.reject(7)
     assert [info.id for info in review_queue(project)] == [8, 4, 6, 3, 5]
     lessons = project.syllabus()
@@ -84,5 +84,5 @@ def test_review_goes_from_the_least_confident_and_bulk_acceptance_teaches_nothin
 def test_an_imported_mask_with_a_void_background_is_scored_and_imported_strokes_are_not(project, scenes):
     strokes, partial = np.full((2, 72, 96), -1)
     strokes[2:5], partial[40:60] = 0, scenes[3][1][40:60]
-    project.import_labels(project.classes, [(3, strokes), (4, partial)])
-    assert list(project.true_masks()) == [1, 2, 4]
+    project.editor.import_labels(project.classes, [(3, strokes), (4, partial)])
+    assert list(project.layers.true_masks()) == [1, 2, 4]

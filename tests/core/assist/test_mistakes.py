@@ -11,7 +11,7 @@ def spoilt(make_project, scene):
     pictures, masks = zip(*map(scene, range(6)), strict=True)
     project = make_project(pictures)
     given = [np.where(mask == 2, 0, mask) if number == 2 else mask for number, mask in enumerate(masks)]
-    project.import_labels(project.classes, enumerate(given, 1))
+    project.editor.import_labels(project.classes, enumerate(given, 1))
     return project, masks[2]
 
 
@@ -21,12 +21,12 @@ def test_the_wrong_region_comes_first_and_its_fix_is_one_step(spoilt):
     assert (first.image, first.given, first.likely) == (3, 0, 2)
     assert len(rest) == 17 and all(suspect.likely == suspect.given for suspect in rest)
     assert first.mask.sum() == (truth[first.box.slices] == 2).sum() == (truth == 2).sum()
-    before = project.painted(3)[:, :]
+    before = project.layers.painted(3)[:, :]
     fix_mistake(project, first)
-    assert (project.painted(3)[:, :] == truth).all()
+    assert (project.layers.painted(3)[:, :] == truth).all()
     assert all(suspect.likely == suspect.given for suspect in find_mistakes(project))
     project.undo()
-    assert (project.painted(3)[:, :] == before).all()
+    assert (project.layers.painted(3)[:, :] == before).all()
 
 
 def test_a_fix_spares_what_was_repainted_and_follows_the_classes(spoilt):
@@ -36,8 +36,8 @@ def test_a_fix_spares_what_was_repainted_and_follows_the_classes(spoilt):
     project.move_class(2, 0)
     fix_mistake(project, first)
     truth[42:50] = 1
-    assert (project.painted(3)[:, :] == (truth + 1) % 3).all()
-    project.delete_class(0)
+    assert (project.layers.painted(3)[:, :] == (truth + 1) % 3).all()
+    project.class_editor.delete(0)
     with pytest.raises(LikewiseError, match="classes have changed"):
         fix_mistake(project, first)
 
@@ -50,10 +50,10 @@ def test_a_dismissed_region_is_not_listed_again(spoilt):
 
 def test_accepted_regions_are_checked_and_those_accepted_unseen_are_not(spoilt):
     project, _ = spoilt
-    wrong = project.painted(3)[:, :]
-    project.clear(3)
-    project.save_prediction(3, wrong, project.source(), confidence=1)
-    project.accept_unseen([3])
+    wrong = project.layers.painted(3)[:, :]
+    project.editor.clear(3)
+    project.predictions.save(3, wrong, project.predictions.source(), confidence=1)
+    project.editor.accept_unseen([3])
     assert 3 not in {suspect.image for suspect in find_mistakes(project)}
     project.accept(3)
     first = find_mistakes(project)[0]
@@ -65,15 +65,15 @@ def test_a_fix_at_a_coarse_working_scale_follows_the_labels_own_edge(make_projec
     project = make_project([pixels for pixels, _ in pairs], "bmp")
     project.configure(scale=0.25)
     masks = [mask for _, mask in pairs]
-    project.import_labels(project.classes, enumerate([np.where(masks[0] == 2, 0, masks[0]), *masks[1:]], 1))
+    project.editor.import_labels(project.classes, enumerate([np.where(masks[0] == 2, 0, masks[0]), *masks[1:]], 1))
     fix_mistake(project, find_mistakes(project)[0])
-    assert (project.painted(1)[:, :] == masks[0]).all()
+    assert (project.layers.painted(1)[:, :] == masks[0]).all()
 
 
 def test_one_image_is_not_enough(make_project, scene):
     pixels, labels = scene(0)
     project = make_project([pixels])
-    project.import_labels(project.classes, [(1, labels)])
+    project.editor.import_labels(project.classes, [(1, labels)])
     with pytest.raises(LikewiseError, match="two images"):
         find_mistakes(project)
 
@@ -86,6 +86,6 @@ def test_a_mistake_in_a_later_tile_of_a_large_image_is_found_in_its_place(make_p
     project = make_project([*wide, pixels])
     project.configure(scale=1)
     masks = [np.pad(mask, [(0, 0), (0, 1404)], constant_values=-1) for _, mask in pairs]
-    project.import_labels(project.classes, enumerate([*masks, np.where(truth == 2, 0, truth)], 1))
+    project.editor.import_labels(project.classes, enumerate([*masks, np.where(truth == 2, 0, truth)], 1))
     fix_mistake(project, find_mistakes(project)[0])
-    assert (project.fixed(4)[:, :] == truth).all()
+    assert (project.layers.fixed(4)[:, :] == truth).all()

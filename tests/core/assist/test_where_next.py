@@ -13,7 +13,7 @@ def project(make_project, scene):
 
 def test_every_start_of_the_ranking_is_spread_over_the_folder(project):
     ranked = rank_images(project)
-    assert sorted(ranked) == project.image_ids()
+    assert sorted(ranked) == project.catalogue.ids()
     assert ranked[:3] == [14, 5, 23]
     for count in range(1, 27):
         farthest = np.abs(np.arange(1, 28)[:, None] - ranked[:count]).min(1).max()
@@ -22,7 +22,7 @@ def test_every_start_of_the_ranking_is_spread_over_the_folder(project):
 
 def test_the_ranking_goes_on_from_the_labelled_images(project, scene):
     before = rank_images(project, pool=5)
-    project.import_labels(project.classes, [(image, scene(0)[1]) for image in before[:2]])
+    project.editor.import_labels(project.classes, [(image, scene(0)[1]) for image in before[:2]])
     after = rank_images(project, pool=5)
     assert len(before) == len(after) == 5 and before[2:] == after[:3]
 

@@ -35,13 +35,13 @@ def test_labelling_all_images_never_alters_painted_or_accepted_pixels(project):
     project.paint(2, Box(0, 0, 6, 6), None, 1)
     project.paint(2, Box(60, 0, 66, 6), None, IGNORED)
     project.accept(3, Box(0, 0, 6, 6), wrong)
-    project.save_prediction(4, np.ones((70, 84), np.int16), project.source())
-    project.accept_unseen([4])
-    before, step = [project.held(image)[:, :] for image in range(1, 6)], project.undo_text
-    assert label_all(project).done == [1, 2, 3, 5] and project.undo_text == step
+    project.predictions.save(4, np.ones((70, 84), np.int16), project.predictions.source())
+    project.editor.accept_unseen([4])
+    before, step = [project.layers.held(image)[:, :] for image in range(1, 6)], project.history.undo_text
+    assert label_all(project).done == [1, 2, 3, 5] and project.history.undo_text == step
     for image, held in enumerate(before, 1):
         labels = project.labels(image)[:, :]
-        assert np.array_equal(project.held(image), held) and (labels[held == -1] >= 0).all()
+        assert np.array_equal(project.layers.held(image), held) and (labels[held == -1] >= 0).all()
         assert np.array_equal(labels[held != -1], np.maximum(held, -1)[held != -1])
 
 
@@ -76,7 +76,7 @@ def test_a_correction_during_an_export_reaches_images_that_were_done(project, tm
 
 def test_a_lost_prediction_is_never_exported_as_a_hole_and_is_made_again(project, tmp_path):
     label_all(project)
-    with closing(sqlite3.connect(project.file)) as connection, connection:
+    with closing(sqlite3.connect(project.store.file)) as connection, connection:
         connection.execute("UPDATE predicted_tiles SET data = x'00' WHERE key LIKE '3/%'")
     [line] = export_project(project, "masks", tmp_path / "out").failed
     assert "3.png: its prediction can't be read" in line and not (tmp_path / "out" / "3.png").exists()
@@ -89,8 +89,8 @@ def test_a_tiled_image_gets_the_same_labels_by_either_road(project, tmp_path):
     project.refresh()
     project.paint(6, Box(0, 1000, 3, 1003), None, 1)
     labeler, _ = ProjectLabeler(project).sync()
-    assert len(labeler.regions(project.shape(6))) == 3
-    whole = labeler.label(project.open(6), fixed=project.fixed(6)).labels
+    assert len(labeler.regions(project.catalogue.shape(6))) == 3
+    whole = labeler.label(project.open(6), fixed=project.layers.fixed(6)).labels
     label_all(project, labeler, images=[6])
     label_folder(from_project(project), project.folder / "wide.tif", tmp_path / "out")
     assert np.array_equal(project.labels(6), whole) and np.array_equal(mask(tmp_path / "out" / "wide.png"), whole)

@@ -26,7 +26,7 @@ def test_the_first_image_comes_before_the_rest_are_looked_for(folder, monkeypatc
 
     monkeypatch.setattr(catalogue, "find_images", find_images)
     with Project(folder) as project:
-        scan = project.scan()
+        scan = project.catalogue.scan()
         assert next(scan) == [1] and len(found) == 1
         assert sum(map(len, scan)) == 4999
 
@@ -79,10 +79,14 @@ def test_a_missing_image_is_flagged_and_teaches_again_when_it_returns(project, f
     project.paint(1, None, None, 2)
     (folder / "a.png").rename(tmp_path / "a.png")
     project.refresh()
-    assert project.info(1).problem == "missing" and project.labels(1)[0, 0] == 2 and not project.syllabus().stamps
+    assert (
+        project.info(1).problem == "missing"
+        and project.labels(1)[0, 0] == 2
+        and not project.predictions.training_stamps()
+    )
     (tmp_path / "a.png").rename(folder / "a.png")
     project.refresh()
-    assert project.info(1).problem is None and list(project.syllabus().stamps) == [1]
+    assert project.info(1).problem is None and list(project.predictions.training_stamps()) == [1]
 
 
 def test_a_changed_image_is_flagged_until_the_user_decides(project, folder, noise):
@@ -93,17 +97,17 @@ def test_a_changed_image_is_flagged_until_the_user_decides(project, folder, nois
     os.utime(folder / "c.png", (1, 1))
     project.refresh()
     assert [info.problem for info in project.images()] == ["changed", "changed", None]
-    project.keep_labels(1)
+    project.catalogue.keep_labels(1)
     with pytest.raises(LikewiseError, match="now 8×8"):
-        project.keep_labels(2)
+        project.catalogue.keep_labels(2)
     new = project.start_again(2)
     project.refresh()
-    assert set(project.syllabus().stamps) == {1, 3}
-    assert project.find("b.png") == new and project.shape(new) == (8, 8) and project.labels(2)[39, 59] == 2
+    assert set(project.predictions.training_stamps()) == {1, 3}
+    assert project.find("b.png") == new and project.catalogue.shape(new) == (8, 8) and project.labels(2)[39, 59] == 2
 
 
 def test_a_changed_image_loses_its_prediction(project, folder, noise):
-    project.save_prediction(1, np.zeros((40, 60), int), project.source())
+    project.predictions.save(1, np.zeros((40, 60), int), project.predictions.source())
     noise(folder / "a.png", (8, 8))
     project.refresh()
     info = project.info(1)
@@ -128,12 +132,12 @@ def test_labels_set_aside_stay_so_until_their_picture_returns(project, folder, n
     project.close()
     with Project(folder) as again:
         with pytest.raises(LikewiseError, match="started again"):
-            again.keep_labels(1)
+            again.catalogue.keep_labels(1)
         again.refresh()
-        assert again.image_ids() == [2, 3, new] and not any(again.class_pixels()) and not again.true_masks()
+        assert again.catalogue.ids() == [2, 3, new] and not any(again.class_pixels()) and not again.layers.true_masks()
         noise(folder / "a.png", seed=0)
         again.refresh()
-        assert again.image_ids() == [1, 2, 3] and again.class_pixels() == [0, 0, 2400]
+        assert again.catalogue.ids() == [1, 2, 3] and again.class_pixels() == [0, 0, 2400]
 
 
 def write_alike(path, value, shape=(8, 9)):
@@ -148,7 +152,7 @@ def test_files_of_one_size_and_time_are_told_apart(project, folder):
     w, x, y, z = project.add_images(f"{name}.tif" for name in "wxyz")
     for image in (w, x, y):
         project.paint(image, None, None, 0)
-    project.save_prediction(z, np.zeros((8, 9), int), project.source())
+    project.predictions.save(z, np.zeros((8, 9), int), project.predictions.source())
     for old, new in ("wv", "xw", "vx"):
         (folder / f"{old}.tif").rename(folder / f"{new}.tif")
     write_alike(folder / "y.tif", 7), write_alike(folder / "z.tif", 8)
@@ -158,7 +162,7 @@ def test_files_of_one_size_and_time_are_told_apart(project, folder):
 
 
 def test_a_copied_project_keeps_its_predictions(project, folder, tmp_path):
-    project.save_prediction(1, np.zeros((40, 60), int), project.source())
+    project.predictions.save(1, np.zeros((40, 60), int), project.predictions.source())
     project.close()
     with Project(shutil.copytree(folder, tmp_path / "copy", copy_function=shutil.copy)) as copy:
         copy.refresh()
@@ -187,7 +191,7 @@ def test_a_stored_path_never_leads_out_of_the_folder(project, folder, tmp_path, 
         project.add_images(["../private.png"])
     project.close()
     private = (folder / "a.png").rename(tmp_path / "private.png")
-    with closing(sqlite3.connect(project.file)) as connection, connection:
+    with closing(sqlite3.connect(project.store.file)) as connection, connection:
         connection.execute("UPDATE images SET path = ? WHERE key = 1", [str(private) if absolute else "../private.png"])
     with Project(folder) as again:
         assert again.open(1).path.resolve().is_relative_to(folder)
@@ -199,7 +203,7 @@ def test_a_stored_path_never_leads_out_of_the_folder(project, folder, tmp_path, 
 
 
 def test_files_that_an_import_excluded_return_with_undo_or_when_added(project):
-    project.import_labels(project.classes, [(1, np.zeros((40, 60), int))], not_images=["b.png", "c.png"])
+    project.editor.import_labels(project.classes, [(1, np.zeros((40, 60), int))], not_images=["b.png", "c.png"])
     project.refresh()
     assert list(paths(project).values()) == ["a.png"]
     assert project.add_images(["b.png"]) and project.undo()

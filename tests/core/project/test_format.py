@@ -58,33 +58,42 @@ def test_format_1_gives_its_classes_settings_and_images(stored):
         ("bulk.bmp", "unreviewed", None),
         ("predicted.bmp", "rejected", None),
     ]
-    assert stored.info(5).confidence == 0.75 and stored.excluded == {"mask.png"}
+    assert stored.info(5).confidence == 0.75 and stored.catalogue.excluded == {"mask.png"}
 
 
 def test_format_1_gives_every_layer(stored):
-    assert row(stored.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1]
-    assert row(stored.taught(1)) == [-1, -1, 1, 0, 0, -1, -1, -1]
-    assert row(stored.held(2)) == [-3, -3, -3, -3, 0, 0, 0, 0]
-    assert row(stored.accepted(3)) == row(stored.accepted(4)) == row(stored.predicted(5)) == [1, 0] * 4
+    assert row(stored.layers.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1]
+    assert row(stored.layers.taught(1)) == [-1, -1, 1, 0, 0, -1, -1, -1]
+    assert row(stored.layers.held(2)) == [-3, -3, -3, -3, 0, 0, 0, 0]
+    assert (
+        row(stored.layers.accepted(3))
+        == row(stored.layers.accepted(4))
+        == row(stored.layers.predicted(5))
+        == [1, 0] * 4
+    )
     assert stored.class_pixels() == [2 + 4 * 8 + 1040, 2 + 1040]
 
 
 def test_format_1_can_be_undone_redone_and_edited(stored):
-    assert stored.redo().text == "Clear labels" and row(stored.held(1)) == [-1] * 8
+    assert stored.redo().text == "Clear labels" and row(stored.layers.held(1)) == [-1] * 8
     while stored.undo():
         pass
-    assert not stored.classes and row(stored.held(2)) == [-1] * 8
-    while stored.redo_text != "Clear labels":
+    assert not stored.classes and row(stored.layers.held(2)) == [-1] * 8
+    while stored.history.redo_text != "Clear labels":
         stored.redo()
-    assert stored.add_class("new") == 2 and row(stored.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1] and not stored.unsaved
+    assert (
+        stored.add_class("new") == 2
+        and row(stored.layers.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1]
+        and not stored.unsaved
+    )
 
 
 def test_format_1_is_read_without_being_changed(old_folder):
     before = (old_folder / "likewise.db").read_bytes()
     with Project(old_folder, read_only=True) as project:
         project.refresh()
-        assert row(project.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1] and not project.info(1).problem
-    assert project.file.read_bytes() == before
+        assert row(project.layers.held(1)) == [-1, 1, 1, 0, 0, -2, -1, -1] and not project.info(1).problem
+    assert project.store.file.read_bytes() == before
 
 
 def test_format_1_is_migrated_whole_or_not_at_all(old_folder, monkeypatch):
@@ -92,9 +101,9 @@ def test_format_1_is_migrated_whole_or_not_at_all(old_folder, monkeypatch):
     monkeypatch.setitem(schema.MIGRATIONS, 1, lambda connection: (step(connection), connection.execute("NONSENSE")))
     with Project(old_folder) as project:
         project.add_class("new")
-        assert project.unsaved and version(project.file) == 1
+        assert project.unsaved and version(project.store.file) == 1
         monkeypatch.setitem(schema.MIGRATIONS, 1, step)
-        assert project.retry_save()
-    assert version(project.file) == 2 and version(f"{project.file}.format-1") == 1
+        assert project.store.flush()
+    assert version(project.store.file) == 2 and version(f"{project.store.file}.format-1") == 1
     with Project(old_folder) as again:
         assert again.class_names[-1] == "new"

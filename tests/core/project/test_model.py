@@ -108,20 +108,20 @@ class Edits(RuleBasedStateMachine):
     @rule(image=IMAGES, number=PICK)
     def accept_unseen(self, image, number):
         index, name = self.pick(number)
-        self.project.save_prediction(image, np.full(SHAPE, index), self.project.source())
-        self.step(self.project.accept_unseen([image]))
+        self.project.predictions.save(image, np.full(SHAPE, index), self.project.predictions.source())
+        self.step(self.project.editor.accept_unseen([image]))
         self.model.layers[image, "bulk"][self.model.held(image) == NONE] = name
 
     @rule(image=IMAGES, box=BOXES)
     def withdraw(self, image, box):
-        self.step(self.project.withdraw(image, box))
+        self.step(self.project.editor.withdraw(image, box))
         layers = self.model.layers
         layers[image, "accepted"][area(box)] = layers[image, "bulk"][area(box)] = NONE
         layers[image, "dropped"][area(box) & (layers[image, "painted"] == NONE)] = NONE
 
     @rule(image=IMAGES, box=BOXES)
     def drop(self, image, box):
-        self.step(self.project.drop_exemplar(image, box))
+        self.step(self.project.editor.drop_exemplar(image, box))
         labelled = np.isin(self.model.held(image, ("painted", "accepted")), self.model.names)
         self.model.layers[image, "dropped"][area(box) & labelled] = IGNORE
 
@@ -142,7 +142,9 @@ class Edits(RuleBasedStateMachine):
             self.step(self.project.lock_class(index, name not in model.locked))
             model.locked ^= {name}
         elif action == "delete" or index != to:
-            self.step(self.project.delete_class(index) if action == "delete" else self.project.merge_classes(index, to))
+            self.step(
+                self.project.class_editor.delete(index) if action == "delete" else self.project.merge_classes(index, to)
+            )
             model.substitute(name, NONE if action == "delete" else target)
             model.names.remove(name)
 
@@ -162,10 +164,10 @@ class Edits(RuleBasedStateMachine):
 
     @rule()
     def reopen(self):
-        source = self.project.source()
+        source = self.project.predictions.source()
         self.project.close()
         self.project = Project(self.folder)
-        assert self.project.source() == source
+        assert self.project.predictions.source() == source
 
     @invariant()
     def agrees(self):
@@ -173,10 +175,10 @@ class Edits(RuleBasedStateMachine):
         assert project.class_names == model.names
         names = np.array([*model.names, IGNORE, NONE])
         for image in (1, 2):
-            assert np.array_equal(names[project.held(image)[:, :]], model.held(image))
+            assert np.array_equal(names[project.layers.held(image)[:, :]], model.held(image))
             taught = model.held(image, ("dropped", "painted", "accepted"))
-            assert np.array_equal(names[project.taught(image)[:, :]], np.where(taught == IGNORE, NONE, taught))
-            assert (image in project.syllabus().stamps) == np.isin(taught, model.names).any()
+            assert np.array_equal(names[project.layers.taught(image)[:, :]], np.where(taught == IGNORE, NONE, taught))
+            assert (image in project.predictions.training_stamps()) == np.isin(taught, model.names).any()
         seen = np.array([model.held(image, ("painted", "accepted")) for image in (1, 2)])
         assert project.class_pixels() == [(seen == name).sum() for name in model.names]
 

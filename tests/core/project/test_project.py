@@ -9,14 +9,16 @@ from hypothesis import strategies as st
 from likewise.core.arrays import UNLABELLED, Box
 from likewise.core.classes import make_classes
 from likewise.core.errors import Cancelled, LikewiseError
-from likewise.core.project import BLANK, IGNORED, Project, State, ledger
+from likewise.core.project import BLANK, IGNORED, Project, State, history
 from likewise.core.project.store import Store
 
 TOP, BOTTOM = Box(0, 0, 10, 60), Box(30, 0, 40, 60)
 
 
 def predict(project, image, value, confidence=0.5):
-    project.save_prediction(image, np.full(project.shape(image), value), project.source(), confidence=confidence)
+    project.predictions.save(
+        image, np.full(project.catalogue.shape(image), value), project.predictions.source(), confidence=confidence
+    )
 
 
 def column(view):
@@ -30,10 +32,10 @@ def test_paint_lies_over_accepted_over_predicted(project):
     project.paint(1, TOP, None, 0)
     predict(project, 1, 2)
     assert column(project.labels(1)) == [0, 1, 2]
-    assert column(project.taught(1)) == [0, 1, -1]
+    assert column(project.layers.taught(1)) == [0, 1, -1]
     project.paint(1, TOP, None, UNLABELLED)
     assert column(project.labels(1)) == [1, 1, 2]
-    project.withdraw(1)
+    project.editor.withdraw(1)
     assert column(project.labels(1)) == [2, 2, 2]
 
 
@@ -41,8 +43,8 @@ def test_ignored_pixels_are_neither_taught_nor_exported(project):
     predict(project, 1, 1)
     project.paint(1, TOP, None, IGNORED)
     project.accept(1)
-    assert column(project.held(1)) == [IGNORED, 1, 1]
-    assert column(project.labels(1)) == column(project.taught(1)) == [-1, 1, 1]
+    assert column(project.layers.held(1)) == [IGNORED, 1, 1]
+    assert column(project.labels(1)) == column(project.layers.taught(1)) == [-1, 1, 1]
 
 
 def test_a_locked_class_is_not_painted_over_or_erased(project):
@@ -55,12 +57,12 @@ def test_a_locked_class_is_not_painted_over_or_erased(project):
 
 def test_a_dropped_exemplar_is_kept_but_teaches_again_only_when_mended(project):
     project.paint(1, None, None, 0)
-    stamp = project.syllabus().stamps[1]
-    project.drop_exemplar(1, TOP)
-    assert (column(project.labels(1)), column(project.taught(1))) == ([0, 0, 0], [-1, 0, 0])
-    assert project.syllabus().stamps[1] != stamp
+    stamp = project.predictions.training_stamps()[1]
+    project.editor.drop_exemplar(1, TOP)
+    assert (column(project.labels(1)), column(project.layers.taught(1))) == ([0, 0, 0], [-1, 0, 0])
+    assert project.predictions.training_stamps()[1] != stamp
     project.paint(1, TOP, None, 2)
-    assert column(project.taught(1)) == [2, 0, 0]
+    assert column(project.layers.taught(1)) == [2, 0, 0]
 
 
 def test_bulk_acceptance_is_one_step_that_teaches_nothing(project):
@@ -69,11 +71,15 @@ def test_bulk_acceptance_is_one_step_that_teaches_nothing(project):
         predict(project, image, 1, confidence)
     assert project.accept_above(0.8).images == (1,)
     assert [info.state for info in project.images()] == [State.UNREVIEWED, State.PREDICTED, State.REJECTED]
-    assert not project.info(1).reviewed and not project.syllabus().stamps and project.class_pixels() == [0, 0, 0]
+    assert (
+        not project.info(1).reviewed
+        and not project.predictions.training_stamps()
+        and project.class_pixels() == [0, 0, 0]
+    )
     predict(project, 1, 2)
     assert column(project.labels(1)) == [1, 1, 1]
     project.accept(1)
-    assert project.info(1).reviewed and column(project.taught(1)) == [1, 1, 1]
+    assert project.info(1).reviewed and column(project.layers.taught(1)) == [1, 1, 1]
     project.undo(), project.undo()
     assert project.info(1).state == State.PREDICTED
 
@@ -84,15 +90,15 @@ def test_only_masks_that_a_person_made_or_corrected_are_truth(project):
     for image in (2, 3):
         predict(project, image, 1)
         project.accept(image)
-    assert project.true_masks() == {1: "made"}
+    assert project.layers.true_masks() == {1: "made"}
     project.paint(3, TOP, None, 2)
-    assert project.true_masks() == {1: "made", 3: "corrected"}
+    assert project.layers.true_masks() == {1: "made", 3: "corrected"}
 
 
 def test_a_prediction_is_stale_exactly_while_its_labels_or_settings_differ(project):
     project.paint(1, TOP, None, 0)
     predict(project, 2, 1)
-    project.recolour_class(0, (1, 2, 3)), project.rename_class(0, "air"), project.hide_class(1)
+    project.class_editor.recolour(0, (1, 2, 3)), project.rename_class(0, "air"), project.class_editor.hide(1)
     assert not project.info(2).stale and project.info(2, engine="classic").stale
     project.paint(1, BOTTOM, None, 1)
     assert project.info(2).stale
@@ -103,43 +109,43 @@ def test_a_prediction_is_stale_exactly_while_its_labels_or_settings_differ(proje
 
 
 def test_a_late_prediction_keeps_its_meaning_after_the_classes_move(project):
-    source = project.source()
+    source = project.predictions.source()
     project.move_class(0, 2)
-    project.save_prediction(1, np.zeros((40, 60), int), source)
+    project.predictions.save(1, np.zeros((40, 60), int), source)
     assert project.class_names[project.labels(1)[0, 0]] == "sky"
 
 
 def test_a_prediction_in_parts_is_stale_until_finished(project):
-    source = project.source()
-    project.save_prediction(1, np.full(TOP.shape, 1), source, box=TOP)
-    project.save_prediction(1, np.full(BOTTOM.shape, 2), source, box=BOTTOM)
-    assert column(project.predicted(1)) == [1, -1, 2] and project.info(1).stale
-    project.finish_prediction(1, source, 0.7)
+    source = project.predictions.source()
+    project.predictions.save(1, np.full(TOP.shape, 1), source, box=TOP)
+    project.predictions.save(1, np.full(BOTTOM.shape, 2), source, box=BOTTOM)
+    assert column(project.layers.predicted(1)) == [1, -1, 2] and project.info(1).stale
+    project.predictions.finish(1, source, 0.7)
     assert not project.info(1).stale
 
 
 def test_groups_follow_their_classes(project):
-    project.set_groups({"ground": [1, 2]})
+    project.class_editor.set_groups({"ground": [1, 2]})
     project.move_class(2, 0)
     assert project.groups == {"ground": (0, 2)}
-    project.delete_class(0)
+    project.class_editor.delete(0)
     assert project.groups == {"ground": (1,)}
     project.undo()
     with pytest.raises(LikewiseError, match="overlap"):
-        project.set_groups({"one": [0, 1], "two": [1, 2]})
+        project.class_editor.set_groups({"one": [0, 1], "two": [1, 2]})
 
 
 def test_an_import_is_one_step_and_its_gaps_stay_until_completed(project):
     mask = np.full((40, 60), UNLABELLED)
     mask[TOP.slices], mask[BOTTOM.slices] = 0, 1
-    project.import_labels(make_classes(["tree", "sky"]), [(1, mask), (2, mask)])
+    project.editor.import_labels(make_classes(["tree", "sky"]), [(1, mask), (2, mask)])
     assert len({entry.colour for entry in project.classes}) == 4
     predict(project, 1, 2)
-    assert (column(project.held(1)), column(project.labels(1))) == ([3, BLANK, 0], [3, -1, 0])
-    project.complete(1)
+    assert (column(project.layers.held(1)), column(project.labels(1))) == ([3, BLANK, 0], [3, -1, 0])
+    project.editor.complete(1)
     assert column(project.labels(1)) == [3, 2, 0]
     project.undo(), project.undo()
-    assert project.class_names == ["sky", "road", "car"] and not project.syllabus().stamps
+    assert project.class_names == ["sky", "road", "car"] and not project.predictions.training_stamps()
 
 
 @pytest.mark.parametrize("bad", [np.zeros((4, 6), int), np.full((40, 60), 7), Cancelled])
@@ -151,14 +157,14 @@ def test_a_failed_import_changes_nothing(project, bad):
         yield 2, bad
 
     with pytest.raises((LikewiseError, Cancelled)):
-        project.import_labels(make_classes(["tree"]), masks())
-    assert project.undo_text == "Add class car" and project.class_pixels() == [0, 0, 0]
+        project.editor.import_labels(make_classes(["tree"]), masks())
+    assert project.history.undo_text == "Add class car" and project.class_pixels() == [0, 0, 0]
 
 
 def test_three_hundred_classes_and_awkward_names_survive_reopening(project, folder):
     names = ["'); DROP TABLE meta; --", "<b>x</b>", *map(str, range(298))]
     mask = np.arange(2400).reshape(40, 60) % 300
-    project.import_labels(make_classes(names), [(1, mask)])
+    project.editor.import_labels(make_classes(names), [(1, mask)])
     project.close()
     with Project(folder) as again:
         assert again.class_names[3:] == names
@@ -179,7 +185,7 @@ def test_slices_across_tiles_equal_numpy(project, folder, noise):
     noise(folder / "big.png", (700, 1100))
     [image] = project.add_images(["big.png"])
     truth = np.random.default_rng(0).integers(-1, 3, (100, 100)).repeat(7, 0).repeat(11, 1)
-    project.import_labels(project.classes, [(image, truth)], complete=True)
+    project.editor.import_labels(project.classes, [(image, truth)], complete=True)
     bound = st.none() | st.integers(-1200, 1200)
     slices = st.builds(slice, bound, bound, st.sampled_from([None, 2, 7, 40, 600]))
 
@@ -200,30 +206,32 @@ def test_a_stroke_on_a_huge_image_touches_only_its_tiles(project, folder, monkey
     project.paint(image, Box(500, 100, 520, 120), None, 1)
     assert len(reads) == 2
     assert project.undo().box == Box(500, 100, 520, 120) and len(reads) == 2
-    assert len(project.taught(image).boxes()) == 16
+    assert len(project.layers.taught(image).boxes()) == 16
     assert (project.labels(image)[::100, ::100] == 0).sum() == 400
 
 
 def test_old_steps_and_their_tiles_are_forgotten(project, folder, monkeypatch):
-    monkeypatch.setattr(ledger, "UNDO_STEPS", 5)
+    monkeypatch.setattr(history, "UNDO_STEPS", 5)
     for row in range(20):
         project.paint(1, Box(row, 0, row + 1, 9), None, 0)
     project.close()
     with Project(folder) as again:
         assert len(list(iter(again.undo, None))) == 5
         assert again.class_pixels()[0] == (again.labels(1)[:, :] == 0).sum() == 15 * 9
-        assert again._store._connect().execute("SELECT count(*) FROM tiles").fetchone() == (6,)
+        assert again.store._connect().execute("SELECT count(*) FROM tiles").fetchone() == (6,)
 
 
 def test_an_import_keeps_a_persons_labels_unless_it_is_to_replace_them(project):
     project.paint(1, TOP, None, 0)
     project.accept(1, BOTTOM, np.full(BOTTOM.shape, 1))
     cars = np.full((40, 60), 2)
-    assert project.would_replace(1, project.classes, cars) and not project.would_replace(2, project.classes, cars)
-    project.import_labels(project.classes, [(1, cars)])
+    assert project.editor.would_replace(1, project.classes, cars) and not project.editor.would_replace(
+        2, project.classes, cars
+    )
+    project.editor.import_labels(project.classes, [(1, cars)])
     assert column(project.labels(1)) == [0, 2, 1] and project.info(1).reviewed
-    assert not project.would_replace(1, project.classes[::-1], 2 - project.labels(1)[:, :])
-    project.import_labels(project.classes, [(1, cars)], replace=True)
+    assert not project.editor.would_replace(1, project.classes[::-1], 2 - project.labels(1)[:, :])
+    project.editor.import_labels(project.classes, [(1, cars)], replace=True)
     assert column(project.labels(1)) == [2, 2, 2]
 
 
@@ -232,16 +240,16 @@ def test_a_stroke_made_during_an_import_is_kept(project):
         yield 1, np.full((40, 60), 2)
         project.paint(1, TOP, None, 0)
 
-    project.import_labels(project.classes, masks())
+    project.editor.import_labels(project.classes, masks())
     assert column(project.labels(1)) == [0, 2, 2]
 
 
 def test_a_change_to_one_of_many_classes_stores_only_that_one(project):
-    project.add_classes(make_classes(map(str, range(500))))
-    size = project.file.stat().st_size
+    project.class_editor.add_all(make_classes(map(str, range(500))))
+    size = project.store.file.stat().st_size
     for index in range(40):
-        project.hide_class(index * 10)
-    assert project.file.stat().st_size < 1.5 * size
-    while project.undo_text != "Add classes":
+        project.class_editor.hide(index * 10)
+    assert project.store.file.stat().st_size < 1.5 * size
+    while project.history.undo_text != "Add classes":
         project.undo()
     assert len(project.classes) == 503 and not any(entry.hidden for entry in project.classes)

@@ -43,9 +43,9 @@ def trouble(monkeypatch):
                 connection.execute(f"PRAGMA {pragmas[kind]}")
             return connection
 
-        project._store._connect().execute(f"PRAGMA {pragmas[kind]}")
+        project.store._connect().execute(f"PRAGMA {pragmas[kind]}")
         monkeypatch.setattr(schema, "connect", limited)
-        return lambda: (monkeypatch.setattr(schema, "connect", connect), project._store._disconnect(tidy=True))
+        return lambda: (monkeypatch.setattr(schema, "connect", connect), project.store._disconnect(tidy=True))
 
     return start
 
@@ -67,15 +67,15 @@ def assert_holds(folder, expected):
 def test_work_stays_in_memory_while_the_disk_refuses_it(project, folder, tmp_path, trouble, kind, cause, way_out):
     mend = trouble(project, kind)
     expected = paint_a_lot(project)
-    assert cause in project.unsaved and not project.retry_save()
+    assert cause in project.unsaved and not project.store.flush()
     assert project.undo() and project.redo() and (expected[2] == 2).sum() == SPECKLE.sum()
     if way_out == "retry":
         mend()
-        assert project.retry_save()
+        assert project.store.flush()
     else:
         project.save_as(tmp_path / "elsewhere")
     assert project.unsaved is None
-    assert_holds(project.file.parent, expected)
+    assert_holds(project.store.file.parent, expected)
 
 
 def test_a_folder_that_vanishes_and_returns(project, folder, tmp_path):
@@ -93,7 +93,7 @@ def test_a_folder_that_vanishes_and_returns(project, folder, tmp_path):
 
 
 def test_an_image_first_painted_while_the_folder_was_away_is_known_after_a_rename(project, folder, tmp_path):
-    project.save_prediction(1, np.zeros((40, 60), np.int16), project.source())
+    project.predictions.save(1, np.zeros((40, 60), np.int16), project.predictions.source())
     folder.rename(tmp_path / "away")
     project.paint(1, None, None, 1)
     (tmp_path / "away").rename(folder)
@@ -177,11 +177,11 @@ DAMAGE = {
 def test_a_damaged_file_is_left_alone_and_its_backup_is_offered(project, folder, kind):
     expected = paint_a_lot(project)
     project.close()
-    damaged = DAMAGE[kind](project.file.read_bytes())
-    project.file.write_bytes(damaged)
+    damaged = DAMAGE[kind](project.store.file.read_bytes())
+    project.store.file.write_bytes(damaged)
     with pytest.raises(ProjectDamaged, match="likewise restore") as caught:
         Project(folder)
-    assert project.file.read_bytes() == damaged and caught.value.backup.exists()
+    assert project.store.file.read_bytes() == damaged and caught.value.backup.exists()
     assert restore_backup(folder).read_bytes() == damaged
     assert_holds(folder, expected)
 
@@ -200,33 +200,33 @@ def test_backups_are_made_during_work_and_few_are_kept(project, tmp_path, monkey
     monkeypatch.setattr(store, "BACKUP_SECONDS", 0)
     for row in range(6):
         project.paint(1, Box(row, 0, row + 1, 9), None, 0)
-        project._store._finish_backup()
-    assert len(list((tmp_path / "backups").glob("*/*"))) == 3 and not project._store._recent
+        project.store._finish_backup()
+    assert len(list((tmp_path / "backups").glob("*/*"))) == 3 and not project.store._recent
 
 
 def test_a_newer_file_is_refused_untouched(project, folder):
     project.close()
     execute(folder, "PRAGMA user_version = 99")
-    before = project.file.read_bytes()
+    before = project.store.file.read_bytes()
     with pytest.raises(ProjectTooNew, match="format 99"):
         Project(folder)
-    assert project.file.read_bytes() == before
+    assert project.store.file.read_bytes() == before
 
 
 def test_a_new_project_at_the_same_path_never_rotates_the_old_ones_backup_away(project, folder):
     expected = paint_a_lot(project)
     project.close()
-    project.file.unlink()
+    project.store.file.unlink()
     for name in "abcde":
         with Project(folder) as other:
             other.refresh()
             other.paint(1, None, None, other.add_class(name))
-            assert other.other_work().labelled == 3
+            assert other.store.other_work().labelled == 3
     for _ in range(2):
         restore_backup(folder)
         assert_holds(folder, expected)
     with Project(folder) as again:
-        assert again.other_work() is None
+        assert again.store.other_work() is None
 
 
 def test_work_that_only_a_backup_has_is_offered_and_outlasts_later_sittings(project, folder, trouble):
@@ -238,24 +238,24 @@ def test_work_that_only_a_backup_has_is_offered_and_outlasts_later_sittings(proj
     for name in "abcd":
         with Project(folder) as again:
             again.add_class(name)
-            assert (again.other_work() is None) == (name == "d")
+            assert (again.store.other_work() is None) == (name == "d")
             if name == "c":
-                again.dismiss_backup(again.other_work())
+                again.store.dismiss_backup(again.store.other_work())
     restore_backup(folder)
     assert_holds(folder, expected)
 
 
 def test_an_older_copy_put_back_keeps_the_newer_backup_but_ordinary_sittings_set_nothing_aside(project, folder):
     project.paint(1, None, None, 0)
-    older = project.file.read_bytes()
+    older = project.store.file.read_bytes()
     project.close()
     for value in (1, 2):
         with Project(folder) as again:
             again.paint(2, None, None, value)
     assert not any(backup.aside for backup in list_backups(folder))
-    project.file.write_bytes(older)
+    project.store.file.write_bytes(older)
     with Project(folder) as again:
-        assert again.other_work().labelled == 2
+        assert again.store.other_work().labelled == 2
 
 
 def test_a_damaged_project_gets_its_newest_sound_backup(project, folder):
@@ -264,7 +264,7 @@ def test_a_damaged_project_gets_its_newest_sound_backup(project, folder):
     with Project(folder) as again:
         again.paint(1, None, None, 0)
     list_backups(folder)[0].path.write_bytes(b"junk" * 1000)
-    project.file.write_bytes(b"")
+    project.store.file.write_bytes(b"")
     restore_backup(folder)
     assert_holds(folder, expected)
 
@@ -273,4 +273,4 @@ def test_a_failed_backup_says_why_and_work_goes_on(folder, tmp_path):
     (tmp_path / "backups").write_text("in the way")
     with Project(folder) as project:
         project.add_class("sky")
-    assert str(tmp_path / "backups") in project.backup_failed and not project.unsaved
+    assert str(tmp_path / "backups") in project.store.backup_failed and not project.unsaved
