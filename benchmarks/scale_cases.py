@@ -227,7 +227,7 @@ def _features() -> dict[str, tuple[str, Callable[[], object]]]:
     return features | {
         "evaluate": ("evaluate truth masks --classes classes.txt", lambda: evaluate("truth", "masks", table)),
         "measure": ("measure done --out areas", on("done", batch.measure_project, "areas")),
-        "status": ("status done", on("done", Project.class_pixels)),
+        "status": ("status done", on("done", lambda project: project.class_pixels())),
         "label from examples": (
             "label new --examples begun examples --classes classes.txt --out 1",
             label(batch.from_examples, "1", "begun", "examples", table),

@@ -22,7 +22,7 @@ from PySide6.QtWidgets import (
 )  # fmt: skip
 
 from likewise.core.classes import make_classes, read_classes
-from likewise.core.project import Project
+from likewise.core.project import ClassEditor, Project
 
 from ..ui.actions import Command
 from ..ui.theme import colours, icon
@@ -76,7 +76,7 @@ class _ClassModel(QAbstractListModel):
         return name if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole) else None
 
     def setData(self, index: Index, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
-        self._panel.change(Project.rename_class, self.ids[index.row()], value)
+        self._panel.change(ClassEditor.rename, self.ids[index.row()], value)
         return True
 
 
@@ -148,9 +148,9 @@ class _ClassList(RowList):
         panel, number = self._panel, self._panel.model.ids[place]
         entry, left = panel.session.status.classes[number], event.button() == Qt.MouseButton.LeftButton
         if left and part == "eye":
-            panel.change(Project.hide_class, number, not entry.hidden)
+            panel.change(ClassEditor.hide, number, not entry.hidden)
         elif left and part == "lock":
-            panel.change(Project.lock_class, number, not entry.locked)
+            panel.change(ClassEditor.lock, number, not entry.locked)
         else:
             self.drag_row = place if left and not panel.field.text() else -1
             panel.choose(number)
@@ -165,7 +165,7 @@ class _ClassList(RowList):
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         ids = self._panel.model.ids
         if self.drop_row >= 0:
-            self._panel.change(Project.move_class, ids[self.drag_row], ids[self.drop_row])
+            self._panel.change(ClassEditor.move, ids[self.drag_row], ids[self.drop_row])
         self.drag_row = self.drop_row = -1
         self.viewport().update()
 
@@ -217,7 +217,7 @@ class ClassesPanel(QWidget):
         return self.field.geometry().bottom() + 14 + ROW * len(self.session.status.classes)
 
     def change(self, method: Callable[..., object], *values: object) -> None:
-        self.session.edit(lambda project: method(project, *values))
+        self.session.edit(lambda project: method(project.class_editor, *values))
 
     def choose(self, number: int) -> None:
         """Choose a class, which ends a search, and hand the keys to the canvas."""
@@ -233,7 +233,7 @@ class ClassesPanel(QWidget):
         number = self.session.current_class
         colour = QColorDialog.getColor(QColor(*self.session.status.classes[number].colour), self, "Class colour")
         if colour.isValid():
-            self.change(Project.recolour_class, number, (colour.red(), colour.green(), colour.blue()))
+            self.change(ClassEditor.recolour, number, (colour.red(), colour.green(), colour.blue()))
 
     def _add_commands(self) -> None:
         session, commands = self.session, self.bench.commands
@@ -249,7 +249,7 @@ class ClassesPanel(QWidget):
 
         def move(offset: int) -> None:
             if 0 <= session.current_class + offset < len(session.status.classes):
-                self.change(Project.move_class, session.current_class, session.current_class + offset)
+                self.change(ClassEditor.move, session.current_class, session.current_class + offset)
 
         commands.add(Command("classes.add", "Classes", "Add or find a class", self._add, ("Ctrl+N",), "plus"))
         commands.add(Command("classes.load", "Classes", "Add classes from a file…", self._load))
@@ -260,9 +260,9 @@ class ClassesPanel(QWidget):
                 ("previous", "Previous class", partial(step, -1), ("Up",), None, "choose"),
                 ("rename", "Rename", self.rename, ("F2",), None, "change"),
                 ("recolour", "Colour…", self.recolour, (), None, "change"),
-                ("hide", "Hidden", on_chosen(Project.hide_class), (), False, "change"),
-                ("lock", "Locked against painting over", on_chosen(Project.lock_class), (), False, "change"),
-                ("background", "Background, not an object", on_chosen(Project.set_background), (), False, "change"),
+                ("hide", "Hidden", on_chosen(ClassEditor.hide), (), False, "change"),
+                ("lock", "Locked against painting over", on_chosen(ClassEditor.lock), (), False, "change"),
+                ("background", "Background, not an object", on_chosen(ClassEditor.set_background), (), False, "change"),
                 ("up", "Move up", lambda: move(-1), ("Ctrl+Up",), None, "order"),
                 ("down", "Move down", lambda: move(1), ("Ctrl+Down",), None, "order"),
                 ("delete", "Delete", self._delete, (), None, "remove"),
@@ -330,7 +330,7 @@ class ClassesPanel(QWidget):
                 swatch = QPixmap(12, 12)
                 swatch.fill(QColor(*entry.colour))
                 action = self.merge_menu.addAction(QIcon(swatch), menu_text(entry.name))
-                action.triggered.connect(lambda _=False, into=number: self.change(Project.merge_classes, chosen, into))
+                action.triggered.connect(lambda _=False, into=number: self.change(ClassEditor.merge, chosen, into))
 
     def _list_groups(self) -> None:
         self.groups_menu.clear()
@@ -355,7 +355,7 @@ class ClassesPanel(QWidget):
                 others.add(self.session.current_class)
             elif not inside and (other == name or others < members):
                 others.discard(self.session.current_class)
-        self.change(Project.set_groups, groups)
+        self.change(ClassEditor.set_groups, groups)
 
     def _show(self) -> None:
         classes, typed = self.session.status.classes, self.field.text().strip()

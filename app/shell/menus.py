@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QFileDialog, QMenu
 
-from likewise.core.project import Project
+from likewise.core.project import LabelEditor
 
 from ..dialogs.exchange import announce
 from ..dialogs.opening import Opener
@@ -60,10 +60,10 @@ def _edit(bench: Workbench) -> Iterator[Command]:
     tip = "Keep these labels, teach them, and open the next image."
     yield command("accept", "Edit", "Accept and go on", gestures.accept_and_go_on, ("Return", "Enter"), "check", tip)
     for name, text, change, otherwise in (
-        ("withdraw", "Withdraw this image's acceptance", Project.withdraw, "Nothing is accepted here."),
-        ("complete", "Complete the imported mask", Project.complete, "No imported mask left gaps here."),
-        ("restore", "Restore this image's dropped exemplars", Project.restore_exemplars, "None was dropped here."),
-        ("clear", "Clear this image's labels", Project.clear, "Nothing is painted or accepted here."),
+        ("withdraw", "Withdraw this image's acceptance", LabelEditor.withdraw, "Nothing is accepted here."),
+        ("complete", "Complete the imported mask", LabelEditor.complete, "No imported mask left gaps here."),
+        ("restore", "Restore this image's dropped exemplars", LabelEditor.restore_exemplars, "None was dropped here."),
+        ("clear", "Clear this image's labels", LabelEditor.clear, "Nothing is painted or accepted here."),
     ):
         yield command(name, "Edit", text, partial(gestures.on_image, change, otherwise))
 

@@ -36,8 +36,8 @@ class Status:
             source = project.predictions.source()
             return cls(
                 project.store.revision, project.classes, source.codes, project.groups, tuple(project.class_pixels()),
-                project.settings, source.fingerprint, project.history.undo_text, project.history.redo_text, project.unsaved,
-                project.store.backup_failed,
+                project.settings, source.fingerprint, project.history.undo_text, project.history.redo_text,
+                project.unsaved, project.store.backup_failed,
             )  # fmt: skip
 
     @property

@@ -8,7 +8,7 @@ import numpy as np
 
 from likewise.core.arrays import UNLABELLED, Box
 from likewise.core.errors import LikewiseError
-from likewise.core.project import Change, Project
+from likewise.core.project import Change, LabelEditor, Project
 
 from ..canvas.frames import CanvasFrame
 from ..canvas.shapes import LazyMask, Raster, Shape, Without, resampled
@@ -67,15 +67,17 @@ class Gestures:
         self._accept(frame, Box.whole(image.shape), None, go_on)
 
     def undo(self) -> None:
-        self._session.edit(Project.undo, lambda change: self._show("Undid", change))
+        self._session.edit(lambda project: project.undo(), lambda change: self._show("Undid", change))
 
     def redo(self) -> None:
-        self._session.edit(Project.redo, lambda change: self._show("Redid", change))
+        self._session.edit(lambda project: project.redo(), lambda change: self._show("Redid", change))
 
-    def on_image(self, change: Callable[[Project, int], Change | None], otherwise: str) -> None:
+    def on_image(self, change: Callable[[LabelEditor, int], Change | None], otherwise: str) -> None:
         """Change the whole open image, or say why there was nothing to change."""
         if (image := self._session.image_id) is not None:
-            self._session.edit(lambda project: change(project, image), lambda did: did or self._bench.say(otherwise))
+            self._session.edit(
+                lambda project: change(project.editor, image), lambda did: did or self._bench.say(otherwise)
+            )
 
     def _accept(self, frame: CanvasFrame, box: Box, mask: LazyMask | None, then: Callable[[], object]) -> None:
         image, codes = frame.request.image, frame.request.status.codes

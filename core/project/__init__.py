@@ -1,7 +1,9 @@
 """A folder of images and everything said about them, kept in one SQLite file. docs/project.md gives the format."""
 
 from .backups import Backup, backup_to_restore, list_backups, restore_backup
+from .class_edits import ClassEditor
 from .errors import ProjectDamaged, ProjectLocked, ProjectTooNew
+from .label_edits import LabelEditor
 from .layers import BLANK, IGNORED, LayerView, over
 from .project import Project
 from .records import Change, ImageInfo, Provenance, Settings, State
@@ -14,7 +16,9 @@ __all__ = [
     "IGNORED",
     "Backup",
     "Change",
+    "ClassEditor",
     "ImageInfo",
+    "LabelEditor",
     "LayerView",
     "Project",
     "ProjectDamaged",

@@ -144,7 +144,9 @@ class Catalogue:
         with self._mutex:
             outdated = [row for row in outdated if self._store.images.get(row.id) == row]
             current = [new for old, new in touched if self._store.images.get(old.id) == old]
-            self._replace_rows(outdated, current + [ImageRow(row.id, row.path, row.plane, row.planes) for row in outdated])
+            self._replace_rows(
+                outdated, current + [ImageRow(row.id, row.path, row.plane, row.planes) for row in outdated]
+            )
             if any(self.problems.get(image) != problem for image, problem in problems.items()):
                 self.problems = {image: problem for image, problem in (self.problems | problems).items() if problem}
                 self._index_paths()

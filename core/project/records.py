@@ -105,7 +105,7 @@ class Settings:
 
 @dataclass(frozen=True)
 class Provenance:
-    """What a prediction was made from. `ProjectLabeler.sync` returns it and `save_prediction` takes it."""
+    """What a prediction was made from. `ProjectLabeler.sync` returns it and `Predictions.save` takes it."""
 
     fingerprint: str
     codes: tuple[int, ...]  # each class id's stored code then, so that a late result survives a reordering

@@ -73,10 +73,10 @@ def test_review_goes_from_the_least_confident_and_bulk_acceptance_teaches_nothin
         project.predictions.save(image, scenes[image - 1][1], project.predictions.source(), confidence=confidence)
     project.reject(7)
     assert [info.id for info in review_queue(project)] == [8, 4, 6, 3, 5]
-    lessons = project.syllabus()
+    lessons = project.predictions.source()
     project.accept_above(0.9)
     assert [info.id for info in project.images() if info.state is State.UNREVIEWED] == [3, 5]
-    assert [info.id for info in review_queue(project)] == [8, 4, 6] and project.syllabus() == lessons
+    assert [info.id for info in review_queue(project)] == [8, 4, 6] and project.predictions.source() == lessons
     project.undo()
     assert len(review_queue(project)) == 5
 
