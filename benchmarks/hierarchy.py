@@ -20,11 +20,11 @@ from threadpoolctl import threadpool_limits
 
 from likewise.core import Labeler, read_image
 from likewise.core.classes import read_classes
-from likewise.core.engine.base import Lesson
+from likewise.core.engine.base import EncodedExample
 from likewise.core.engine.hierarchy.classifiers import Outputs
+from likewise.core.engine.hierarchy.encoding import encode_labels
 from likewise.core.engine.hierarchy.labels import LabelHierarchy
-from likewise.core.engine.hierarchy.lessons import lesson_from_labels
-from likewise.core.engine.hierarchy.model import Effort, Model
+from likewise.core.engine.hierarchy.model import Effort, RegionModel
 from likewise.core.engine.hierarchy.quadtree import QuadTree
 from likewise.core.engine.hierarchy.settings import VARIANTS, HierarchySettings
 from likewise.core.engine.hierarchy.truth import level_scores
@@ -41,26 +41,28 @@ def split_paths(folder: Path, limit: int | None) -> list[list[Path]]:
     return [paths[:: -(-len(paths) // limit)] if limit else paths for paths in (train, validation, test)]
 
 
-def lessons_of(labeler: Labeler, tree: QuadTree, paths: Sequence[Path]) -> Iterator[Lesson]:
+def encode_all(labeler: Labeler, tree: QuadTree, paths: Sequence[Path]) -> Iterator[EncodedExample]:
     for path in paths:
         labels = np.array(Image.open(path.parent.parent / "labels" / f"{path.stem}.png"), np.int16)
         labels[labels == 255] = -1
         if labels.max() >= 0:
             [(_, _, tokens)] = labeler.features(read_image(path))
-            yield lesson_from_labels(tree, tokens, labels, len(labeler.classes))
+            yield encode_labels(tree, tokens, labels, len(labeler.classes))
 
 
-def labels_of(model: Model, outputs: Outputs, variant: str) -> np.ndarray:
+def labels_of(model: RegionModel, outputs: Outputs, variant: str) -> np.ndarray:
     if variant == NO_TREE:
         return (model.features(outputs).sum(2) + model.structure.barred).argmax(1)
     return model.label(outputs, variant)
 
 
-def scores_of(model: Model, lessons: Sequence[Lesson], outputs: Sequence[Outputs], variant: str) -> np.ndarray:
+def scores_of(
+    model: RegionModel, training_set: Sequence[EncodedExample], outputs: Sequence[Outputs], variant: str
+) -> np.ndarray:
     """images×levels, without the images in which no region's truth is certain."""
-    pairs = zip(lessons, outputs, strict=True)
+    pairs = zip(training_set, outputs, strict=True)
     scores = np.array(
-        [level_scores(model.tree, model.truth(lesson), labels_of(model, o, variant)) for lesson, o in pairs]
+        [level_scores(model.tree, model.truth(encoded), labels_of(model, o, variant)) for encoded, o in pairs]
     )
     return scores[~np.isnan(scores).all(1)]
 
@@ -77,11 +79,11 @@ def print_table(columns: Sequence[str], rows: dict[str, list[str]]) -> None:
     print()
 
 
-def inference_ms(model: Model, lessons: Sequence[Lesson]) -> tuple[float, float]:
+def inference_ms(model: RegionModel, training_set: Sequence[EncodedExample]) -> tuple[float, float]:
     """Medians of the time in the first-order classifiers, and in node features and max-sum."""
     times = []
-    for lesson in lessons:
-        tokens = lesson["tokens"].astype(np.float32)
+    for encoded in training_set:
+        tokens = encoded["tokens"].astype(np.float32)
         start = time.process_time()
         outputs = model.outputs(tokens)
         middle = time.process_time()
@@ -90,8 +92,8 @@ def inference_ms(model: Model, lessons: Sequence[Lesson]) -> tuple[float, float]
     return tuple(1000 * np.median(times, axis=0))
 
 
-def print_tags(model: Model, lessons: Sequence[Lesson], outputs: Sequence[Outputs]) -> None:
-    true = np.array([model.truth(lesson).present[0] for lesson in lessons])
+def print_tags(model: RegionModel, training_set: Sequence[EncodedExample], outputs: Sequence[Outputs]) -> None:
+    true = np.array([model.truth(encoded).present[0] for encoded in training_set])
     tagged = np.array([model.regions(image, "learning").contained() for image in outputs])
     hits = (true & tagged).sum()
     print(
@@ -103,20 +105,22 @@ def print_tags(model: Model, lessons: Sequence[Lesson], outputs: Sequence[Output
 def run(folder: Path, settings: HierarchySettings, limit: int | None) -> None:
     labeler = Labeler(read_classes(folder / "classes.txt"), "hierarchy", settings={"features": settings.features})
     hierarchy, tree = LabelHierarchy(len(labeler.classes)), QuadTree(settings.depth)
-    splits = [list(lessons_of(labeler, tree, paths)) for paths in split_paths(folder, limit)]
+    splits = [list(encode_all(labeler, tree, paths)) for paths in split_paths(folder, limit)]
     training, validation, test = splits
-    _ = Model(hierarchy, settings, training[:3], effort=Effort(regularisations=(1.0,))).solution  # compiles the kernels
+    _ = RegionModel(
+        hierarchy, settings, training[:3], effort=Effort(regularisations=(1.0,))
+    ).solution  # compiles the kernels
 
     with threadpool_limits(1):
         start = time.process_time()
-        model = Model(hierarchy, settings, training, validation=validation)
+        model = RegionModel(hierarchy, settings, training, validation=validation)
         solution = model.solution
         learning = time.process_time() - start
         if solution is None:
             raise SystemExit(f"{folder}: too few training images to learn from.")
         first_order, structured = inference_ms(model, test)
 
-    unseen = [[model.outputs(lesson["tokens"].astype(np.float32)) for lesson in split] for split in splits[1:]]
+    unseen = [[model.outputs(encoded["tokens"].astype(np.float32)) for encoded in split] for split in splits[1:]]
     outputs = [model.out_of_fold, *unseen]
     variants = (*VARIANTS[::-1], NO_TREE)
     scores = {v: [scores_of(model, *split, v) for split in zip(splits, outputs, strict=True)] for v in variants}

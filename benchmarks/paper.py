@@ -83,11 +83,11 @@ def rgb_of(path: Path) -> np.ndarray:
 def sharing_a_forest(wanted: Wanted, classes: int, train: Sequence[Path]) -> Predictions:
     settings = PaperSettings()
     with timed("exemplars and forest"):
-        lessons = {path: extract(rgb_of(path), truth_of(path), settings) for path in shown(train, "Exemplars")}
-        library = Library.empty(settings).updated(lessons, no_progress)
+        examples = {path: extract(rgb_of(path), truth_of(path), settings) for path in shown(train, "Exemplars")}
+        library = Library.empty(settings).updated(examples, no_progress)
         library.sketches(settings.cell)
     print(f"{len(library.features):,} exemplars; peak memory with the forest {peak_gigabytes():.2f} GB\n", flush=True)
-    del lessons
+    del examples
     for path in shown(list(wanted), "Testing"):
         rgb = rgb_of(path)
         with timed("an image's first candidates"):

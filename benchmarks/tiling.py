@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
@@ -11,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from likewise.core import Labeler
-from likewise.core.labeling.syllabus import Syllabus
+from likewise.core.labeling import tiling
 
 from .common import Bench, Rows, signed
 from .tasks import pixels
@@ -67,7 +66,6 @@ def scales(bench: Bench) -> Rows:
 def seams(bench: Bench) -> Rows:
     """Each set's test images in a mosaic 1,400 pixels a side, which is tiled, and then taken whole by force."""
     yield "set", "pixels that agree, %", "within 8 pixels of a tile's border, %"
-    frame = Syllabus.frame
     for name in bench.sets():
         labeler, pairs = bench.taught(name, "few-full"), [_pair(path) for path in bench.tests(name)]
         image = _mosaic((pairs * 6)[:35], 5)[0][:1400, :1400]
@@ -75,6 +73,6 @@ def seams(bench: Bench) -> Rows:
         for box in labeler.regions(image.shape)[1:]:
             border[box.top - 8 : box.top + 8] |= box.top > 0
             border[:, box.left - 8 : box.left + 8] |= box.left > 0
-        with mock.patch.object(Syllabus, "frame", lambda *arguments: replace(frame(*arguments), whole=4000)):
+        with mock.patch.object(tiling, "WHOLE", 4000):
             same = tiled == labeler.label(image).labels
         yield name, f"{100 * same.mean():.2f}", f"{100 * same[border].mean():.2f}"

@@ -10,8 +10,8 @@ if TYPE_CHECKING:
     from .errors import LikewiseError
     from .images import open_image, read_image
     from .labeling.labeler import Labeler
+    from .labeling.model_file import load_model, save_model
     from .labeling.result import Result
-    from .model import load_model, save_model
 
 __all__ = ["Box", "Labeler", "LikewiseError", "Result", "load_model", "open_image", "read_image", "save_model"]
 
@@ -20,10 +20,10 @@ _HOMES = {
     "Labeler": ".labeling.labeler",
     "LikewiseError": ".errors",
     "Result": ".labeling.result",
-    "load_model": ".model",
+    "load_model": ".labeling.model_file",
     "open_image": ".images",
     "read_image": ".images",
-    "save_model": ".model",
+    "save_model": ".labeling.model_file",
 }
 
 

@@ -1,4 +1,4 @@
-"""The user's cache of features and lessons: bounded in size, and safe to delete at any time."""
+"""The user's cache of features and encoded examples: bounded in size, and safe to delete at any time."""
 
 from __future__ import annotations
 

@@ -13,7 +13,7 @@ from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
 from likewise.core.arrays import Box
-from likewise.core.recent import Recent
+from likewise.core.lru import LRUCache
 
 from ..canvas.decor import draw_mark, draw_pill
 from ..canvas.frames import CanvasFrame
@@ -70,7 +70,7 @@ class SmartClick(Tool):
         self._ready: tuple[SelectorKey, Selector] | None = None
         self._preparing: SelectorKey | None = None
         self._hovered: Place | None = None
-        self._made = Recent["Selector"](0, lambda _: 1)  # the newest alone, for jobs that were waiting for it
+        self._made = LRUCache["Selector"](items=1)  # the newest alone, for jobs that were waiting for it
         tip = "It fits objects better, and takes some seconds for each image. It needs the sam extra."
         sam = Command(
             "smart.sam", "Tools", "Smart click with SAM 2.1", self._use_sam, (), "creation", tip, section="smart"

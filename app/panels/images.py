@@ -22,8 +22,8 @@ from PySide6.QtWidgets import (
 from likewise.core.errors import LikewiseError
 from likewise.core.formats.tables import background_of
 from likewise.core.images import overlay, thumbnail
+from likewise.core.lru import LRUCache
 from likewise.core.project import ImageInfo, Project, State
-from likewise.core.recent import Recent
 
 from ..jobs.worker import Job, Worker
 from ..state.progress import is_done, shown_state, state_name
@@ -45,7 +45,7 @@ _SIGNS = {
     State.UNREVIEWED: ("check-circle-outline", "warning"),
     State.REJECTED: ("close-circle-outline", "danger"),
 }
-_bare = Recent[np.ndarray](KEPT, lambda _: 1)  # pictures without labels, so that a stroke doesn't read the file again
+_bare = LRUCache[np.ndarray](items=KEPT)  # pictures without labels, so that a stroke doesn't read the file again
 
 
 class Thumbnails:

@@ -10,7 +10,7 @@ import numpy as np
 from ..arrays import Box, Sliceable
 from ..features.view import View
 from ..labeling.examples import labelled_pieces
-from ..labeling.sheet import working_labels
+from ..labeling.tiling import working_labels
 from ..project import LayerView, Project
 
 if TYPE_CHECKING:

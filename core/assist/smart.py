@@ -19,7 +19,7 @@ from scipy.special import expit
 
 from ..arrays import Box, Sliceable
 from ..engine.segments import neighbours
-from ..recent import Recent
+from ..lru import LRUCache
 from .patchwork import Patchwork, directions, unit
 from .selection import Click, Selector, checked_region, thinned
 
@@ -58,8 +58,8 @@ class SmartSelector(Selector):
         self._tolls = _symmetric(pairs, 0.25 * kind**2 + 0.02 * (colour / 20) ** 2 + 0.0013 * way, count).astype(float)
         self._bonds = _symmetric(pairs, lengths * parts.scale[0] * np.exp(-colour / 12 - kind), count)
         self._weights = parts.areas + 0.5 * self._bonds.sum(1)
-        self._reaches = Recent[np.ndarray](100, lambda _: 1)
-        self._boxes = Recent[tuple[np.ndarray, np.ndarray, np.ndarray]](1, lambda _: 1)
+        self._reaches = LRUCache[np.ndarray](items=100)
+        self._boxes = LRUCache[tuple[np.ndarray, np.ndarray, np.ndarray]](items=1)
 
     def _choose(self, clicks: list[Click], box: Box | None) -> np.ndarray:
         segments = self._parts.segments

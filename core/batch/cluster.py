@@ -20,7 +20,7 @@ from ..arrays import Box, Progress, Sliceable
 from ..errors import LikewiseError
 from ..formats.exporting import Outcome, Runner, WriteTask
 from ..images import ImageSource
-from ..model import load_model, model_bytes
+from ..labeling.model_file import load_model, model_bytes
 from .predictor import LocalPredictor, Predictor
 from .supervision import MODEL_NAME, Supervision
 

@@ -165,7 +165,7 @@ def _item(project: Project, info: ImageInfo, reviewed_only: bool) -> Item:
 
 
 def _export_model(project: Project, out: Path, labeler: Labeler) -> None:
-    from ..model import model_bytes
+    from ..labeling.model_file import model_bytes
 
     output = Output(out, [MODEL_NAME])
     content = model_bytes(labeler, [entry.colour for entry in project.classes])

@@ -80,7 +80,7 @@ class ProjectLabeler:
     def new_labeler(self, recipe: _Recipe | None = None) -> Labeler:
         """One with the project's classes, groups, settings and model, that has been taught none of its images."""
         from ..labeling.labeler import Labeler
-        from ..model import load_model
+        from ..labeling.model_file import load_model
 
         names, groups, settings, _ = recipe or self._recipe()
         options = {name: tuple(value) if isinstance(value, list) else value for name, value in settings.options.items()}

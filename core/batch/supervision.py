@@ -116,7 +116,7 @@ def from_project(project: Project, **options: Any) -> Supervision:
 
 def from_model(path: Path | str, **options: Any) -> Supervision:
     """`options` go to `Labeler`."""
-    from ..model import load_model
+    from ..labeling.model_file import load_model
 
     labeler, colours = load_model(model_file(path), **options)
     return Supervision(labeler, [LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])

@@ -4,23 +4,24 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, Literal, Protocol
+from typing import Any, Literal, Protocol
 
 import numpy as np
 
 from ..arrays import Box, Progress, Sliceable
+from ..features.extractor import Extractor
+from ..features.view import View
 
-if TYPE_CHECKING:
-    from ..features.extractor import Extractor
-    from ..features.view import View
-
-Lesson = dict[str, np.ndarray]
+EncodedExample = dict[str, np.ndarray]
 """All that an engine keeps of one labelled view. Plain numeric arrays, so that it can be cached, saved and sent.
 
 So that it can serve another class list, an array that depends on the classes either holds class ids (-1 for none)
 and has a name that starts with "labels", or has a class on each place of its last axis and a name that starts with
 "counts".
 """
+
+EncodedSet = Mapping[Any, EncodedExample]
+"""A training set as an engine takes it. A key names its example's content, and keys sort by `repr`."""
 
 
 @dataclass(frozen=True)
@@ -65,23 +66,27 @@ class Setup:
     progress: Progress
 
 
+class Model(Protocol):
+    def predict(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
+        """Yield each iteration; without `live` only the last is wanted. `fixed` is int16 H×W, -1 where free."""
+        ...
+
+
 class Engine(Protocol):
-    """The settled answer depends on the lessons alone, never on the order in which they came or went."""
+    """One method of labelling. Several threads may use it."""
 
-    def study(self, view: View, labels: np.ndarray) -> Lesson:
-        """Digest a view and its int16 labels of the same size, -1 unlabelled. Changes nothing."""
+    def encode(self, view: View, labels: np.ndarray) -> EncodedExample:
+        """What `fit` needs of a view and its int16 H×W labels, -1 unlabelled."""
         ...
 
-    def check(self, lesson: Lesson) -> bool:
-        """Whether arrays read from a file fit each other as `study`'s do, so that no kernel reads out of bounds."""
+    def check(self, example: EncodedExample) -> bool:
+        """Whether arrays read from a file fit each other as `encode`'s do, so that no kernel reads out of bounds."""
         ...
 
-    def learn(self, key: Hashable, lesson: Lesson) -> None:
-        """Add or replace a lesson. Keys sort by `repr`. Heavy work waits for `steps`."""
+    def fit(self, examples: EncodedSet) -> Model:
+        """The model of one or more examples."""
         ...
 
-    def forget(self, key: Hashable) -> None: ...
-
-    def steps(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
-        """Yield each iteration; without `live` only the last is wanted. The caller may stop at any of them."""
-        ...
+    def preview(self, examples: EncodedSet, view: View, fixed: np.ndarray | None) -> Estimate | None:
+        """A rough answer to the view's newest labels that needs no fit, if the engine has one."""
+        return None

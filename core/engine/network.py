@@ -43,7 +43,7 @@ def _normal() -> np.ndarray:
 def train(
     x: np.ndarray,
     targets: np.ndarray,
-    chances: np.ndarray,
+    sample_weights: np.ndarray,
     noise: np.ndarray,
     *,
     hidden: int,
@@ -54,54 +54,56 @@ def train(
 ) -> Network:
     """Adam with weight decay on the cross-entropy to N×K `targets`.
 
-    Rows of `x` are drawn with the given chances, and each column is shaken by normal noise of the given size.
+    Rows of `x` are drawn in proportion to `sample_weights`, and each column gets normal noise of the given size.
     """
     random, classes = np.random.default_rng(seed), targets.shape[1]
     shapes = [(x.shape[1], hidden), (hidden,), (hidden, classes), (classes,)]
     ends = np.cumsum([np.prod(shape) for shape in shapes])
-    weights, slope, moment, power = np.zeros((4, ends[-1]), np.float32)
-    net, slopes = (
+    state = np.zeros((4, ends[-1]), np.float32)  # the weights, their gradient, and its first and second moments
+    net, gradients = (
         Network(*(part.reshape(shape) for part, shape in zip(np.split(flat, ends[:-1]), shapes, strict=True)))
-        for flat in (weights, slope)
+        for flat in state[:2]
     )
     net.first[:] = random.standard_normal(shapes[0]) * 0.5 / np.sqrt(x.shape[1])
     net.second[:] = random.standard_normal(shapes[2]) * 0.5 / np.sqrt(hidden)
-    picks = np.searchsorted(np.cumsum(chances / chances.sum())[:-1], (np.arange(steps * BATCH) + 0.5) / (steps * BATCH))
+    picks = np.searchsorted(
+        np.cumsum(sample_weights / sample_weights.sum())[:-1], (np.arange(steps * BATCH) + 0.5) / (steps * BATCH)
+    )
     offsets = random.integers(len(_normal()) - x.shape[1], size=(steps, BATCH))
     inputs = np.empty((BATCH, x.shape[1]), np.float32)
     for step, rows in enumerate(random.permutation(picks).reshape(steps, BATCH)):
-        _shaken(x, rows, noise, _normal(), offsets[step], inputs)
+        _add_noise(x, rows, noise, _normal(), offsets[step], inputs)
         active = inputs @ net.first
-        _rectify(active, net.first_bias)
+        _relu(active, net.first_bias)
         errors = active @ net.second
-        _errors(errors, net.second_bias, targets, rows, slopes.second_bias)
+        _softmax_gradient(errors, net.second_bias, targets, rows, gradients.second_bias)
         back = errors @ net.second.T
-        _gate(back, active, slopes.first_bias)
-        np.matmul(inputs.T, back, out=slopes.first)
-        np.matmul(active.T, errors, out=slopes.second)
-        _adam(weights, slope, moment, power, step + 1, rate * min((step + 1) / 10, 1 - step / steps), decay)
+        _relu_gradient(back, active, gradients.first_bias)
+        np.matmul(inputs.T, back, out=gradients.first)
+        np.matmul(active.T, errors, out=gradients.second)
+        _adam(state, step + 1, rate * min((step + 1) / 10, 1 - step / steps), decay)
     return net
 
 
 @kernel(fastmath=True)
-def _shaken(
+def _add_noise(
     x: np.ndarray, rows: np.ndarray, noise: np.ndarray, normal: np.ndarray, offsets: np.ndarray, out: np.ndarray
 ) -> None:
     for n in range(len(rows)):
-        row, shake, shaken = x[rows[n]], normal[offsets[n] :], out[n]
+        row, draws, noisy = x[rows[n]], normal[offsets[n] :], out[n]
         for d in range(len(row)):
-            shaken[d] = row[d] + noise[d] * shake[d]
+            noisy[d] = row[d] + noise[d] * draws[d]
 
 
 @kernel(fastmath=True)
-def _rectify(active: np.ndarray, bias: np.ndarray) -> None:
+def _relu(active: np.ndarray, bias: np.ndarray) -> None:
     for n in range(len(active)):
         for h in range(len(bias)):
             active[n, h] = max(active[n, h] + bias[h], np.float32(0))
 
 
 @kernel(fastmath=True)
-def _gate(back: np.ndarray, active: np.ndarray, sums: np.ndarray) -> None:
+def _relu_gradient(back: np.ndarray, active: np.ndarray, sums: np.ndarray) -> None:
     sums[:] = 0
     for n in range(len(back)):
         for h in range(len(sums)):
@@ -110,7 +112,9 @@ def _gate(back: np.ndarray, active: np.ndarray, sums: np.ndarray) -> None:
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _errors(logits: np.ndarray, bias: np.ndarray, targets: np.ndarray, rows: np.ndarray, sums: np.ndarray) -> None:
+def _softmax_gradient(
+    logits: np.ndarray, bias: np.ndarray, targets: np.ndarray, rows: np.ndarray, sums: np.ndarray
+) -> None:
     sums[:] = 0
     for n in range(len(rows)):
         row, top, total = logits[n], np.float32(-1e30), np.float32(0)
@@ -126,11 +130,10 @@ def _errors(logits: np.ndarray, bias: np.ndarray, targets: np.ndarray, rows: np.
 
 
 @kernel(fastmath=True, error_model="numpy")
-def _adam(
-    weights: np.ndarray, slope: np.ndarray, moment: np.ndarray, power: np.ndarray, step: int, rate: float, decay: float
-) -> None:
-    pace, kept = np.float32(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)), np.float32(1 - rate * decay)
+def _adam(state: np.ndarray, step: int, rate: float, decay: float) -> None:
+    weights, gradient, first_moment, second_moment = state[0], state[1], state[2], state[3]
+    step_size, kept = np.float32(rate * np.sqrt(1 - 0.99**step) / (1 - 0.9**step)), np.float32(1 - rate * decay)
     for i in range(len(weights)):
-        moment[i] += np.float32(0.1) * (slope[i] - moment[i])
-        power[i] += np.float32(0.01) * (slope[i] * slope[i] - power[i])
-        weights[i] = kept * weights[i] - pace * moment[i] / (np.sqrt(power[i]) + np.float32(1e-6))
+        first_moment[i] += np.float32(0.1) * (gradient[i] - first_moment[i])
+        second_moment[i] += np.float32(0.01) * (gradient[i] * gradient[i] - second_moment[i])
+        weights[i] = kept * weights[i] - step_size * first_moment[i] / (np.sqrt(second_moment[i]) + np.float32(1e-6))

@@ -77,18 +77,18 @@ def accelerated_descent(objective: Objective, start: Point) -> Iterator[tuple[Po
     """Projected accelerated gradient, without end. A step that would raise the value restarts the momentum."""
     bounds = objective.curvature()
     point = start
-    value, slope = objective.evaluate(point)
-    ahead, slope_ahead, run = point, slope, 0
+    value, gradient = objective.evaluate(point)
+    ahead, gradient_ahead, run = point, gradient, 0
     while True:
-        trial = Point(*(onto_simplex(x - g / bound) for x, g, bound in zip(ahead, slope_ahead, bounds, strict=True)))
-        trial_value, trial_slope = objective.evaluate(trial)
+        trial = Point(*(onto_simplex(x - g / b) for x, g, b in zip(ahead, gradient_ahead, bounds, strict=True)))
+        trial_value, trial_gradient = objective.evaluate(trial)
         if trial_value <= value:
             run += 1
             # The gradient of a quadratic is affine, so it extrapolates just as the point does.
-            ahead, slope_ahead = _beyond(point, trial, run), _beyond(slope, trial_slope, run)
-            point, value, slope = trial, trial_value, trial_slope
+            ahead, gradient_ahead = _beyond(point, trial, run), _beyond(gradient, trial_gradient, run)
+            point, value, gradient = trial, trial_value, trial_gradient
         else:
-            ahead, slope_ahead, run = point, slope, 0
+            ahead, gradient_ahead, run = point, gradient, 0
         yield point, value
 
 

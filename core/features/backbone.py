@@ -22,11 +22,7 @@ class Backbone(Protocol):
 
     stride: int  # a token's side, in the pixels that the backbone sees
     preferred_size: int  # the long side to which a smaller image is best enlarged
-
-    @property
-    def weights_id(self) -> str:
-        """Names the weights. Tokens from the same weights can be compared, whatever the precision."""
-        ...
+    weights_id: str  # tokens from the same weights can be compared, whatever the precision
 
     @property
     def id(self) -> str:

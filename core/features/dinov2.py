@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import shutil
-from functools import cache, cached_property
+from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -15,8 +15,8 @@ from safetensors.numpy import load_file
 from ..arrays import Progress, no_progress
 from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, Cancelled
+from ..lru import LRUCache
 from ..parallel import plain_blas, usable_cores
-from ..recent import Recent
 from .view import View
 
 REVISION = 1  # raised when the graph or the preprocessing changes, so that cached tokens are redone
@@ -41,7 +41,7 @@ CHECKPOINTS = {
     ),
 }
 
-_loaded = Recent[tuple[Any, Arrays]](1, lambda _: 1)  # shared, since loading takes a second and 100 MB
+_loaded = LRUCache[tuple[Any, Arrays]](items=1)  # shared, since loading takes a second and 100 MB
 
 
 class Dinov2:
@@ -54,13 +54,10 @@ class Dinov2:
     ) -> None:
         self._checkpoint, self._progress, self._exact = checkpoint, progress, exact
         self._path = weights if weights is None or weights.is_file() else weights / WEIGHTS_FILE
-
-    @cached_property
-    def weights_id(self) -> str:
         try:
-            return _sha256(self._path) if self._path else self._checkpoint.sha256
-        except OSError:
-            return f"unreadable {self._path}"
+            self.weights_id = _sha256(self._path) if self._path else checkpoint.sha256
+        except OSError:  # loading will say so
+            self.weights_id = f"unreadable {self._path}"
 
     @property
     def id(self) -> str:

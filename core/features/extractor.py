@@ -6,7 +6,7 @@ import numpy as np
 
 from ..arrays import Box
 from ..cache import DiskCache, digest
-from ..recent import Recent
+from ..lru import LRUCache
 from .backbone import Backbone
 from .view import View
 
@@ -16,9 +16,9 @@ FEATHER = 8  # tokens over which one window fades into the next
 class Extractor:
     """Computes each view's tokens once."""
 
-    def __init__(self, backbone: Backbone, cache: DiskCache) -> None:
-        self.backbone, self._cache = backbone, cache
-        self._tokens = Recent[np.ndarray](40 << 20, lambda array: array.nbytes)
+    def __init__(self, backbone: Backbone) -> None:
+        self.backbone, self._cache = backbone, DiskCache()
+        self._tokens = LRUCache[np.ndarray](megabytes=40)
 
     def tokens(self, view: View) -> np.ndarray:
         """float32 rows×columns×D, evenly covering the view."""

@@ -6,20 +6,19 @@ import cv2
 import numpy as np
 
 from ..jit import kernel
-from ..recent import Recent
+from ..lru import LRUCache
 from .view import View
 
 SIGMAS = (0.7, 1.5, 3.0, 6.0, 12.0)
 PER_SCALE = 8
 
-_banks = Recent[np.ndarray](60 << 20, lambda array: array.nbytes)
+_banks = LRUCache[np.ndarray](megabytes=60)
 
 
 def filter_bank(view: View) -> np.ndarray:
     """float32 F×H×W: `PER_SCALE` planes for each of `SIGMAS`, then two for each channel unless it is grey or RGB."""
-    if _banks.peek(view.key) is None:
-        _banks.make_room(4 * PER_SCALE * len(SIGMAS) * view.shape[0] * view.shape[1])
-    return _banks.get(view.key, lambda: _filtered(view))
+    expected = 4 * PER_SCALE * len(SIGMAS) * view.shape[0] * view.shape[1]
+    return _banks.get(view.key, lambda: _filtered(view), expected=expected)
 
 
 def _filtered(view: View) -> np.ndarray:

@@ -10,12 +10,10 @@ import numpy as np
 
 from ..arrays import Box
 
-PATCH = 14  # the side of a token in the backbone's pixels
 
-
-def token_grid(shape: tuple[int, ...], zoom: float) -> tuple[int, int]:
+def token_grid(shape: tuple[int, ...], zoom: float, stride: int) -> tuple[int, int]:
     """The rows and columns of tokens that cover so many working pixels."""
-    return max(round(shape[0] * zoom / PATCH), 1), max(round(shape[1] * zoom / PATCH), 1)
+    return max(round(shape[0] * zoom / stride), 1), max(round(shape[1] * zoom / stride), 1)
 
 
 @dataclass(frozen=True)
@@ -30,6 +28,7 @@ class Window:
 class View:
     pixels: np.ndarray  # float32 H×W×C at the working scale, 0 to 1 on the intensity scale
     key: str  # names the pixels and the zoom, for caches
+    stride: int  # a token's side in the backbone's pixels
     zoom: float = 1.0  # how much the backbone enlarges it
     windows: tuple[Window, ...] = ()  # none when the backbone takes it in one piece
     absent: np.ndarray | None = None  # H×W: the pixels that the file has no value for, if there are any
@@ -41,7 +40,7 @@ class View:
 
     @property
     def grid(self) -> tuple[int, int]:
-        return token_grid(self.shape, self.zoom)
+        return token_grid(self.shape, self.zoom, self.stride)
 
     @cached_property
     def rgb(self) -> np.ndarray:

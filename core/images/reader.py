@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ..errors import FileError
-from ..recent import Recent
+from ..lru import LRUCache
 from .header import Header, reading
 
 _TIFF_SIGNATURES = (b"II*\0", b"MM\0*", b"II+\0", b"MM\0+")
@@ -50,7 +50,7 @@ class Reader(ABC):
         return digest.hexdigest()[:32]
 
 
-_readers: Recent[Reader] = Recent(32, lambda _: 1)
+_readers: LRUCache[Reader] = LRUCache(items=32)
 
 
 def version_of(path: Path) -> tuple[object, ...]:

@@ -12,7 +12,7 @@ import numpy as np
 
 from ..arrays import Box, LazyArray, absent
 from ..errors import FileError
-from ..recent import Recent
+from ..lru import LRUCache
 from .geo import Georeference
 from .header import MAX_READ_BYTES, Header, reading, slices, with_absent
 from .reader import Reader, open_reader
@@ -21,7 +21,9 @@ from .world_files import sidecar_georeference
 
 SMALL_PLANE = 2**25  # bytes of pixels, up to which a plane is decoded whole even if it could be read by region
 
-_decoded: Recent[np.ndarray] = Recent(192 * 2**20, lambda pixels: pixels.nbytes + np.ma.getmask(pixels).nbytes)
+_decoded: LRUCache[np.ndarray] = LRUCache(
+    megabytes=192, size=lambda pixels: pixels.nbytes + np.ma.getmask(pixels).nbytes
+)
 
 
 class ImageSource(LazyArray):

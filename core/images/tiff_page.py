@@ -17,7 +17,7 @@ import numpy as np
 import tifffile
 from tifffile import COMPRESSION
 
-from ..recent import Recent
+from ..lru import LRUCache
 from .header import MAX_READ_BYTES
 
 HUGE_SEGMENT = 2**26  # bytes; a strip that decodes to more is unpacked into a temporary file
@@ -40,8 +40,8 @@ class _Unpacked:
             self.file.write(np.ascontiguousarray(block).data)
 
 
-_segments: Recent[np.ndarray] = Recent(192 * 2**20, lambda segment: segment.nbytes + 500)
-_unpacked: Recent[_Unpacked] = Recent(32, lambda _: 1)
+_segments: LRUCache[np.ndarray] = LRUCache(megabytes=192, size=lambda segment: segment.nbytes + 500)
+_unpacked: LRUCache[_Unpacked] = LRUCache(items=32)
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,10 @@ from ..arrays import UNLABELLED, Box, Sliceable
 from ..cache import Arrays, DiskCache, digest
 from ..errors import LikewiseError
 from .intensity import coarse_scale, crops, has_fixed_range, measured_range
-from .scale import blurriness, label_sizes, thinnest_width
-from .sheet import working_labels
+from .scale import SMALL, blurriness, label_sizes, thinnest_width
+from .tiling import working_labels
 
 PIECE = 1536  # a multiple of every usual shrink
-SMALL = 1100  # images up to this long a side are never shrunk, so their labels' sizes need no measuring
 
 Pieces = list[tuple[Box, np.ndarray]]
 

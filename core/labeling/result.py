@@ -14,17 +14,7 @@ import numpy as np
 from ..arrays import UNLABELLED, Box
 from ..engine.base import Candidate, Estimate, Planes
 from .resample import enlarged_labels, likeliest
-from .sheet import Tile, working_labels
-
-
-@dataclass(frozen=True)
-class Source:
-    """Where a lesson came from: a tile of a taught image."""
-
-    key: Hashable
-    bounds: Box
-    tile: Tile
-    shrink: int
+from .tiling import EncodedTile, Tile, working_labels
 
 
 def to_image(box: Box, tile: Tile, shrink: int) -> Box:
@@ -32,7 +22,7 @@ def to_image(box: Box, tile: Tile, shrink: int) -> Box:
     return Box(*(int(edge) * shrink + start for edge, start in zip(box, tile.extent[:2] * 2, strict=True)))
 
 
-class Piece:
+class TileResult:
     """One tile's estimate. It fills `box` of a result, with its values at the image pixels that `sampled` slices."""
 
     def __init__(self, estimate: Estimate, tile: Tile, shrink: int, box: Box, sampled: tuple[slice, slice]) -> None:
@@ -52,14 +42,14 @@ class Piece:
     def probability(self, class_id: int) -> np.ndarray | float:
         return self.smooth(self.planes[self.classes.tolist().index(class_id)]) if class_id in self.classes else 0.0
 
-    def lightened(self) -> Piece:
+    def lightened(self) -> TileResult:
         """With probabilities in half the bytes and no finer than they are sampled, for results of many tiles."""
         every = max(self._sampled[0].step * self.planes.shape[1] // self.tile.extent.shape[0], 1)
         planes = self.planes[:, ::every, ::every].astype(np.float16)
         estimate = dataclasses.replace(self.estimate, probabilities=lambda: planes, labels=None)
         if every >= 4:  # from so far away, no segment or patch can be made out
             estimate = Estimate(estimate.probabilities, objective=estimate.objective, classes=estimate.classes)
-        return Piece(estimate, self.tile, self.shrink, self.box, self._sampled)
+        return TileResult(estimate, self.tile, self.shrink, self.box, self._sampled)
 
     def _places(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Where the sampled rows and columns lie on a grid of `shape` that covers the tile."""
@@ -102,9 +92,9 @@ class Result:
     iteration: int
     settled: bool
     _classes: int
-    _pieces: Sequence[Piece]
+    _pieces: Sequence[TileResult]
     _given: np.ndarray  # where `labels` holds a fixed class, or an absent pixel's -1
-    _sources: Mapping[Hashable, Source]
+    _taught: Mapping[Any, EncodedTile]
 
     @property
     def objective(self) -> float | None:
@@ -117,7 +107,7 @@ class Result:
         """What only this engine gives."""
         return self._pieces[0].estimate.extras if self._pieces else {}
 
-    def _assembled(self, sample: Callable[[Piece], np.ndarray | float], given: np.ndarray) -> np.ndarray:
+    def _assembled(self, sample: Callable[[TileResult], np.ndarray | float], given: np.ndarray) -> np.ndarray:
         plane = np.zeros(self.labels.shape, np.float32)
         for piece in self._pieces:
             plane[piece.box.slices] = sample(piece)
@@ -151,7 +141,7 @@ class Result:
                 start += int(piece.estimate.segments.max()) + 1
         return numbers if start else None
 
-    def _piece_at(self, row: int, column: int) -> Piece | None:
+    def _piece_at(self, row: int, column: int) -> TileResult | None:
         inside = self.region.contains(row, column)
         return next((piece for piece in self._pieces if inside and piece.tile.core.contains(row, column)), None)
 
@@ -174,7 +164,7 @@ class Result:
         patch, found = piece.estimate.candidates(*piece.working(row, column))
         placed = []
         for candidate in found:
-            source = self._sources[candidate.key]
+            source = self._taught[candidate.key]
             box = to_image(candidate.box, source.tile, source.shrink).clipped(source.bounds)
             placed.append(dataclasses.replace(candidate, key=source.key, box=box))
         return to_image(patch, piece.tile, piece.shrink), placed
@@ -183,10 +173,10 @@ class Result:
         """float32 H×W from 0 to 1: the weight, at each place, of the exemplars on `mask`, a `box` of a taught image."""
         total = np.zeros(self.labels.shape, np.float32)
         marked = [(box, np.where(mask, 0, UNLABELLED).astype(np.int16))]
-        for lesson, source in self._sources.items():
+        for name, source in self._taught.items():
             if source.key == key and not box.clipped(source.tile.core).empty:
                 chosen = working_labels(marked, source.tile.extent, source.shrink) >= 0
                 for piece in self._pieces:
                     if piece.estimate.influence is not None:
-                        total[piece.box.slices] += piece.smooth(piece.estimate.influence(lesson, chosen))
+                        total[piece.box.slices] += piece.smooth(piece.estimate.influence(name, chosen))
         return np.minimum(total, 1)

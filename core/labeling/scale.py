@@ -11,8 +11,8 @@ import numpy as np
 
 from ..arrays import Box, Sliceable
 from .intensity import Intensity, absent, normalised
-from .sheet import LONG_SIDE
 
+SMALL = 1142  # images up to this long a side cost little, and are never shrunk
 BASE = 1.4  # backbone pixels for each working pixel, as when a 480-pixel image is enlarged to 672
 SHRINKS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32])
 EXTENT = 160  # working pixels that a typical labelled thing may span before the image is shrunk
@@ -109,4 +109,4 @@ def choose_scale(sizes: np.ndarray) -> float:
     wanted = min(max(extent / EXTENT, min(blur, width / STROKE)), max(width / STROKE, extent / EXTENT / 2), side / 300)
     allowed = SHRINKS[: np.searchsorted(SHRINKS, max(sizes[:, 4].min() / STROKE, 1), "right")]
     shrink = allowed[np.abs(np.log(allowed / max(wanted, 1))).argmin()]
-    return 1.0 if shrink == 1 or side <= 2 * LONG_SIDE * 0.85 else BASE / float(shrink)
+    return 1.0 if shrink == 1 or side <= SMALL else BASE / float(shrink)

@@ -18,7 +18,7 @@ def seed_from(project: Project, model: Path) -> None:
     It keeps a copy beside its own file, so that it can be moved and the original can be deleted.
     """
     from ..formats import write_file
-    from ..model import load_model
+    from ..labeling.model_file import load_model
 
     labeler, colours = load_model(model)
     copy = project.store.file.with_name(SEED_NAME)

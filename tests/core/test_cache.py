@@ -1,9 +1,10 @@
 import os
+from weakref import WeakSet
 
 import numpy as np
 
 from likewise.core.cache import DiskCache, digest
-from likewise.core.recent import Recent
+from likewise.core.lru import LRUCache
 
 
 def test_a_value_is_made_once_and_again_after_damage(tmp_path):
@@ -51,8 +52,17 @@ def test_digests_tell_shape_type_and_mask_apart():
     assert digest(a) == digest(np.asfortranarray(a))
 
 
-def test_recent_drops_what_was_used_longest_ago():
-    recent = Recent(2, len)
+def test_a_memory_cache_drops_what_was_used_longest_ago():
+    cache = LRUCache(items=2)
     for key in "abac":
-        recent.get(key, lambda key=key: key)
-    assert [recent.peek(key) for key in "abc"] == ["a", None, "c"]
+        cache.get(key, lambda key=key: key)
+    assert [cache.peek(key) for key in "abc"] == ["a", None, "c"]
+
+
+def test_memory_caches_share_one_budget(monkeypatch):
+    monkeypatch.setattr("likewise.core.lru._caches", WeakSet())
+    monkeypatch.setattr("likewise.core.lru.BUDGET", 350)
+    first, second = LRUCache(megabytes=1), LRUCache(megabytes=1)
+    for cache, key in ((first, 0), (first, 1), (second, 0), (second, 1)):
+        cache.put(key, np.zeros(100, np.uint8))
+    assert [cache.peek(key) is None for cache in (first, second) for key in (0, 1)] == [True, False, False, False]

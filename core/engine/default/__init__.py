@@ -1,1 +1,1 @@
-"""The `default` and `classic` presets: exemplars, a learned per-pixel term, and the convex objective over segments."""
+"""The `default` and `classic` engines: exemplars, a per-pixel classifier, and a convex objective over superpixels."""

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,14 @@ from scipy.special import softmax
 
 from ...jit import kernel
 from ...parallel import each, spans
-from ..base import Lesson
-from .drawing import draw
-from .lessons import CELLS
-
-BUDGET = 4500
-WIDTH, SEARCH_WIDTH = 256, 128  # of the metric's directions, for the learned term and for the search
-SHRINK = 1.5  # the scatter within classes is evened out by this many times its mean
-NEAREST, TEMPERATURE = 24, 0.07
+from ..base import EncodedSet
+from . import constants as c
+from .encoding import CELLS
+from .sampling import draw
 
 
 class Metric:
-    """Whitens tokens by their scatter within classes, and keeps the directions that then vary most, greatest first."""
+    """Whitens tokens by their scatter within classes, and keeps the axes that then vary most, greatest first."""
 
     def __init__(self, tokens: np.ndarray, classes: np.ndarray, layers: np.ndarray | None) -> None:
         self._mean = tokens.mean(0)
@@ -37,15 +32,15 @@ class Metric:
         means = members @ centred / np.sqrt(members.sum(1, keepdims=True))
         total = centred.T @ centred / len(tokens)
         within = total - means.T @ means / len(tokens)
-        within += (SHRINK * np.trace(within) / len(total) + 0.02) * np.eye(len(total), dtype=np.float32)
+        within += (c.SHRINKAGE * np.trace(within) / len(total) + 0.02) * np.eye(len(total), dtype=np.float32)
         axes = linalg.eigh(total, within, check_finite=False)[1]
-        self._matrix = np.ascontiguousarray(axes[:, : -WIDTH - 1 : -1] / units[:, None])
+        self._matrix = np.ascontiguousarray(axes[:, : -c.EMBEDDING_WIDTH - 1 : -1] / units[:, None])
 
     @property
     def width(self) -> int:
         return self._matrix.shape[1]
 
-    def directions(self, tokens: np.ndarray) -> np.ndarray:
+    def embed(self, tokens: np.ndarray) -> np.ndarray:
         """N×width unit vectors for N×D tokens."""
         return _unit(tokens @ self._matrix - self._mean @ self._matrix)
 
@@ -54,61 +49,64 @@ def _unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.sqrt(np.einsum("nd,nd->n", vectors, vectors))[:, None] + np.float32(1e-9))
 
 
-def search_directions(directions: np.ndarray) -> np.ndarray:
-    return _unit(directions[:, :SEARCH_WIDTH])
+def search_embeddings(embeddings: np.ndarray) -> np.ndarray:
+    return _unit(embeddings[:, : c.SEARCH_WIDTH])
 
 
 class Exemplars:
-    """A class-balanced share of the lessons' patches."""
+    """A class-balanced share of the examples' patches."""
 
-    def __init__(self, lessons: Mapping[Hashable, Lesson], classes: int, layers: np.ndarray | None) -> None:
-        self.keys = list(lessons)
+    def __init__(self, examples: EncodedSet, classes: int, layers: np.ndarray | None) -> None:
+        self.keys = list(examples)
         chosen = list(
-            zip(lessons.values(), draw(list(lessons.values()), "labels_patches", classes, BUDGET), strict=True)
+            zip(examples.values(), draw(list(examples.values()), "labels_patches", classes, c.EXEMPLARS), strict=True)
         )
-        self.lessons = np.repeat(np.arange(len(chosen)), [len(picks) for _, picks in chosen])
-        self.patches, dots, commonest = (
-            np.concatenate([lesson[name][picks] for lesson, picks in chosen])
+        self.examples = np.repeat(np.arange(len(chosen)), [len(picks) for _, picks in chosen])
+        self.patches, points, majority = (
+            np.concatenate([example[name][picks] for example, picks in chosen])
             for name in ("patches", "labels_dots", "labels_patches")
         )
-        self.dots = np.where(dots >= 0, dots, commonest[:, None])  # a stroke speaks for its whole patch
+        self.points = np.where(points >= 0, points, majority[:, None])  # a stroke speaks for its whole patch
         self.classes = classes
         tokens = np.concatenate(
-            [le["tokens"].reshape(-1, len(le["steps"]))[le["patches"][picks]] * le["steps"] for le, picks in chosen]
+            [e["tokens"].reshape(-1, len(e["steps"]))[e["patches"][picks]] * e["steps"] for e, picks in chosen]
         )
-        self.metric = Metric(tokens, commonest, layers)
-        self._directions = search_directions(self.metric.directions(tokens))
+        self.metric = Metric(tokens, majority, layers)
+        self._embeddings = search_embeddings(self.metric.embed(tokens))
 
-    def nearest(self, directions: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """M×J indices of the exemplars most like each of the metric's directions, and their cosines, highest first."""
-        queries, count = search_directions(directions), min(NEAREST, len(self._directions))
-        found, cosines = np.zeros((len(queries), count), np.int32), np.full((len(queries), count), -2, np.float32)
+    def nearest(self, embeddings: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """M×J indices of the exemplars most like each embedding, and their cosines, highest first."""
+        queries, count = search_embeddings(embeddings), min(c.NEIGHBOURS, len(self._embeddings))
+        neighbours, cosines = np.zeros((len(queries), count), np.int32), np.full((len(queries), count), -2, np.float32)
 
         def search(rows: slice) -> None:
-            for part in spans(len(self._directions), 1024):
-                _keep_best(queries[rows] @ self._directions[part].T, part.start, found[rows], cosines[rows])
+            for part in spans(len(self._embeddings), 1024):
+                _keep_best(queries[rows] @ self._embeddings[part].T, part.start, neighbours[rows], cosines[rows])
 
         each(search, spans(len(queries), 256))
-        return found, cosines
+        return neighbours, cosines
 
-    def votes(self, found: np.ndarray, cosines: np.ndarray, temperature: float = TEMPERATURE) -> np.ndarray:
+    def votes(self, neighbours: np.ndarray, cosines: np.ndarray, temperature: float = c.TEMPERATURE) -> np.ndarray:
         """M×K class shares among what `nearest` found, the most alike counting most."""
-        return _votes(self.dots, found, softmax(cosines / np.float32(temperature), 1), self.classes)
+        return _votes(self.points, neighbours, softmax(cosines / np.float32(temperature), 1), self.classes)
 
-    def descriptors(self, found: np.ndarray) -> Any:
-        """`Objective.descriptors` for the M×J candidates `found`."""
-        shape = len(found) * CELLS**2 * self.classes, found.size
-        return sparse.csc_array(_columns(self.dots, found, self.classes), shape)
+    def descriptors(self, neighbours: np.ndarray) -> Any:
+        """`Objective.descriptors` for the M×J candidates `neighbours`."""
+        shape = len(neighbours) * CELLS**2 * self.classes, neighbours.size
+        return sparse.csc_array(_columns(self.points, neighbours, self.classes), shape)
 
 
-def pooled(votes: np.ndarray, directions: np.ndarray) -> np.ndarray:
+def pooled(votes: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
     """Each patch's votes averaged with those of the patches that are like it in the same image."""
-    queries, result = search_directions(directions), np.empty_like(votes)
-    sharpened, counted = queries.T / np.float32(0.13), np.column_stack([votes, np.ones_like(votes[:, 0])])
+    queries, result = search_embeddings(embeddings), np.empty_like(votes)
+    sharpened, counted = (
+        queries.T / np.float32(c.POOLING_TEMPERATURE),
+        np.column_stack([votes, np.ones_like(votes[:, 0])]),
+    )
 
     def pool(rows: slice) -> None:
-        likeness = queries[rows] @ sharpened
-        sums = np.exp(likeness, out=likeness) @ counted
+        similarity = queries[rows] @ sharpened
+        sums = np.exp(similarity, out=similarity) @ counted
         result[rows] = sums[:, :-1] / sums[:, -1:]
 
     each(pool, spans(len(votes), 128))
@@ -116,9 +114,9 @@ def pooled(votes: np.ndarray, directions: np.ndarray) -> np.ndarray:
 
 
 @kernel()
-def _keep_best(scores: np.ndarray, start: int, found: np.ndarray, best: np.ndarray) -> None:
+def _keep_best(scores: np.ndarray, start: int, neighbours: np.ndarray, best: np.ndarray) -> None:
     for m in range(len(scores)):
-        row, top, names, least = scores[m], best[m], found[m], best[m, -1]
+        row, top, names, least = scores[m], best[m], neighbours[m], best[m, -1]
         for n in range(len(row)):
             if row[n] > least:
                 place = len(top) - 1
@@ -130,27 +128,30 @@ def _keep_best(scores: np.ndarray, start: int, found: np.ndarray, best: np.ndarr
 
 
 @kernel()
-def _votes(dots: np.ndarray, found: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
-    shares = np.zeros((len(found), classes), np.float32)
-    for m in range(len(found)):
-        for j in range(found.shape[1]):
-            for label in dots[found[m, j]]:
-                shares[m, label] += weights[m, j] / dots.shape[1]
+def _votes(points: np.ndarray, neighbours: np.ndarray, weights: np.ndarray, classes: int) -> np.ndarray:
+    shares = np.zeros((len(neighbours), classes), np.float32)
+    for m in range(len(neighbours)):
+        for j in range(neighbours.shape[1]):
+            for label in points[neighbours[m, j]]:
+                shares[m, label] += weights[m, j] / points.shape[1]
     return shares
 
 
 @kernel()
-def _columns(dots: np.ndarray, found: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    shares, rows = np.empty(found.size * dots.shape[1], np.float32), np.empty(found.size * dots.shape[1], np.int32)
-    starts, count = np.zeros(found.size + 1, np.int32), 0
-    for m in range(len(found)):
-        for j in range(found.shape[1]):
-            labels, last = dots[found[m, j]], -1
-            for dot in range(len(labels)):
-                row = (m * CELLS**2 + dot // 4) * classes + labels[dot]
+def _columns(points: np.ndarray, neighbours: np.ndarray, classes: int) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    shares, rows = (
+        np.empty(neighbours.size * points.shape[1], np.float32),
+        np.empty(neighbours.size * points.shape[1], np.int32),
+    )
+    starts, count = np.zeros(neighbours.size + 1, np.int32), 0
+    for m in range(len(neighbours)):
+        for j in range(neighbours.shape[1]):
+            labels, last = points[neighbours[m, j]], -1
+            for point in range(len(labels)):
+                row = (m * CELLS**2 + point // 4) * classes + labels[point]
                 if row != last:
                     rows[count], shares[count], last = row, 0, row
                     count += 1
                 shares[count - 1] += 0.25
-            starts[m * found.shape[1] + j + 1] = count
+            starts[m * neighbours.shape[1] + j + 1] = count
     return shares[:count], rows[:count], starts

@@ -1,4 +1,4 @@
-"""Smoothing the evidence between the image's edges, by Gastal and Oliveira's recursive filter."""
+"""Smoothing the unaries between the image's edges, by Gastal and Oliveira's recursive filter."""
 
 from __future__ import annotations
 
@@ -7,10 +7,8 @@ import numpy as np
 
 from ...jit import kernel
 from ...parallel import each
+from . import constants as c
 
-REACH = 3.0  # in tokens, where the image is flat
-STOP = 0.3  # what a step of the image's mean contrast takes from the reach, as a natural log
-GRAIN = (0.3, 1.0)  # changes of label to a token's length, from where smoothing starts to fade to where it is gone
 STRIP = 16  # rows filtered across at once, which the processor does side by side
 
 
@@ -18,17 +16,19 @@ def edges(rgb: np.ndarray, token: float) -> tuple[np.ndarray, np.ndarray]:
     """How much of a value passes to the next pixel: (H−1)×W down, and (W−1)×H across."""
     colours = cv2.split(cv2.GaussianBlur(rgb, (5, 5), 0.8))
     down, across = (np.sum([np.abs(np.diff(plane, axis=axis)) for plane in colours], 0) for axis in (0, 1))
-    rate = np.float32(STOP / (across.sum() / max(across.size, 1) + 3e-3))
-    down, across = (np.exp(np.maximum(np.float32(-1 / (REACH * token)) - rate * step, -20)) for step in (down, across))
+    rate = np.float32(c.EDGE_STOP / (across.sum() / max(across.size, 1) + 3e-3))
+    down, across = (
+        np.exp(np.maximum(np.float32(-1 / (c.SMOOTHING_REACH * token)) - rate * step, -20)) for step in (down, across)
+    )
     return down, np.ascontiguousarray(across.T)
 
 
-def smooth(evidence: np.ndarray, passing: tuple[np.ndarray, np.ndarray], token: float) -> None:
+def smooth(unaries: np.ndarray, passing: tuple[np.ndarray, np.ndarray], token: float) -> None:
     """Change int16 K×H×W in place. It holds back where labels are finely divided, or thin things would vanish."""
-    sampled = evidence[:, ::8].argmax(0)
-    share = np.float32(np.interp(2 * token * np.count_nonzero(np.diff(sampled)) / sampled.size, GRAIN, (1, 0)))
+    sampled = unaries[:, ::8].argmax(0)
+    share = np.float32(np.interp(2 * token * np.count_nonzero(np.diff(sampled)) / sampled.size, c.GRAIN, (1, 0)))
     if share:
-        each(lambda plane: _filter(plane, *passing, share), evidence)
+        each(lambda plane: _filter(plane, *passing, share), unaries)
 
 
 @kernel(fastmath=True)

@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit
 
 from ...arrays import Progress
-from ..base import Lesson
+from ..base import EncodedExample
 from ..network import train
 from .linear import Linear, fit_logistic, fit_ridge, softmax, whitening
 from .pooling import pool
@@ -32,7 +32,7 @@ class Outputs(NamedTuple):
     """What the classifiers say of one image's regions. Each is regions×classes."""
 
     presence: np.ndarray  # chance that the class occurs: row 0 by the image classifier, the rest by the region ones
-    share: np.ndarray  # the mean of the patch classifier's chances
+    share: np.ndarray  # the mean of the patch classifier's probabilities
     peak: np.ndarray  # and their maximum
 
 
@@ -41,7 +41,7 @@ class PatchClassifier(NamedTuple):
     output: Linear
 
     def __call__(self, tokens: np.ndarray) -> np.ndarray:
-        """rows×columns×classes chances. What they lack of 1 is the chance of none of them."""
+        """rows×columns×classes probabilities. What they lack of 1 is the probability of none of them."""
         scores = self.output(np.maximum(self.hidden(tokens.reshape(-1, tokens.shape[2])), 0))
         return softmax(scores)[:, :-1].reshape(*tokens.shape[:2], -1)
 
@@ -52,9 +52,9 @@ class Classifiers:
     patch: PatchClassifier
     regions: Sequence[Linear]  # log-odds of presence, for each level
 
-    def outputs(self, descriptors: np.ndarray, chances: np.ndarray) -> Outputs:
+    def outputs(self, descriptors: np.ndarray, probabilities: np.ndarray) -> Outputs:
         odds = [classifier(descriptors[self.tree.level(level)]) for level, classifier in enumerate(self.regions)]
-        pooled = pool(self.tree, chances)
+        pooled = pool(self.tree, probabilities)
         return Outputs(expit(np.concatenate(odds)), pooled[:, 0], pooled[:, 1])
 
 
@@ -70,27 +70,27 @@ class PatchSamples:
     mistaken for a second class in their region.
     """
 
-    def __init__(self, lessons: Sequence[Lesson], limit: int, *, background: bool) -> None:
-        def targets(lesson: Lesson) -> np.ndarray:
-            shares = lesson["counts_patches"].astype(np.float32).reshape(-1, lesson["counts_patches"].shape[2])
-            deliberate = background or lesson["counts_leaves"].sum() >= KNOWN_SHARE * lesson["areas"].sum()
+    def __init__(self, training_set: Sequence[EncodedExample], limit: int, *, background: bool) -> None:
+        def targets(encoded: EncodedExample) -> np.ndarray:
+            shares = encoded["counts_patches"].astype(np.float32).reshape(-1, encoded["counts_patches"].shape[2])
+            deliberate = background or encoded["counts_leaves"].sum() >= KNOWN_SHARE * encoded["areas"].sum()
             return np.column_stack([shares, np.maximum(1 - shares.sum(1), 0) * deliberate])
 
-        frequency = np.maximum(sum(targets(lesson).sum(0) for lesson in lessons), 1)
+        frequency = np.maximum(sum(targets(encoded).sum(0) for encoded in training_set), 1)
         rarity = frequency**-0.5
         rate = limit / (frequency @ rarity)
         random = np.random.default_rng(0)
         inputs, wanted = [], []
-        for lesson in lessons:
-            histograms = targets(lesson)
+        for encoded in training_set:
+            histograms = targets(encoded)
             # A thin stroke says less of a patch than a full label does, but far more than its area.
             histograms /= np.sqrt(np.maximum(histograms.sum(1, keepdims=True), 1e-9))
             chance = np.minimum(rate * histograms @ rarity, 1)
             chance[chance.argmax()] = 1  # so that no fold is empty
             drawn = random.random(len(chance)) < chance
-            inputs.append(lesson["tokens"].reshape(len(chance), -1)[drawn])
+            inputs.append(encoded["tokens"].reshape(len(chance), -1)[drawn])
             wanted.append(histograms[drawn] * frequency**-BALANCE / chance[drawn, None])
-        self.images = np.repeat(np.arange(len(lessons)), [len(part) for part in inputs])
+        self.images = np.repeat(np.arange(len(training_set)), [len(part) for part in inputs])
         self.targets = np.concatenate(wanted)
         self.inputs = np.concatenate(inputs)
 
@@ -101,9 +101,9 @@ class PatchSamples:
         every = 1 + len(inputs) // WHITENING_SAMPLES
         whiten = whitening(inputs[::every], targets[::every])
         rows, outputs = np.nonzero(targets)
-        chances = targets[rows, outputs].astype(float)
+        sample_weights = targets[rows, outputs].astype(float)
         x, wanted = whiten(inputs)[rows], np.eye(targets.shape[1], dtype=np.float32)[outputs]
-        net = train(x, wanted, chances, np.zeros_like(x[0]), hidden=HIDDEN, steps=steps, rate=0.008, decay=1.0)
+        net = train(x, wanted, sample_weights, np.zeros_like(x[0]), hidden=HIDDEN, steps=steps, rate=0.008, decay=1.0)
         offset = np.where(targets.any(0), net.second_bias, NEVER)
         return PatchClassifier(whiten.then(Linear(net.first, net.first_bias)), Linear(net.second, offset))
 
@@ -113,21 +113,21 @@ def presence_weights(present: np.ndarray, coverage: np.ndarray) -> np.ndarray:
     return np.where(present, 1, np.maximum(coverage, ABSENCE_WEIGHT)[..., None])
 
 
-def _fit_level(regions: slice, lessons: Sequence[Lesson], truths: Sequence[RegionTruth]) -> list[Linear]:
+def _fit_level(regions: slice, training_set: Sequence[EncodedExample], truths: Sequence[RegionTruth]) -> list[Linear]:
     """One level's classifier from all the images, then one without each fold: ridge regression with Platt scaling."""
     places = np.argwhere([truth.coverage[regions] > 0 for truth in truths])
     places = np.random.default_rng(0).permutation(places)[:REGION_SAMPLES] + np.array([0, regions.start])
-    inputs = np.array([lessons[image]["descriptors"][region] for image, region in places], np.float32)
+    inputs = np.array([training_set[image]["descriptors"][region] for image, region in places], np.float32)
     present = np.array([truths[image].present[region] for image, region in places], np.float32)
     coverage = np.array([truths[image].coverage[region] for image, region in places])
-    folds = folds_of(len(lessons))[places[:, 0]]
+    folds = folds_of(len(training_set))[places[:, 0]]
 
     ridges = [fit_ridge(inputs, present, REGION_PENALTY)]
     slope, intercept = RIDGE_LINK
     seen = present.any(0)
-    if len(lessons) > 1:
+    if len(training_set) > 1:
         held_out = np.empty_like(present)
-        for fold in range(min(FOLDS, len(lessons))):
+        for fold in range(min(FOLDS, len(training_set))):
             out = folds == fold
             ridges.append(fit_ridge(inputs[~out], present[~out], REGION_PENALTY))
             held_out[out] = ridges[-1](inputs[out])
@@ -140,30 +140,30 @@ def _fit_level(regions: slice, lessons: Sequence[Lesson], truths: Sequence[Regio
 
 def fit_classifiers(
     tree: QuadTree,
-    lessons: Sequence[Lesson],
+    training_set: Sequence[EncodedExample],
     truths: Sequence[RegionTruth],
     patches: PatchSamples,
     patch: PatchClassifier,
     steps: int,
     progress: Progress,
 ) -> tuple[Classifiers, list[Outputs]]:
-    """The classifiers around `patch`, and each lesson's outputs from classifiers that were fitted without it.
+    """The classifiers around `patch`, and each example's outputs from classifiers that were fitted without it.
 
     Outputs on their own training images would be too good, and the structured model would learn to trust them blindly.
-    A single lesson has no such outputs.
+    A single encoded has no such outputs.
     """
-    folds = folds_of(len(lessons))
+    folds = folds_of(len(training_set))
     total = tree.depth + FOLDS
     levels = []
     for level in range(tree.depth):
         progress("Fitting the region classifiers", level, total)
-        levels.append(_fit_level(tree.level(level), lessons, truths))
+        levels.append(_fit_level(tree.level(level), training_set, truths))
     whole, *partial = zip(*levels, strict=True)
     outputs: dict[int, Outputs] = {}
     for fold, regions in enumerate(partial):
         progress("Fitting the region classifiers", tree.depth + fold, total)
         classifiers = Classifiers(tree, patches.fit(steps, folds != fold), regions)
         for image in np.flatnonzero(folds == fold).tolist():
-            tokens, descriptors = (lessons[image][name].astype(np.float32) for name in ("tokens", "descriptors"))
+            tokens, descriptors = (training_set[image][name].astype(np.float32) for name in ("tokens", "descriptors"))
             outputs[image] = classifiers.outputs(descriptors, classifiers.patch(tokens))
     return Classifiers(tree, patch, whole), [outputs[image] for image in sorted(outputs)]

@@ -7,9 +7,9 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from ...arrays import Progress, no_progress
+from .encoding import encode_shares
 from .labels import LabelHierarchy
-from .lessons import lesson_from_shares
-from .model import FEWEST_TO_LEARN, Effort, Model
+from .model import FEWEST_TO_LEARN, Effort, RegionModel
 from .quadtree import QuadTree
 from .settings import HierarchySettings
 from .structure import beliefs
@@ -19,7 +19,7 @@ EFFORT = Effort(patches=4000, patches_per_image=25, steps=50, steps_per_image=1,
 LIMIT = 4.0  # the most that either part takes from a class, so that strong local evidence still wins
 
 
-class Context:
+class ContextPrior:
     """Fitted to each taught image's rows×columns×D tokens and rows×columns×K labelled shares of each token."""
 
     def __init__(
@@ -31,9 +31,11 @@ class Context:
     ) -> None:
         settings = HierarchySettings()
         tree = QuadTree(settings.depth)
-        lessons = [lesson_from_shares(tree, tokens, shares) for tokens, shares in examples if shares.any()]
-        self._enough = len(lessons) >= FEWEST_TO_LEARN
-        self._model = Model(LabelHierarchy(classes, groups), settings, lessons, effort=EFFORT, progress=progress)
+        training_set = [encode_shares(tree, tokens, shares) for tokens, shares in examples if shares.any()]
+        self._enough = len(training_set) >= FEWEST_TO_LEARN
+        self._model = RegionModel(
+            LabelHierarchy(classes, groups), settings, training_set, effort=EFFORT, progress=progress
+        )
 
     def log_weights(self, tokens: np.ndarray) -> np.ndarray:
         """float32 rows×columns×K: near 0 for classes that belong there, and negative for the others.

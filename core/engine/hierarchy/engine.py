@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Iterator
 
 import cv2
 import numpy as np
 
 from ...features.view import View
-from ..base import Estimate, Lesson, Setup
+from ..base import EncodedExample, EncodedSet, Engine, Estimate, Setup
+from .encoding import encode_labels
 from .labels import LabelHierarchy
-from .lessons import lesson_from_labels
-from .model import Model
+from .model import RegionModel
 from .quadtree import QuadTree
 from .regions import Regions
 from .settings import HierarchySettings
@@ -20,65 +20,55 @@ from .truth import leaf_counts
 MAX_PROBABILITIES = 2**25  # values; beyond it they are given at a lower resolution than the labels
 
 
-class HierarchyEngine:
+class HierarchyEngine(Engine):
     def __init__(self, setup: Setup, settings: HierarchySettings) -> None:
         self._setup, self._settings = setup, settings
         self._tree = QuadTree(settings.depth)
         self._hierarchy = LabelHierarchy(setup.classes, setup.groups)
-        self._lessons: dict[Hashable, Lesson] = {}
-        self._model: Model | None = None
 
-    def study(self, view: View, labels: np.ndarray) -> Lesson:
-        return lesson_from_labels(self._tree, self._tokens(view), labels, self._setup.classes)
+    def encode(self, view: View, labels: np.ndarray) -> EncodedExample:
+        return encode_labels(self._tree, self._setup.extractor.tokens(view), labels, self._setup.classes)
 
-    def check(self, lesson: Lesson) -> bool:
-        (rows, columns, depth), leaves, classes = lesson["tokens"].shape, self._tree.side**2, self._setup.classes
-        shapes = [lesson[name].shape for name in ("counts_patches", "counts_leaves", "areas")]
+    def check(self, example: EncodedExample) -> bool:
+        (rows, columns, depth), leaves, classes = example["tokens"].shape, self._tree.side**2, self._setup.classes
+        shapes = [example[name].shape for name in ("counts_patches", "counts_leaves", "areas")]
         fitting = shapes == [(rows, columns, classes), (leaves, classes), (leaves,)]
-        return fitting and lesson["descriptors"].shape[1:] == (2 * depth,) and bool(lesson["tokens"].any(2).all())
+        return fitting and example["descriptors"].shape[1:] == (2 * depth,) and bool(example["tokens"].any(2).all())
 
-    def learn(self, key: Hashable, lesson: Lesson) -> None:
-        self._lessons[key] = lesson
-        self._model = None
+    def fit(self, examples: EncodedSet) -> HierarchyModel:
+        ordered = [examples[key] for key in sorted(examples, key=repr)]
+        model = RegionModel(self._hierarchy, self._settings, ordered, progress=self._setup.progress)
+        return HierarchyModel(model, self._setup, self._settings.variant)
 
-    def forget(self, key: Hashable) -> None:
-        if self._lessons.pop(key, None) is not None:
-            self._model = None
 
-    def steps(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
-        """When live, the patch classifier answers alone first if the rest of the model has yet to be refitted."""
-        refitting = self._model is None
-        if self._model is None:
-            lessons = [self._lessons[key] for key in sorted(self._lessons, key=repr)]
-            self._model = Model(self._hierarchy, self._settings, lessons, progress=self._setup.progress)
-        model, tokens = self._model, self._tokens(view)
-        chances = model.patch(tokens)
-        if live and refitting:
-            yield self._estimate(view, chances, model.taught, None)
+class HierarchyModel:
+    def __init__(self, model: RegionModel, setup: Setup, variant: str) -> None:
+        self._model, self._setup, self._variant, self._tree, self._used = model, setup, variant, model.tree, False
 
-        painted = (
-            None if fixed is None else self._tree.summed(leaf_counts(self._tree, fixed, self._setup.classes)[0]) > 0
-        )
-        regions = model.regions(model.outputs(tokens), self._settings.variant, painted)
-        yield self._estimate(view, chances, model.taught, regions)
+    def predict(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
+        """When live, the patch classifier answers alone first if the other stages have yet to be fitted."""
+        model, tokens, used, self._used = self._model, self._setup.extractor.tokens(view), self._used, True
+        scores = model.patch(tokens)
+        if live and not used:
+            yield self._estimate(view, scores, model.taught, None)
+        counts = None if fixed is None else leaf_counts(self._tree, fixed, self._setup.classes)[0]
+        painted = None if counts is None else self._tree.summed(counts) > 0
+        yield self._estimate(view, scores, model.taught, model.regions(model.outputs(tokens), self._variant, painted))
 
-    def _tokens(self, view: View) -> np.ndarray:
-        return self._setup.extractor.tokens(view)
-
-    def _estimate(self, view: View, chances: np.ndarray, taught: np.ndarray, regions: Regions | None) -> Estimate:
+    def _estimate(self, view: View, scores: np.ndarray, taught: np.ndarray, regions: Regions | None) -> Estimate:
         allowed = np.tile(taught, (self._tree.side**2, 1))
         if regions is not None:
             in_leaves = regions.allowed_in_leaves() & taught
             allowed = np.where(in_leaves.any(1, keepdims=True), in_leaves, allowed)
-        pixels = PixelChances(self._tree, chances, allowed, view.shape)
+        pixels = PixelProbabilities(self._tree, scores, allowed, view.shape)
         return Estimate(pixels.probabilities, pixels.labels, extras={} if regions is None else {"regions": regions})
 
 
-class PixelChances:
-    """The patches' rows×columns×classes chances, enlarged to the pixels and kept to the leaves×classes `allowed`."""
+class PixelProbabilities:
+    """The patches' rows×columns×classes `scores`, enlarged to the pixels and kept to the leaves×classes `allowed`."""
 
-    def __init__(self, tree: QuadTree, chances: np.ndarray, allowed: np.ndarray, shape: tuple[int, int]) -> None:
-        self._tree, self._chances, self._allowed, self._shape = tree, chances, allowed, shape
+    def __init__(self, tree: QuadTree, scores: np.ndarray, allowed: np.ndarray, shape: tuple[int, int]) -> None:
+        self._tree, self._scores, self._allowed, self._shape = tree, scores, allowed, shape
 
     def labels(self) -> np.ndarray:
         labels, best = np.zeros(self._shape, np.int16), np.zeros(self._shape, np.float32)
@@ -101,5 +91,5 @@ class PixelChances:
         """One class at a time, so that memory doesn't grow with their number. Allowed pixels are above 0."""
         leaves = self._tree.leaf_map(shape)
         for class_id in np.flatnonzero(self._allowed.any(0)).tolist():
-            plane = cv2.resize(self._chances[:, :, class_id], shape[::-1], interpolation=cv2.INTER_LINEAR)
+            plane = cv2.resize(self._scores[:, :, class_id], shape[::-1], interpolation=cv2.INTER_LINEAR)
             yield class_id, plane * self._allowed[:, class_id].take(leaves)

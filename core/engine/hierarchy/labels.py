@@ -66,16 +66,16 @@ class LabelHierarchy:
         return ["background", *classes, *self.groups, "multiple"]
 
     def exactly(self, presence: np.ndarray) -> np.ndarray:
-        """n×labels chances of being the lowest label that fits, from n×classes independent chances of presence.
+        """n×labels probabilities of being the lowest label that fits, from n×classes ones of presence.
 
         It is the chance that the label fits, less that of each label below it. That is exact unless groups share
         several classes without nesting.
         """
         presence = np.minimum(presence, 1 - 1e-6, dtype=np.float64)
         absence = np.log1p(-presence)
-        chances = np.zeros((len(presence), len(self)))
-        chances[:, BACKGROUND] = np.exp(absence.sum(1))
-        chances[:, 1 : self.classes + 1] = chances[:, :1] * presence / (1 - presence)
+        scores = np.zeros((len(presence), len(self)))
+        scores[:, BACKGROUND] = np.exp(absence.sum(1))
+        scores[:, 1 : self.classes + 1] = scores[:, :1] * presence / (1 - presence)
         for label in self.composites:
-            chances[:, label] = np.maximum(np.exp(absence @ ~self.members[label]) - chances @ self.allowed[label], 0)
-        return chances
+            scores[:, label] = np.maximum(np.exp(absence @ ~self.members[label]) - scores @ self.allowed[label], 0)
+        return scores

@@ -22,9 +22,9 @@ class Linear(NamedTuple):
 
 
 def softmax(scores: np.ndarray) -> np.ndarray:
-    """Over the last axis. Scores are floored, because denormal chances would slow every product that follows."""
-    chances = np.exp(np.maximum(scores - scores.max(-1, keepdims=True), -30))
-    return chances / chances.sum(-1, keepdims=True)
+    """Over the last axis. Scores are floored, because denormal numbers would slow every product that follows."""
+    scores = np.exp(np.maximum(scores - scores.max(-1, keepdims=True), -30))
+    return scores / scores.sum(-1, keepdims=True)
 
 
 def _spread(centred: np.ndarray) -> np.ndarray:

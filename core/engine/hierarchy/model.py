@@ -1,4 +1,4 @@
-"""The whole method on arrays: from lessons to a model, and from a grid of features to region labels."""
+"""The whole method on arrays: from encoded examples to a model, and from a grid of features to region labels."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from scipy.special import expit, logit
 
 from ...arrays import Progress, no_progress
-from ..base import Lesson
+from ..base import EncodedExample
 from . import svm
 from .classifiers import (
     Classifiers,
@@ -22,7 +22,7 @@ from .classifiers import (
 )
 from .labels import LabelHierarchy
 from .linear import fit_logistic
-from .nodes import FEATURES, FLOOR, PATCH_FEATURES, label_chances, node_features
+from .nodes import FEATURES, FLOOR, PATCH_FEATURES, label_probabilities, node_features
 from .pooling import describe
 from .quadtree import QuadTree
 from .regions import Regions
@@ -55,10 +55,10 @@ def _presence_inputs(outputs: Outputs) -> np.ndarray:
     )
 
 
-class Model:
+class RegionModel:
     """Each stage is fitted when it is first needed, so a variant pays for what it uses, and a cancelled fit resumes.
 
-    Every lesson must hold a labelled pixel. Without `validation`, some of the lessons choose the regularisation and
+    Every example must hold a labelled pixel. Without `validation`, some examples choose the regularisation and
     then rejoin the rest.
     """
 
@@ -66,9 +66,9 @@ class Model:
         self,
         hierarchy: LabelHierarchy,
         settings: HierarchySettings,
-        lessons: Sequence[Lesson],
+        training_set: Sequence[EncodedExample],
         *,
-        validation: Sequence[Lesson] = (),
+        validation: Sequence[EncodedExample] = (),
         effort: Effort | None = None,
         progress: Progress = no_progress,
     ) -> None:
@@ -77,13 +77,13 @@ class Model:
             self.tree.parents, self.tree.levels, hierarchy, FEATURES, background=settings.background
         )
         self._background = settings.background
-        self._lessons, self._validation = lessons, validation
+        self._training_set, self._validation = training_set, validation
         self._effort, self._progress = effort or Effort(), progress
-        self._steps = min(self._effort.steps + self._effort.steps_per_image * len(lessons), MAX_STEPS)
+        self._steps = min(self._effort.steps + self._effort.steps_per_image * len(training_set), MAX_STEPS)
 
-    def truth(self, lesson: Lesson) -> RegionTruth:
+    def truth(self, encoded: EncodedExample) -> RegionTruth:
         return region_truth(
-            self.tree, self.hierarchy, lesson["counts_leaves"], lesson["areas"], background=self._background
+            self.tree, self.hierarchy, encoded["counts_leaves"], encoded["areas"], background=self._background
         )
 
     def outputs(self, tokens: np.ndarray) -> Outputs:
@@ -96,9 +96,9 @@ class Model:
     def label(self, outputs: Outputs, variant: str, admissible: np.ndarray | None = None) -> np.ndarray:
         """Each region's label, within the regions×labels `admissible` if given. Only `baseline` ignores the tree."""
         if variant == "baseline":
-            chances = label_chances(self.hierarchy, outputs.presence, background=self._background)
-            chances += self.structure.barred
-            return (chances if admissible is None else np.where(admissible, chances, -np.inf)).argmax(1)
+            scores = label_probabilities(self.hierarchy, outputs.presence, background=self._background)
+            scores += self.structure.barred
+            return (scores if admissible is None else np.where(admissible, scores, -np.inf)).argmax(1)
         weights = self.weights if variant == "learning" else equal_weights(self.structure)
         return infer(self.structure, weights, self.features(outputs), admissible)
 
@@ -110,13 +110,13 @@ class Model:
         return Regions(self.tree, self.hierarchy, self.label(outputs, variant, admissible), presence)
 
     def presence(self, outputs: Outputs) -> np.ndarray:
-        """The chance of each class occurring in the image."""
+        """The probability of each class occurring in the image."""
         return expit(_presence_inputs(outputs) @ self._presence_link[:-1] + self._presence_link[-1]) * self.taught
 
     @cached_property
     def taught(self) -> np.ndarray:
-        """Marks the classes that some lesson holds."""
-        return np.any([lesson["counts_leaves"].any(0) for lesson in self._lessons], axis=0)
+        """Marks the classes that some example holds."""
+        return np.any([encoded["counts_leaves"].any(0) for encoded in self._training_set], axis=0)
 
     @cached_property
     def patch(self) -> PatchClassifier:
@@ -149,8 +149,8 @@ class Model:
             return min(solutions, key=lambda solution: svm.mean_loss(self.structure, solution.weights, validation))
 
         if self._validation:
-            outputs = [self.outputs(lesson["tokens"].astype(np.float32)) for lesson in self._validation]
-            truths = [self.truth(lesson) for lesson in self._validation]
+            outputs = [self.outputs(encoded["tokens"].astype(np.float32)) for encoded in self._validation]
+            truths = [self.truth(encoded) for encoded in self._validation]
             return best(examples, self._examples(outputs, truths))
         if len(choices) == 1:
             return train(examples, choices[0])
@@ -164,23 +164,23 @@ class Model:
 
     @cached_property
     def _truths(self) -> list[RegionTruth]:
-        return [self.truth(lesson) for lesson in self._lessons]
+        return [self.truth(encoded) for encoded in self._training_set]
 
     @cached_property
     def _patches(self) -> PatchSamples:
-        limit = min(self._effort.patches + self._effort.patches_per_image * len(self._lessons), MAX_PATCHES)
-        return PatchSamples(self._lessons, limit, background=self._background)
+        limit = min(self._effort.patches + self._effort.patches_per_image * len(self._training_set), MAX_PATCHES)
+        return PatchSamples(self._training_set, limit, background=self._background)
 
     @cached_property
     def _first_order(self) -> tuple[Classifiers, list[Outputs]]:
         return fit_classifiers(
-            self.tree, self._lessons, self._truths, self._patches, self.patch, self._steps, self._progress
+            self.tree, self._training_set, self._truths, self._patches, self.patch, self._steps, self._progress
         )
 
     @cached_property
     def _presence_link(self) -> np.ndarray:
         """Calibrated on the classes that another image holds too: no fold could have known the others."""
-        if len(self._lessons) < FEWEST_TO_LEARN:
+        if len(self._training_set) < FEWEST_TO_LEARN:
             return PRESENCE_PRIOR
         present = np.array([truth.present[0] for truth in self._truths])
         weights = presence_weights(present, np.array([truth.coverage[0] for truth in self._truths]))

@@ -7,7 +7,7 @@ import numpy as np
 from .classifiers import Outputs
 from .labels import BACKGROUND, LabelHierarchy
 
-FEATURES = 15  # seven chances, each as it is and as a logarithm, and a constant
+FEATURES = 15  # seven probabilities, each as it is and as a logarithm, and a constant
 PATCH_FEATURES = slice(0, 4)  # those of the patch classifier in the region itself that are enough to label it
 FLOOR = 1e-3
 
@@ -26,21 +26,24 @@ def _support(hierarchy: LabelHierarchy, amounts: np.ndarray) -> np.ndarray:
     return support
 
 
-def label_chances(hierarchy: LabelHierarchy, presence: np.ndarray, *, background: bool) -> np.ndarray:
+def label_probabilities(hierarchy: LabelHierarchy, presence: np.ndarray, *, background: bool) -> np.ndarray:
     """regions×labels from regions×classes. Without `background`, every region is known to hold some class."""
-    chances = hierarchy.exactly(presence)
-    chances[:, BACKGROUND] *= background
-    return chances / np.maximum(chances.sum(1, keepdims=True), 1e-30)
+    probabilities = hierarchy.exactly(presence)
+    probabilities[:, BACKGROUND] *= background
+    return probabilities / np.maximum(probabilities.sum(1, keepdims=True), 1e-30)
 
 
 def node_features(hierarchy: LabelHierarchy, outputs: Outputs, *, background: bool) -> np.ndarray:
     """float32 regions×labels×FEATURES, all from 0 to 1."""
     features = np.ones((FEATURES, len(outputs.share), len(hierarchy)), np.float32)
-    chances = features[:-1:2]
+    probabilities = features[:-1:2]
     share, presence = _support(hierarchy, outputs.share), _support(hierarchy, outputs.presence)
-    chances[0], chances[1] = label_chances(hierarchy, outputs.peak, background=background), share
-    chances[2], chances[3] = _support(hierarchy, outputs.peak), share[0]
-    chances[4], chances[5] = label_chances(hierarchy, outputs.presence, background=background), presence
-    chances[6] = presence[0]
-    features[1::2] = 1 - np.log(np.maximum(chances, FLOOR)) / np.float32(np.log(FLOOR))
+    probabilities[0], probabilities[1] = label_probabilities(hierarchy, outputs.peak, background=background), share
+    probabilities[2], probabilities[3] = _support(hierarchy, outputs.peak), share[0]
+    probabilities[4], probabilities[5] = (
+        label_probabilities(hierarchy, outputs.presence, background=background),
+        presence,
+    )
+    probabilities[6] = presence[0]
+    features[1::2] = 1 - np.log(np.maximum(probabilities, FLOOR)) / np.float32(np.log(FLOOR))
     return np.ascontiguousarray(features.transpose(1, 2, 0))

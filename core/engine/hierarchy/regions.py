@@ -17,7 +17,7 @@ class Regions:
     tree: QuadTree
     hierarchy: LabelHierarchy
     labels: np.ndarray  # of each region
-    presence: np.ndarray  # the chance of each class occurring anywhere in the image
+    presence: np.ndarray  # the probability of each class occurring anywhere in the image
 
     @property
     def _quarters(self) -> slice:

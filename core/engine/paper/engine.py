@@ -5,77 +5,75 @@ from __future__ import annotations
 from collections import deque
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from ...arrays import Box
 from ...errors import LikewiseError
 from ...features.view import View
-from ..base import Candidate, Estimate, Lesson, Setup
+from ..base import Candidate, EncodedExample, EncodedSet, Engine, Estimate, Setup
 from .candidates import Query, retrieve
 from .descriptors import label_descriptor
 from .inference import Iterate, Problem, infer
-from .library import Library, Source, first_exemplars
+from .library import ExemplarImage, Library, first_exemplars
 from .patches import extract, feature_length, nearest_patch, window_margin
 from .settings import PaperSettings
 
 
-class PaperEngine:
-    """New lessons join the forest under its old splits, so answers can depend on the order of teaching."""
+class PaperEngine(Engine):
+    """New examples join the last forest under its old splits, so answers can depend on the order of teaching."""
 
     def __init__(self, setup: Setup, settings: PaperSettings) -> None:
-        self.setup, self.settings = setup, settings
-        self._library = Library.empty(settings)
-        self._changes: dict[Hashable, Lesson | None] = {}
+        self.setup, self.settings, self._library = setup, settings, Library.empty(settings)
 
-    def study(self, view: View, labels: np.ndarray) -> Lesson:
+    def encode(self, view: View, labels: np.ndarray) -> EncodedExample:
         return extract(view.rgb, labels, self.settings)
 
-    def check(self, lesson: Lesson) -> bool:
-        places, shapes = lesson["places"], lesson["map_shapes"]
+    def check(self, example: EncodedExample) -> bool:
+        places, shapes = example["places"], example["map_shapes"]
         return (
-            lesson["features"].shape == (len(places), feature_length(self.settings))
-            and lesson["labels"].shape == (shapes.prod(1).sum(),)
+            example["features"].shape == (len(places), feature_length(self.settings))
+            and example["labels"].shape == (shapes.prod(1).sum(),)
             and places.min() >= 0
             and bool((places[:, 1:] + self.settings.hog.patch <= shapes[places[:, 0]]).all())
         )
 
-    def learn(self, key: Hashable, lesson: Lesson) -> None:
-        self._changes[key] = lesson
+    def fit(self, examples: EncodedSet) -> PaperModel:
+        library = self._library
+        changed = examples.keys() ^ {source.key for source in library.sources}
+        self._library = library = library.updated({key: examples.get(key) for key in changed}, self.setup.progress)
+        return PaperModel(library, self.setup, self.settings)
 
-    def forget(self, key: Hashable) -> None:
-        self._changes[key] = None
 
-    def library(self) -> Library:
-        """The exemplars and their forest, brought up to date."""
-        if self._changes:
-            self._library = self._library.updated(self._changes, self.setup.progress)
-            self._changes = {}
-        return self._library
+class PaperModel(NamedTuple):
+    library: Library
+    setup: Setup
+    settings: PaperSettings
 
-    def steps(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
-        library = self.library()
+    def predict(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
+        library = self.library
         if not library.sources:
             raise LikewiseError("Nothing has been taught yet: label some pixels first.")
         query = retrieve(library, view.rgb)
         iterates = infer(Problem(library, query, self.setup.classes, self.settings, fixed))
         for iterate in iterates if live else deque(iterates, maxlen=1):
-            evidence = _Evidence(library.sources, query, iterate, self.setup.classes, self.settings)
+            explanation = _Explanation(library.sources, query, iterate, self.setup.classes, self.settings)
             yield Estimate(
                 iterate.probability_map,
                 segments=iterate.segments if self.settings.segments else None,
                 objective=iterate.value,
-                candidates=evidence.candidates,
-                influence=evidence.influence,
+                candidates=explanation.candidates,
+                influence=explanation.influence,
                 extras={"stage": iterate.stage, "swapped": int(iterate.swapped.sum())},
             )
 
 
 @dataclass(frozen=True, eq=False)
-class _Evidence:
+class _Explanation:
     """Where an iteration's answer came from. It holds no features, so that old results keep little alive."""
 
-    sources: tuple[Source, ...]
+    sources: tuple[ExemplarImage, ...]
     query: Query
     iterate: Iterate
     classes: int

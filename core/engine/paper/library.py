@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...arrays import Progress
-from ..base import Lesson
+from ..base import EncodedExample
 from .descriptors import Sketches, Windows, sketch
 from .forest import Tree
 from .patches import feature_length, window_margin, without_gaps
@@ -17,7 +17,7 @@ from .settings import PaperSettings
 
 
 @dataclass(frozen=True, eq=False)
-class Source:
+class ExemplarImage:
     """One taught image, apart from its features."""
 
     key: Hashable
@@ -52,7 +52,7 @@ class Library:
     """Never changed: an update gives a new one, so a labelling in progress is safe."""
 
     settings: PaperSettings
-    sources: tuple[Source, ...]
+    sources: tuple[ExemplarImage, ...]
     features: np.ndarray  # uint8 N×D: g_j, source by source
     trees: tuple[Tree, ...]
     _windows: dict[int, Windows] = field(default_factory=dict)
@@ -62,14 +62,14 @@ class Library:
     def empty(cls, settings: PaperSettings) -> Library:
         return cls(settings, (), np.zeros((0, feature_length(settings)), np.uint8), (Tree.empty(),) * settings.trees)
 
-    def updated(self, changes: Mapping[Any, Lesson | None], progress: Progress) -> Library:
-        """With these lessons added, replaced or, for None, taken out. The forest is extended, not rebuilt."""
+    def updated(self, changes: Mapping[Any, EncodedExample | None], progress: Progress) -> Library:
+        """With these examples added, replaced or, for None, taken out. The forest is extended, not rebuilt."""
         starts = first_exemplars(self.sources)
         kept = [place for place, source in enumerate(self.sources) if source.key not in changes]
         new = [(key, without_gaps(it, self.settings)) for key in sorted(changes, key=repr) if (it := changes[key])]
-        new = [(key, lesson) for key, lesson in new if len(lesson["places"])]
+        new = [(key, example) for key, example in new if len(example["places"])]
         sources = [self.sources[place] for place in kept]
-        sources += [Source(key, it["shape"], it["places"], it["labels"], it["map_shapes"]) for key, it in new]
+        sources += [ExemplarImage(key, it["shape"], it["places"], it["labels"], it["map_shapes"]) for key, it in new]
         if not sources:
             return Library.empty(self.settings)
         features = np.concatenate(
@@ -102,12 +102,12 @@ class Library:
         return self._sketches[cell]
 
 
-def first_exemplars(sources: tuple[Source, ...]) -> np.ndarray:
+def first_exemplars(sources: tuple[ExemplarImage, ...]) -> np.ndarray:
     """The number of each source's first exemplar, then the number of exemplars."""
     return np.cumsum([0, *(len(source.places) for source in sources)])
 
 
-def _joined_windows(sources: list[Source], settings: PaperSettings, cell: int) -> Windows:
+def _joined_windows(sources: list[ExemplarImage], settings: PaperSettings, cell: int) -> Windows:
     parts = [source.windows(settings, cell) for source in sources]
     offsets = np.cumsum([0, *(len(part.maps) for part in parts[:-1])])
     return Windows(

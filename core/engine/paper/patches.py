@@ -6,7 +6,7 @@ import cv2
 import numpy as np
 from scipy import ndimage
 
-from ..base import Lesson
+from ..base import EncodedExample
 from .settings import PaperSettings
 
 FEATURE_STEPS = 512  # HOG is stored in bytes: this many steps to a unit
@@ -52,7 +52,7 @@ def window_margin(settings: PaperSettings, cell: int) -> int:
     return (settings.hog.patch - (settings.label_cells + cell - 1)) // 2
 
 
-def extract(rgb: np.ndarray, labels: np.ndarray, settings: PaperSettings) -> Lesson:
+def extract(rgb: np.ndarray, labels: np.ndarray, settings: PaperSettings) -> EncodedExample:
     """The exemplars of an image, from every level of the pyramid.
 
     The paper assumes full label maps. So that strokes teach too, each labelled pixel makes an exemplar of the
@@ -83,18 +83,18 @@ def extract(rgb: np.ndarray, labels: np.ndarray, settings: PaperSettings) -> Les
     }
 
 
-def without_gaps(lesson: Lesson, settings: PaperSettings) -> Lesson:
-    """A saved lesson loses the classes that a new project lacks. Drop their exemplars and fill in their pixels."""
-    if lesson["labels"].min() >= 0:
-        return lesson
-    shapes, (level, top, left) = lesson["map_shapes"], lesson["places"].T
+def without_gaps(example: EncodedExample, settings: PaperSettings) -> EncodedExample:
+    """A saved example loses the classes that a new project lacks. Drop their exemplars and fill in their pixels."""
+    if example["labels"].min() >= 0:
+        return example
+    shapes, (level, top, left) = example["map_shapes"], example["places"].T
     ends, half = shapes.prod(1).cumsum(), settings.hog.patch // 2
-    kept = lesson["labels"][(ends - shapes.prod(1))[level] + (top + half) * shapes[level, 1] + left + half] >= 0
+    kept = example["labels"][(ends - shapes.prod(1))[level] + (top + half) * shapes[level, 1] + left + half] >= 0
     maps = [
-        _filled(flat.reshape(shape)) for flat, shape in zip(np.split(lesson["labels"], ends[:-1]), shapes, strict=True)
+        _filled(flat.reshape(shape)) for flat, shape in zip(np.split(example["labels"], ends[:-1]), shapes, strict=True)
     ]
     labels = np.concatenate([level.ravel() for level in maps])
-    return lesson | {"features": lesson["features"][kept], "places": lesson["places"][kept], "labels": labels}
+    return example | {"features": example["features"][kept], "places": example["places"][kept], "labels": labels}
 
 
 def _filled(labels: np.ndarray) -> np.ndarray:

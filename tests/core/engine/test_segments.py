@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from skimage.measure import label
 
-from likewise.core.engine.default.drawing import fair_shares
+from likewise.core.engine.default.sampling import fair_shares
 from likewise.core.engine.segments import neighbours, oversegment
 
 

@@ -27,7 +27,7 @@ def weights(backbone):
 def test_tokens_match_those_of_transformers(weights, exact):
     model = dinov2.Dinov2(dinov2.CHECKPOINTS["dinov2"], weights, exact=exact)
     for grid, expected in zip(REFERENCE["GRIDS"], json.loads((HERE / "reference.json").read_text()), strict=True):
-        ours = REFERENCE["sample"](model.embed(View(REFERENCE["picture"](grid), "")))
+        ours = REFERENCE["sample"](model.embed(View(REFERENCE["picture"](grid), "", 14)))
         assert np.linalg.norm(ours - expected) / np.linalg.norm(expected) < (0.002 if exact else 0.25)
 
 

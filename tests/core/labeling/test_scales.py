@@ -3,7 +3,7 @@ import numpy as np
 import pytest
 
 from likewise.core import Labeler
-from likewise.core.labeling import sheet
+from likewise.core.labeling import tiling
 
 
 class Lazy:
@@ -57,7 +57,7 @@ def test_tiles_agree_with_the_whole_and_a_region_reads_only_its_surroundings(sce
     assert len(labeler.regions(image.shape)) == 4
     assert np.array_equal(labeler.label(lazy, (10, 1000, 200, 1100)).labels, tiled[10:200, 1000:1100])
     assert lazy.largest < image.size / 2
-    monkeypatch.setattr(sheet.Frame.__init__, "__defaults__", (True, True, 4000))
+    monkeypatch.setattr(tiling, "WHOLE", 4000)
     assert len(labeler.regions(image.shape)) == 1
     same = labeler.label(image).labels == tiled
     assert same.mean() > 0.995 and same[:, 888:904].mean() > 0.99

@@ -88,9 +88,9 @@ def test_no_result_breaks_the_hierarchy(variant, background):
 
 
 def test_a_pixel_takes_the_best_class_that_its_leaf_allows():
-    chances = np.tile(np.float32([0.5, 0.1, 0.3, 0.1]), (3, 3, 1))
+    scores = np.tile(np.float32([0.5, 0.1, 0.3, 0.1]), (3, 3, 1))
     allowed = np.array([[1, 1, 1, 1], [0, 1, 1, 0], [0, 1, 0, 0], [0, 0, 0, 1]], bool)
-    pixels = engine.PixelChances(engine.QuadTree(2), chances, allowed, (2, 2))
+    pixels = engine.PixelProbabilities(engine.QuadTree(2), scores, allowed, (2, 2))
     assert pixels.labels().tolist() == [[ROAD, BUS], [CAR, SKY]]
     np.testing.assert_allclose(pixels.probabilities()[:, 0, 1], [0, 0.25, 0.75, 0])
 

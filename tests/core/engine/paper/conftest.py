@@ -27,5 +27,5 @@ def scene():
 def library(scene):
     """Small leaves and short searches, so that a few images make trees that are really searched."""
     settings = PaperSettings(visits=200, leaf=8, per_tree=1)
-    lessons = {seed: extract(*scene(seed), settings) for seed in range(6)}
-    return Library.empty(settings).updated(lessons, no_progress)
+    examples = {seed: extract(*scene(seed), settings) for seed in range(6)}
+    return Library.empty(settings).updated(examples, no_progress)

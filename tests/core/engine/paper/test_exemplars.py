@@ -31,21 +31,21 @@ def test_images_are_shrunk_into_the_box(shape, expected):
 
 
 def test_the_pyramid_has_the_papers_levels_and_strides():
-    lesson = extract(np.zeros((360, 480, 3), np.float32), np.zeros((360, 480), np.int16), PaperSettings())
-    assert lesson["map_shapes"].tolist() == [[240, 320], [192, 256], [154, 205]]
+    example = extract(np.zeros((360, 480, 3), np.float32), np.zeros((360, 480), np.int16), PaperSettings())
+    assert example["map_shapes"].tolist() == [[240, 320], [192, 256], [154, 205]]
     for level, stride in enumerate([6, 5, 4]):
-        lefts = np.unique(lesson["places"][lesson["places"][:, 0] == level, 2])
+        lefts = np.unique(example["places"][example["places"][:, 0] == level, 2])
         assert set(np.diff(lefts)) == {stride}
-    assert len(lesson["places"]) * 367 == pytest.approx(1_804_172, rel=0.02)
+    assert len(example["places"]) * 367 == pytest.approx(1_804_172, rel=0.02)
 
 
 @pytest.mark.parametrize("place", [(0, 0), (301, 450), (599, 899)])
 def test_one_labelled_pixel_teaches_one_patch_at_each_level(place):
     labels = np.full((600, 900), -1, np.int16)
     labels[place] = 2
-    lesson = extract(np.zeros((600, 900, 3), np.float32), labels, PaperSettings())
-    assert lesson["places"][:, 0].tolist() == [0, 1, 2]
-    assert set(lesson["labels"]) == {2}
+    example = extract(np.zeros((600, 900, 3), np.float32), labels, PaperSettings())
+    assert example["places"][:, 0].tolist() == [0, 1, 2]
+    assert set(example["labels"]) == {2}
 
 
 @pytest.mark.parametrize("seed", range(3))

@@ -89,16 +89,16 @@ def test_new_exemplars_join_under_the_old_splits(library, scene):
 @pytest.mark.parametrize("seed", range(3))
 def test_any_run_of_teaching_and_forgetting_leaves_just_the_current_exemplars(library, scene, seed):
     rng = np.random.default_rng(seed)
-    lessons = {key: extract(*scene(key), library.settings) for key in range(6)}
+    examples = {key: extract(*scene(key), library.settings) for key in range(6)}
     for _ in range(5):
         changes = {
             int(key): extract(*scene(rng.integers(99)), library.settings) if rng.random() < 0.4 else None
             for key in rng.integers(0, 8, 3)
         }
         library = library.updated(changes, no_progress)
-        lessons = {key: lesson for key, lesson in (lessons | changes).items() if lesson}
-        assert {source.key for source in library.sources} == set(lessons)
-        expected = [row for source in library.sources for row in lessons[source.key]["features"].tolist()]
+        examples = {key: example for key, example in (examples | changes).items() if example}
+        assert {source.key for source in library.sources} == set(examples)
+        expected = [row for source in library.sources for row in examples[source.key]["features"].tolist()]
         assert library.features.tolist() == expected
         assert_sound(library)
 

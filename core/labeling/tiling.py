@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -11,27 +12,30 @@ import cv2
 import numpy as np
 
 from ..arrays import UNLABELLED, Box, Sliceable
-from ..cache import digest
-from ..features.view import PATCH, View, Window, token_grid
+from ..cache import Arrays, digest
+from ..features.view import View, Window, token_grid
+from ..lru import LRUCache
 from .intensity import Intensity, absent, normalised
 
-LONG_SIDE = 672  # DINOv2 does better when a smaller image is enlarged to this
 MOST_ZOOM = 3.5
 WHOLE = 1300  # working pixels a side up to which an image is not tiled
 TILE, MARGIN = 64, 4  # in tokens
 WINDOW, OVERLAP = 58, 8  # in tokens; attention costs the square of a window's tokens
 BAND = 1 << 22  # image pixels read at a time
 
+_views = LRUCache[View](megabytes=32, size=lambda view: view.pixels.nbytes)
+
 
 @dataclass(frozen=True)
-class Frame:
-    """How one image is put before the engine."""
+class Preprocessing:
+    """How one image is prepared for the engine."""
 
-    intensity: Intensity
-    scale: float  # backbone pixels for each image pixel
-    enlarge: bool = True  # whether a small image is enlarged beyond `scale`
-    tiled: bool = True
-    whole: int = WHOLE
+    stride: int  # the backbone's
+    preferred_size: int  # the backbone's
+    tiled: bool  # whether a big image is cut into tiles, or shrunk to one
+    intensity: Intensity = ()
+    scale: float = 1.0  # backbone pixels for each image pixel
+    enlarge: bool = True  # whether a small image is enlarged beyond `scale`, to the preferred size
 
 
 @dataclass(frozen=True)
@@ -40,22 +44,33 @@ class Tile:
     extent: Box  # those that it sees; it may reach past the image's last row and column
 
 
-class Sheet:
+@dataclass(frozen=True, eq=False)
+class EncodedTile:
+    """A labelled tile of a taught image: where it came from, and what the engine keeps of it."""
+
+    key: Hashable  # what the image was taught as; None in a model file
+    bounds: Box  # the image's
+    tile: Tile
+    shrink: int
+    arrays: Arrays
+
+
+class TileGrid:
     """`shrink`×`shrink` image pixels make one working pixel, which the backbone enlarges `zoom` times."""
 
-    def __init__(self, image: Sliceable, frame: Frame) -> None:
-        self.image, self.frame, self.bounds = image, frame, Box.whole(image.shape)
+    def __init__(self, image: Sliceable, how: Preprocessing) -> None:
+        self.image, self.how, self.bounds = image, how, Box.whole(image.shape)
         side = max(self.bounds.shape)
-        scale = max(frame.scale, min(LONG_SIDE / side, MOST_ZOOM)) if frame.enlarge else frame.scale
-        self.shrink = max(int(1.42 / scale), 1, 1 if frame.tiled else math.ceil(side / frame.whole))
+        scale = max(how.scale, min(how.preferred_size / side, MOST_ZOOM)) if how.enlarge else how.scale
+        self.shrink = max(int(1.42 / scale), 1, 1 if how.tiled else math.ceil(side / WHOLE))
         self.zoom = min(scale * self.shrink, MOST_ZOOM)
         shape = [math.ceil(length / self.shrink) for length in self.bounds.shape]
         self._token = 0  # a token's side in image pixels, when there are tiles
-        if not frame.tiled:
-            self.zoom = min(self.zoom, frame.whole / max(shape))
-        elif max(shape) * max(self.zoom / 1.42, 1) > frame.whole:
-            token = round(PATCH / self.zoom)
-            self.zoom, self._token = PATCH / token, token * self.shrink
+        if not how.tiled:
+            self.zoom = min(self.zoom, WHOLE / max(shape))
+        elif max(shape) * max(self.zoom / 1.42, 1) > WHOLE:
+            token = round(how.stride / self.zoom)
+            self.zoom, self._token = how.stride / token, token * self.shrink
             shape = [math.ceil(length / token) * token for length in shape]
         self._shape = (shape[0], shape[1])
         self._extent = Box(0, 0, shape[0] * self.shrink, shape[1] * self.shrink)
@@ -71,11 +86,15 @@ class Sheet:
 
     def view(self, tile: Tile) -> View:
         """What the engine sees of a tile."""
+        content = getattr(self.image, "content_key", None)
+        return _views.get((content, self.how, tile), partial(self._view, tile)) if content else self._view(tile)
+
+    def _view(self, tile: Tile) -> View:
         box = Box(*(edge // self.shrink for edge in tile.extent))
         pixels, missing = self._read(box)
-        grid = token_grid(self._shape, self.zoom)
+        grid = token_grid(self._shape, self.zoom, self.how.stride)
         if max(grid) <= WINDOW:
-            return View(pixels, digest(pixels, self.zoom), self.zoom, (), missing)
+            return View(pixels, digest(pixels, self.zoom), self.how.stride, self.zoom, (), missing)
         ratios = [length / count for length, count in zip(self._shape, grid, strict=True)] * 2
         own = Box(*(round(edge / ratio) for edge, ratio in zip(box, ratios, strict=True)))
         windows = []
@@ -84,14 +103,14 @@ class Sheet:
                 seen = Box(*(round(edge * ratio) for edge, ratio in zip(tokens, ratios, strict=True)))
                 windows.append(Window(tokens.within(own), partial(self._window, seen, tokens.shape)))
         key = digest(pixels, self.zoom, box, self._shape)
-        return View(pixels, key, self.zoom, tuple(windows), missing, tile.core == self.bounds)
+        return View(pixels, key, self.how.stride, self.zoom, tuple(windows), missing, tile.core == self.bounds)
 
     def _window(self, box: Box, grid: tuple[int, int]) -> View:
         pixels = self._read(box)[0]
-        if token_grid(pixels.shape, self.zoom) != grid:
-            size = [round(count * PATCH / self.zoom) for count in grid[::-1]]
+        if token_grid(pixels.shape, self.zoom, self.how.stride) != grid:
+            size = [round(count * self.how.stride / self.zoom) for count in grid[::-1]]
             pixels = np.atleast_3d(cv2.resize(pixels, size))
-        return View(pixels, digest(pixels, self.zoom), self.zoom)
+        return View(pixels, digest(pixels, self.zoom), self.how.stride, self.zoom)
 
     def _read(self, box: Box) -> tuple[np.ndarray, np.ndarray | None]:
         n = self.shrink
@@ -102,9 +121,9 @@ class Sheet:
             band = self.image[top : min(top + rows, wanted.bottom), wanted.left : wanted.right]
             missing, values = absent(band), np.atleast_3d(np.ma.getdata(band))
             if values.dtype == np.uint8 and missing is None:  # averaging first spares most of the arithmetic
-                values = normalised(_averaged(values, n), self.frame.intensity)
+                values = normalised(_averaged(values, n), self.how.intensity)
             else:
-                values = normalised(values, self.frame.intensity)
+                values = normalised(values, self.how.intensity)
                 values = _averaged(values if missing is None else np.where(missing[..., None], 0, values), n)
             bands.append(values)
             gaps.append(np.zeros(values.shape[:2], bool) if missing is None else _blocks(missing, n).any((1, 3)))

@@ -11,29 +11,31 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..base import Lesson
+from ..base import EncodedExample
 from .pooling import describe
 from .quadtree import QuadTree, span_of
 from .truth import count_labels, leaf_counts
 
 
-def lesson_from_labels(tree: QuadTree, tokens: np.ndarray, labels: np.ndarray, classes: int) -> Lesson:
+def encode_labels(tree: QuadTree, tokens: np.ndarray, labels: np.ndarray, classes: int) -> EncodedExample:
     """`tokens` evenly cover the H×W `labels`."""
     rows, columns = tokens.shape[:2]
     patches = span_of(labels.shape[0], rows)[:, None] * columns + span_of(labels.shape[1], columns)
     counts, areas = count_labels(patches, rows * columns, labels, classes)
     shares = (counts / np.maximum(areas, 1)[:, None]).reshape(rows, columns, classes)
-    return _lesson(tree, tokens, shares, *leaf_counts(tree, labels, classes))
+    return _encoded(tree, tokens, shares, *leaf_counts(tree, labels, classes))
 
 
-def lesson_from_shares(tree: QuadTree, tokens: np.ndarray, shares: np.ndarray) -> Lesson:
+def encode_shares(tree: QuadTree, tokens: np.ndarray, shares: np.ndarray) -> EncodedExample:
     """For labels that are known only as each class's share of each patch, rows×columns×classes."""
     leaves = tree.leaf_map(shares.shape).ravel()
     inside = (np.arange(tree.side**2)[:, None] == leaves).astype(np.float32)
-    return _lesson(tree, tokens, shares, inside @ shares.reshape(len(leaves), -1).astype(np.float32), inside.sum(1))
+    return _encoded(tree, tokens, shares, inside @ shares.reshape(len(leaves), -1).astype(np.float32), inside.sum(1))
 
 
-def _lesson(tree: QuadTree, tokens: np.ndarray, shares: np.ndarray, counts: np.ndarray, areas: np.ndarray) -> Lesson:
+def _encoded(
+    tree: QuadTree, tokens: np.ndarray, shares: np.ndarray, counts: np.ndarray, areas: np.ndarray
+) -> EncodedExample:
     return {
         "tokens": tokens.astype(np.float16, copy=False),
         "descriptors": describe(tree, tokens).astype(np.float16),

@@ -1,4 +1,4 @@
-"""Each pixel's evidence for each class: the exemplars' votes and the learned term, added in log space."""
+"""Each pixel's unaries: the exemplars' votes and the classifier's scores, added in log space."""
 
 from __future__ import annotations
 
@@ -8,17 +8,17 @@ import numpy as np
 
 from ...jit import kernel
 from ...parallel import each, spans
-from .learned import Learned
+from ..network import Network
+from . import constants as c
 
-JOINT, FINE = 0.65, 0.35  # the networks' weights
-FINE_FLOOR, VOTE_FLOOR = 0.2, 0.02  # added to probabilities, so that neither term alone can rule a class out
-UNIT = 256  # evidence is kept as int16, in steps of 1/UNIT of a natural log
+UNIT = 256  # unaries are kept as int16, in steps of 1/UNIT of a natural log
 BAND = 8192  # pixels at a time, so that the hidden layer stays in the processor's cache
 
 
-def pixel_evidence(
-    learned: Learned,
-    directions: np.ndarray,
+def pixel_unaries(
+    joint: Network,
+    fine: Network,
+    embeddings: np.ndarray,
     votes: np.ndarray,
     filters: np.ndarray,
     weights: tuple[float, float, float],
@@ -28,31 +28,30 @@ def pixel_evidence(
     `weights` are those of the joint network, the fine one and the votes. The tokens' share of the first layer is
     applied on their own grid, and the result enlarged.
     """
-    joint, fine = learned.joint, learned.fine
     (depth, height, width), hidden = filters.shape, len(joint.first_bias)
     first = np.concatenate([joint.first[-depth:], fine.first], 1).T.copy()
-    coarse = (directions @ joint.first[:-depth] + joint.first_bias).transpose(0, 2, 1).copy()
+    coarse = (embeddings @ joint.first[:-depth] + joint.first_bias).transpose(0, 2, 1).copy()
     votes = votes.transpose(0, 2, 1).copy()
     second, fine_second = joint.second.T * np.float32(weights[0]), fine.second.T.copy()
     bias = joint.second_bias * np.float32(weights[0])
-    evidence = np.empty((len(bias), height, width), np.int16)
+    unaries = np.empty((len(bias), height, width), np.int16)
 
     def fill(rows: slice) -> None:
         active = first @ filters[:, rows].reshape(depth, -1)
         _add_enlarged(active[:hidden], coarse, rows.start, height, width)
-        looks = fine_second @ np.maximum(active[hidden:] + fine.first_bias[:, None], 0) + fine.second_bias[:, None]
-        looks -= looks.max(0)
-        np.exp(np.maximum(looks, -30, out=looks), out=looks)
-        looks /= looks.sum(0)
-        looks += FINE_FLOOR
-        voted = np.full_like(looks, VOTE_FLOOR)
+        local = fine_second @ np.maximum(active[hidden:] + fine.first_bias[:, None], 0) + fine.second_bias[:, None]
+        local -= local.max(0)
+        np.exp(np.maximum(local, -30, out=local), out=local)
+        local /= local.sum(0)
+        local += c.FINE_FLOOR
+        voted = np.full_like(local, c.VOTE_FLOOR)
         _add_enlarged(voted, votes, rows.start, height, width)
-        total = second @ active[:hidden] + bias[:, None] + weights[1] * np.log(looks) + weights[2] * np.log(voted)
+        total = second @ active[:hidden] + bias[:, None] + weights[1] * np.log(local) + weights[2] * np.log(voted)
         total -= total.max(0)
-        evidence[:, rows] = (np.maximum(total, -30) * UNIT).reshape(len(bias), -1, width)
+        unaries[:, rows] = (np.maximum(total, -30) * UNIT).reshape(len(bias), -1, width)
 
     each(fill, spans(height, max(BAND // width, 1)))
-    return evidence
+    return unaries
 
 
 @kernel(fastmath=True)
@@ -82,25 +81,25 @@ def _add_enlarged(band: np.ndarray, coarse: np.ndarray, top: int, height: int, w
 
 
 @kernel()
-def segment_evidence(evidence: np.ndarray, segments: np.ndarray, areas: np.ndarray) -> np.ndarray:
-    """float32 S×K: each segment's mean, in natural logs."""
-    sums = np.zeros((len(areas), len(evidence)), np.float32)
+def superpixel_unaries(unaries: np.ndarray, segments: np.ndarray, areas: np.ndarray) -> np.ndarray:
+    """float32 S×K: each superpixel's mean, in natural logs."""
+    sums = np.zeros((len(areas), len(unaries)), np.float32)
     for y in range(segments.shape[0]):
         for x in range(segments.shape[1]):
             row = sums[segments[y, x]]
-            for k in range(len(evidence)):
-                row[k] += evidence[k, y, x]
+            for k in range(len(unaries)):
+                row[k] += unaries[k, y, x]
     return sums / (areas.reshape(-1, 1) * np.float32(UNIT))
 
 
 @kernel()
-def decided(evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray) -> np.ndarray:
-    """int16 H×W: the best class once each pixel has its segment's K×S `bonus`, in the evidence's units."""
+def best_classes(unaries: np.ndarray, segments: np.ndarray, offsets: np.ndarray) -> np.ndarray:
+    """int16 H×W: the best class once each pixel has its superpixel's K×S `offsets`, in the unaries' units."""
     labels = np.zeros(segments.shape, np.int16)
     for y in range(len(segments)):
         best, row, owners = np.full(segments.shape[1], -1 << 30, np.int32), labels[y], segments[y].view(np.uint32)
-        for k in range(len(evidence)):
-            values, gains = evidence[k, y], bonus[k]
+        for k in range(len(unaries)):
+            values, gains = unaries[k, y], offsets[k]
             for x in range(len(best)):
                 value = np.int32(values[x] + gains[owners[x]])
                 row[x] = k if value > best[x] else row[x]
@@ -118,7 +117,7 @@ def widened(values: np.ndarray, classes: np.ndarray, wanted: np.ndarray, fill: f
 
 
 def blended(first: np.ndarray, second: np.ndarray, shares: np.ndarray) -> np.ndarray:
-    """Two K×H×W evidences mixed, with the second's H×W `shares`."""
+    """Two K×H×W unaries mixed, with the second's H×W `shares`."""
     mixed = np.empty_like(first)
     for one, other, out in zip(first, second, mixed, strict=True):
         out[:] = one + shares * (other - one)
@@ -126,13 +125,13 @@ def blended(first: np.ndarray, second: np.ndarray, shares: np.ndarray) -> np.nda
 
 
 class Probabilities:
-    """float32 K×H×W, of which `decided` is the likeliest. Only the part that is sliced is ever made."""
+    """float32 K×H×W, of which `best_classes` is the likeliest. Only the part that is sliced is ever made."""
 
     dtype = np.dtype(np.float32)
 
-    def __init__(self, evidence: np.ndarray, segments: np.ndarray, bonus: np.ndarray, sharpness: float) -> None:
+    def __init__(self, unaries: np.ndarray, segments: np.ndarray, offsets: np.ndarray, sharpness: float) -> None:
         self._sharpness = sharpness
-        self._evidence, self._segments, self._bonus, self.shape = evidence, segments, bonus, evidence.shape
+        self._unaries, self._segments, self._offsets, self.shape = unaries, segments, offsets, unaries.shape
         self._tops, self._sums = np.empty_like(segments, np.float32), np.empty_like(segments, np.float32)
 
         def fill(rows: slice) -> None:
@@ -143,7 +142,7 @@ class Probabilities:
         each(fill, spans(len(segments), max(4 * BAND // segments.shape[1], 1)))
 
     def _logs(self, classes: Any, *place: Any) -> np.ndarray:
-        total = self._evidence[classes, *place] + self._bonus[classes].take(self._segments[place], -1)
+        total = self._unaries[classes, *place] + self._offsets[classes].take(self._segments[place], -1)
         return total.astype(np.float32) * np.float32(self._sharpness / UNIT)
 
     def __getitem__(self, index: Any) -> np.ndarray:

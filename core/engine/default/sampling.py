@@ -1,4 +1,4 @@
-"""Drawing a bounded, balanced share of many lessons, so that cost stays flat as they grow."""
+"""Drawing a bounded, balanced share of many examples, so that cost stays flat as they grow."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from functools import lru_cache
 import numpy as np
 
 from ...jit import kernel
-from ..base import Lesson
+from ..base import EncodedExample
 
 
 @lru_cache(4)
@@ -30,7 +30,7 @@ def fair_shares(available: np.ndarray, budget: int) -> np.ndarray:
 
 
 @kernel()
-def firsts(classes: np.ndarray, quotas: np.ndarray) -> np.ndarray:
+def first_of_each(classes: np.ndarray, quotas: np.ndarray) -> np.ndarray:
     """The indices of each class's first `quotas[class]` entries."""
     left, chosen, count = quotas.copy(), np.empty(quotas.sum(), np.int64), 0
     for index in range(len(classes)):
@@ -44,7 +44,7 @@ def firsts(classes: np.ndarray, quotas: np.ndarray) -> np.ndarray:
 
 
 @kernel()
-def tally(classes: np.ndarray, weights: np.ndarray | None, count: int) -> np.ndarray:
+def class_totals(classes: np.ndarray, weights: np.ndarray | None, count: int) -> np.ndarray:
     """Each class's number of entries, or the sum of their weights."""
     totals = np.zeros(count)
     for index in range(len(classes)):
@@ -53,9 +53,9 @@ def tally(classes: np.ndarray, weights: np.ndarray | None, count: int) -> np.nda
     return totals
 
 
-def draw(lessons: Sequence[Lesson], name: str, classes: int, budget: int) -> list[np.ndarray]:
-    """Indices into each lesson's array `name`: the budget shared fairly among classes, then among lessons."""
-    available = np.array([tally(lesson[name], None, classes) for lesson in lessons])
+def draw(examples: Sequence[EncodedExample], name: str, classes: int, budget: int) -> list[np.ndarray]:
+    """Indices into each example's array `name`: the budget shared fairly among classes, then among examples."""
+    available = np.array([class_totals(example[name], None, classes) for example in examples])
     of_classes = fair_shares(available.sum(0), budget)
     quotas = np.stack([fair_shares(column, share) for column, share in zip(available.T, of_classes, strict=True)], 1)
-    return [firsts(lesson[name], quota) for lesson, quota in zip(lessons, quotas, strict=True)]
+    return [first_of_each(example[name], quota) for example, quota in zip(examples, quotas, strict=True)]

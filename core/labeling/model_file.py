@@ -13,13 +13,12 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
-from .arrays import Box
-from .cache import checksum
-from .errors import LikewiseError
-from .labeling.labeler import Labeler
-from .labeling.result import Source
-from .labeling.sheet import Tile
-from .labeling.syllabus import Frozen, Scales
+from ..arrays import Box
+from ..cache import checksum
+from ..errors import LikewiseError
+from .labeler import Labeler
+from .tiling import EncodedTile, Tile
+from .training_set import SavedSet, Scales
 
 FORMAT = 2
 Colour = tuple[int, int, int]
@@ -28,7 +27,7 @@ Colour = tuple[int, int, int]
 def model_bytes(labeler: Labeler, colours: Sequence[Colour]) -> bytes:
     """The content of a model file."""
     frozen = labeler.frozen()
-    if not frozen.lessons:
+    if not frozen.tiles:
         raise LikewiseError("Nothing is labelled yet, so there is no model to save.")
     header = {
         "format": FORMAT,
@@ -39,12 +38,12 @@ def model_bytes(labeler: Labeler, colours: Sequence[Colour]) -> bytes:
         "settings": labeler.settings,
         "weights": frozen.weights_id,
         "scales": dataclasses.asdict(frozen.scales),
-        "places": {key: [s.bounds, s.tile.core, s.tile.extent, s.shrink] for key, (s, _) in frozen.lessons.items()},
+        "places": {key: [s.bounds, s.tile.core, s.tile.extent, s.shrink] for key, s in frozen.tiles.items()},
     }
     arrays = {
         f"{key}/{name}": np.ascontiguousarray(array).reshape(array.shape)
-        for key, (_, lesson) in frozen.lessons.items()
-        for name, array in lesson.items()
+        for key, tile in frozen.tiles.items()
+        for name, array in tile.arrays.items()
     }
     text = json.dumps(header, sort_keys=True)
     return save(arrays, {"likewise": json.dumps(header | {"checksum": checksum(text, arrays)}, sort_keys=True)})
@@ -73,15 +72,17 @@ def load_model(path: Path | str, **options: Any) -> tuple[Labeler, list[Colour]]
         stored = header.pop("checksum", None)
         if (stored or header["format"] != 1) and stored != checksum(json.dumps(header, sort_keys=True), arrays):
             raise ValueError("wrong checksum")
-        lessons: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
+        examples: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
         for name, array in arrays.items():
-            lessons[name.partition("/")[0]][name.partition("/")[2]] = array
+            examples[name.partition("/")[0]][name.partition("/")[2].replace("flanks", "margins")] = (
+                array  # format 1's word
+            )
         scales = Scales(**header["scales"] | {"intensity": tuple(map(tuple, header["scales"]["intensity"]))})
         placed = {
-            key: (Source(None, Box(*bounds), Tile(Box(*core), Box(*extent)), shrink), lessons[key])
+            key: EncodedTile(None, Box(*bounds), Tile(Box(*core), Box(*extent)), shrink, examples[key])
             for key, (bounds, core, extent, shrink) in header["places"].items()
         }
-        frozen = Frozen(header["classes"], scales, placed, header.get("weights"))
+        frozen = SavedSet(header["classes"], scales, placed, header.get("weights"))
         colours = [(red, green, blue) for red, green, blue in header["colours"]]
         labeler = Labeler(
             frozen.classes, header["engine"], settings=header["settings"], groups=header["groups"], **options

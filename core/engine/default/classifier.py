@@ -1,0 +1,70 @@
+"""Fitting the per-pixel classifier: networks on tokens and filters together, and one on the fine filters alone."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.linalg import block_diag
+
+from ...features.filters import PER_SCALE, SIGMAS, filter_units
+from ...parallel import each
+from ..network import Network, averaged, train
+from . import constants as c
+from .samples import Samples
+
+
+class Batch(NamedTuple):
+    embeddings: np.ndarray  # N×width
+    filters: np.ndarray  # N×F
+    targets: np.ndarray  # N×K class probabilities
+    sample_weights: np.ndarray  # N: how often each is drawn
+
+
+def fit_fine(pixels: Samples) -> Network:
+    """With every class equally likely, so that its outputs say how much a pixel local like each."""
+    mean, gains = pixels.filters.mean(0), 1 / filter_units(pixels.filters)
+    gains[PER_SCALE * (len(SIGMAS) - 1) : PER_SCALE * len(SIGMAS)] = 0  # the widest scale is as coarse as a token
+    x, noise = (pixels.filters - mean) * gains, np.float32(c.FINE_NOISE) * (gains > 0)
+    net = train(
+        x,
+        pixels.one_hot(),
+        pixels.sample_weights(pixels.example_weights),
+        noise,
+        hidden=32,
+        steps=150,
+        rate=0.02,
+        decay=0.05,
+    )
+    return _on_raw(net, mean, np.diag(gains))
+
+
+def fit_joint(batches: Sequence[Batch], steps: int) -> Network:
+    embeddings, filters, targets, sample_weights = (np.concatenate(part) for part in zip(*batches, strict=True))
+    width, mean, whitening = embeddings.shape[1], filters.mean(0), _whitening(filters[:: 1 + len(filters) // 8000])
+    x = np.empty((len(filters), width + len(mean)), np.float32)
+    np.multiply(embeddings, c.TOKEN_GAIN, out=x[:, :width])
+    x[:, width:] = (filters - mean) @ whitening
+    targets = targets * np.float32(1 - c.LABEL_SMOOTHING) + np.float32(c.LABEL_SMOOTHING / targets.shape[1])
+    noise = np.float32(c.TOKEN_NOISE * c.TOKEN_GAIN / np.sqrt(width)) * (np.arange(x.shape[1]) < width)
+    members = each(
+        lambda seed: train(x, targets, sample_weights, noise, hidden=48, steps=steps, rate=0.01, decay=0.5, seed=seed),
+        range(c.ENSEMBLE),
+    )
+    gains = block_diag(np.eye(width, dtype=np.float32) * c.TOKEN_GAIN, whitening)
+    return _on_raw(averaged(members), np.pad(mean, (width, 0)), np.asarray(gains))
+
+
+def _whitening(filters: np.ndarray) -> np.ndarray:
+    """F×F. Many filters repeat a pixel's colour, which would else drown both their fine differences and the token."""
+    units = filter_units(filters)
+    standard = (filters - filters.mean(0)) / units
+    variances, axes = np.linalg.eigh(standard.T @ standard / len(standard))
+    return (c.FILTER_GAIN * (axes / np.sqrt(variances + 0.3)) @ axes.T / units[:, None]).astype(np.float32)
+
+
+def _on_raw(net: Network, mean: np.ndarray, gains: np.ndarray) -> Network:
+    """The network that does to x what `net` does to (x − mean)·gains."""
+    first = gains @ net.first
+    return Network(first, net.first_bias - mean @ first, net.second, net.second_bias)

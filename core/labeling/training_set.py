@@ -1,0 +1,206 @@
+"""The taught images, the scales that they decide, and their labelled tiles as the engine encoded them."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import cache, partial
+
+import numpy as np
+
+from ..arrays import UNLABELLED, Box, Progress, Sliceable
+from ..cache import Arrays, DiskCache, digest
+from ..engine.base import EncodedExample, Engine
+from ..errors import BackboneUnavailable, ExampleError, LikewiseError
+from .examples import Example, channels_of
+from .intensity import Intensity, coarse_scale, crops, has_fixed_range, measured_range
+from .scale import choose_scale
+from .tiling import EncodedTile, Preprocessing, Tile, TileGrid, working_labels
+
+
+@dataclass(frozen=True)
+class Scales:
+    """How the training set has images prepared. A model file keeps these, so that it labels as it always did."""
+
+    channels: int  # 0 while nothing is taught; 3 stands for grey too
+    intensity: Intensity  # empty while only 8-bit images are taught
+    working: float  # backbone pixels for each image pixel
+    enlarge: bool  # whether a small image is enlarged beyond that
+
+
+@dataclass(frozen=True)
+class SavedSet:
+    """A training set without its images: the content of a model file. Each tile is named by a digest."""
+
+    classes: Sequence[str]
+    scales: Scales
+    tiles: dict[str, EncodedTile]
+    weights_id: str | None  # the backbone's; format 1 did not record it
+
+    def renumbered(self, names: Sequence[str | None], classes: Sequence[str]) -> SavedSet:
+        """For another class list, in which its own are called `names`. Classes that it lacks become unlabelled."""
+        if tuple(classes) == tuple(names):
+            return self
+        ids = np.array([classes.index(name) if name and name in classes else UNLABELLED for name in [*names, None]])
+
+        def converted(name: str, array: np.ndarray) -> np.ndarray:
+            if name.startswith("labels"):
+                return ids.astype(np.int16)[array]
+            return array @ (ids[:-1, None] == np.arange(len(classes))) if name.startswith("counts") else array
+
+        tiles = {
+            digest(key, ids): replace(tile, arrays=arrays)
+            for key, tile in self.tiles.items()
+            if classes_in(arrays := {name: converted(name, array) for name, array in tile.arrays.items()})
+        }
+        return replace(self, classes=classes, tiles=tiles)
+
+
+def classes_in(example: EncodedExample) -> set[int]:
+    found = [np.bincount(a.ravel() + 1)[1:] for name, a in example.items() if name.startswith("labels")]
+    found += [a.reshape(-1, a.shape[-1]).any(0) for name, a in example.items() if name.startswith("counts")]
+    return {class_id for counts in found for class_id in np.flatnonzero(counts).tolist()}
+
+
+class TrainingSet:
+    """A tile is named by a digest of its pixels and labels, so keys and the order of teaching can't affect a result.
+
+    `recipe` names all else that decides how `engine` encodes one. `preprocessing` is an image's, but for its scales.
+    """
+
+    def __init__(self, engine: Engine, recipe: str, preprocessing: Preprocessing, scale: float | None) -> None:
+        self._engine, self._recipe, self._preprocessing, self._scale = engine, recipe, preprocessing, scale
+        self._store = DiskCache()
+        self.examples: dict[Hashable, Example] = {}
+        self._seed: SavedSet | None = None
+        self._encoded: dict[Hashable, tuple[str, Scales, dict[str, EncodedTile]]] = {}
+        self._scales: Scales | None = None  # this and the next are None while out of date
+        self._tiles: dict[str, EncodedTile] | None = None
+
+    def copy(self) -> TrainingSet:
+        twin = copy(self)
+        twin.examples, twin._encoded = dict(self.examples), dict(self._encoded)
+        return twin
+
+    def add(self, key: Hashable, example: Example) -> None:
+        if key not in self.examples or self.examples[key].stamp != example.stamp:
+            self.examples[key] = example
+            self._scales = self._tiles = None
+
+    def remove(self, key: Hashable) -> None:
+        if self.examples.pop(key, None) is not None:
+            self._encoded.pop(key, None)
+            self._scales = self._tiles = None
+
+    def seed(self, frozen: SavedSet) -> None:
+        self._seed, self._scales, self._tiles = frozen, None, None
+
+    @property
+    def fingerprint(self) -> str:
+        seeded = self._seed and (self._seed.scales, sorted(self._seed.tiles))
+        return digest(self._recipe, self._scale, seeded, sorted(example.stamp for example in self.examples.values()))
+
+    def scales(self, progress: Progress) -> Scales:
+        self._scales = self._scales or self._choose_scales(progress)
+        return self._scales
+
+    def _choose_scales(self, progress: Progress) -> Scales:
+        channels = self._seed.scales.channels if self._seed else 0
+        surveys = []
+        for index, (key, example) in enumerate(self.examples.items()):
+            if not example.surveyed:
+                progress("Reading examples", index, len(self.examples))
+            with _reading(key):
+                survey = example.survey(self._store)
+            if len(survey["sizes"]):
+                channels = matching_channels(survey["channels"].item(), channels, example.name)
+                surveys.append(survey)
+        if self._seed:
+            return self._seed.scales
+        ranges = [np.broadcast_to(s["range"], (channels, 2)) for s in surveys if len(s["range"])]
+        working = self._scale or choose_scale(np.array([survey["sizes"][0] for survey in surveys]))
+        return Scales(channels, coarse_scale(ranges) if ranges else (), working, self._scale is None)
+
+    def grid(self, image: Sliceable, progress: Progress) -> TileGrid:
+        """An image on this training set's scales."""
+        scales = self.scales(progress)
+        if has_fixed_range(image.dtype):
+            intensity = ((0.0, 255.0 if image.dtype == np.uint8 else 1.0),)
+        elif scales.intensity:
+            grey = channels_of(image, "The image") == 1
+            intensity = ((min(min(scales.intensity)), max(map(max, scales.intensity))),) if grey else scales.intensity
+        else:
+            measured = measured_range(crops(image))
+            intensity = coarse_scale([measured]) if len(measured) else ((0.0, 1.0),)
+        chosen = replace(self._preprocessing, intensity=intensity, scale=scales.working, enlarge=scales.enlarge)
+        return TileGrid(image, chosen)
+
+    def tiles(self, progress: Progress) -> dict[str, EncodedTile]:
+        """Every labelled tile, the seed's too. It is the same dictionary, unchanged, until something is taught."""
+        if self._tiles is None:
+            scales = self.scales(progress)
+            due = [key for key, e in self.examples.items() if self._encoded.get(key, ())[:2] != (e.stamp, scales)]
+            for index, key in enumerate(due):
+                progress("Learning from examples", index, len(due))
+                with _reading(key):
+                    self._encoded[key] = self.examples[key].stamp, scales, self._encode(key, scales, progress)
+            own = {name: tile for *_, tiles in self._encoded.values() for name, tile in tiles.items()}
+            self._tiles = (self._seed.tiles if self._seed else {}) | own
+        return self._tiles
+
+    def _encode(self, key: Hashable, scales: Scales, progress: Progress) -> dict[str, EncodedTile]:
+        """Each labelled tile of an example. A warm cache answers without opening the image."""
+        example, known = self.examples[key], self._encoded.get(key, ("", None, {}))[2]
+        grid, pieces = cache(partial(self.grid, example.image, progress)), cache(example.pieces)
+
+        def own_labels(tile: Tile) -> np.ndarray:
+            cores = [
+                (inner, v[inner.within(b).slices]) for b, v in pieces() if not (inner := b.clipped(tile.core)).empty
+            ]
+            return working_labels(cores, tile.extent, grid().shrink)
+
+        def encoded(tile: Tile) -> EncodedExample:
+            view = grid().view(tile)
+            labels = own_labels(tile) if view.absent is None else np.where(view.absent, UNLABELLED, own_labels(tile))
+            return self._engine.encode(view, labels) if labels.max() >= 0 else {}
+
+        def contents() -> Arrays:
+            tiles = list(dict.fromkeys(tile for box, _ in pieces() for tile in grid().tiles(box)))
+            listed = {}
+            for index, tile in enumerate(tiles):
+                if len(tiles) > 1:
+                    progress("Reading labelled tiles", index, len(tiles))
+                place = np.array([*grid().bounds, *tile.core, *tile.extent, grid().shrink])
+                listed[digest(grid().view(tile).key, own_labels(tile))] = place
+            return listed
+
+        tiles, listed = {}, self._store.fetch(digest("tiles", self._recipe, example.stamp, scales), contents)
+        for index, (name, place) in enumerate(sorted(((n, p.tolist()) for n, p in listed.items()), key=lambda i: i[1])):
+            tile = Tile(Box(*place[4:8]), Box(*place[8:12]))
+            if index and name not in known:
+                progress("Learning from tiles", index, len(listed))
+            make = partial(self._store.fetch, digest(self._recipe, name), partial(encoded, tile))
+            if arrays := known[name].arrays if name in known else make():
+                tiles[name] = EncodedTile(key, Box(*place[:4]), tile, place[12], arrays)
+        return tiles
+
+
+@contextmanager
+def _reading(key: Hashable) -> Iterator[None]:
+    try:
+        yield
+    except BackboneUnavailable:
+        raise
+    except LikewiseError as error:
+        raise ExampleError(str(error), key) from error
+
+
+def matching_channels(channels: int, taught: int, name: str) -> int:
+    """The channels of the taught images once this one joins them. Grey and RGB go together."""
+    channels = 3 if channels == 1 else channels
+    if taught and channels != taught:
+        had, has = ("1 or 3" if count == 3 else count for count in (taught, channels))
+        raise LikewiseError(f"{name} has {has} channels, but the labelled images have {had}.")
+    return channels
