@@ -10,6 +10,9 @@ import numpy as np
 
 from ..arrays import Box
 
+FEATURES_VERSION = 2
+"""How features are made. A model keeps the version that it was made with, and format-1 model files have version 1."""
+
 
 def token_grid(shape: tuple[int, ...], zoom: float, stride: int) -> tuple[int, int]:
     """The rows and columns of tokens that cover so many working pixels."""
@@ -27,12 +30,13 @@ class Window:
 @dataclass(frozen=True, eq=False)
 class View:
     pixels: np.ndarray  # float32 H×W×C at the working scale, 0 to 1 on the intensity scale
-    key: str  # names the pixels and the zoom, for caches
+    key: str  # names the pixels, the zoom and the version, for caches
     stride: int  # a token's side in the backbone's pixels
     zoom: float = 1.0  # how much the backbone enlarges it
     windows: tuple[Window, ...] = ()  # none when the backbone takes it in one piece
     absent: np.ndarray | None = None  # H×W: the pixels that the file has no value for, if there are any
     whole: bool = True  # else it is one tile of several
+    version: int = FEATURES_VERSION
 
     @property
     def shape(self) -> tuple[int, int]:

@@ -7,13 +7,14 @@ from collections.abc import Hashable
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
+from typing import Any
 
 import cv2
 import numpy as np
 
 from ..arrays import UNLABELLED, Box, Sliceable
 from ..cache import Arrays, digest
-from ..features.view import View, Window, token_grid
+from ..features.view import FEATURES_VERSION, View, Window, token_grid
 from ..lru import LRUCache
 from .intensity import Intensity, absent, normalised
 
@@ -36,6 +37,7 @@ class Preprocessing:
     intensity: Intensity = ()
     scale: float = 1.0  # backbone pixels for each image pixel
     enlarge: bool = True  # whether a small image is enlarged beyond `scale`, to the preferred size
+    version: int = FEATURES_VERSION
 
 
 @dataclass(frozen=True)
@@ -94,7 +96,7 @@ class TileGrid:
         pixels, missing = self._read(box)
         grid = token_grid(self._shape, self.zoom, self.how.stride)
         if max(grid) <= WINDOW:
-            return View(pixels, digest(pixels, self.zoom), self.how.stride, self.zoom, (), missing)
+            return self._named(pixels, absent=missing)
         ratios = [length / count for length, count in zip(self._shape, grid, strict=True)] * 2
         own = Box(*(round(edge / ratio) for edge, ratio in zip(box, ratios, strict=True)))
         windows = []
@@ -102,15 +104,20 @@ class TileGrid:
             if not (tokens := Box(top, left, bottom, right)).clipped(own).empty:
                 seen = Box(*(round(edge * ratio) for edge, ratio in zip(tokens, ratios, strict=True)))
                 windows.append(Window(tokens.within(own), partial(self._window, seen, tokens.shape)))
-        key = digest(pixels, self.zoom, box, self._shape)
-        return View(pixels, key, self.how.stride, self.zoom, tuple(windows), missing, tile.core == self.bounds)
+        whole = tile.core == self.bounds
+        return self._named(pixels, box, self._shape, windows=tuple(windows), absent=missing, whole=whole)
+
+    def _named(self, pixels: np.ndarray, *place: object, **fields: Any) -> View:
+        version = self.how.version
+        key = digest(pixels, self.zoom, *place, *range(1, version))  # version 1's keys are in its model files
+        return View(pixels, key, self.how.stride, self.zoom, version=version, **fields)
 
     def _window(self, box: Box, grid: tuple[int, int]) -> View:
         pixels = self._read(box)[0]
         if token_grid(pixels.shape, self.zoom, self.how.stride) != grid:
             size = [round(count * self.how.stride / self.zoom) for count in grid[::-1]]
             pixels = np.atleast_3d(cv2.resize(pixels, size))
-        return View(pixels, digest(pixels, self.zoom), self.how.stride, self.zoom)
+        return self._named(pixels)
 
     def _read(self, box: Box) -> tuple[np.ndarray, np.ndarray | None]:
         n = self.shrink

@@ -14,6 +14,7 @@ from ..arrays import UNLABELLED, Box, Progress, Sliceable
 from ..cache import Arrays, DiskCache, digest
 from ..engine.base import EncodedExample, Engine
 from ..errors import BackboneUnavailable, ExampleError, LikewiseError
+from ..features.view import FEATURES_VERSION
 from .examples import Example, channels_of
 from .intensity import Intensity, coarse_scale, crops, has_fixed_range, measured_range
 from .scale import choose_scale
@@ -28,6 +29,7 @@ class Scales:
     intensity: Intensity  # empty while only 8-bit images are taught
     working: float  # backbone pixels for each image pixel
     enlarge: bool  # whether a small image is enlarged beyond that
+    version: int = 1  # the `FEATURES_VERSION` of its time; format 1 did not record it
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ class TrainingSet:
             return self._seed.scales
         ranges = [np.broadcast_to(s["range"], (channels, 2)) for s in surveys if len(s["range"])]
         working = self._scale or choose_scale(np.array([survey["sizes"][0] for survey in surveys]))
-        return Scales(channels, coarse_scale(ranges) if ranges else (), working, self._scale is None)
+        return Scales(channels, coarse_scale(ranges) if ranges else (), working, self._scale is None, FEATURES_VERSION)
 
     def grid(self, image: Sliceable, progress: Progress) -> TileGrid:
         """An image on this training set's scales."""
@@ -135,7 +137,7 @@ class TrainingSet:
             measured = measured_range(crops(image))
             intensity = coarse_scale([measured]) if len(measured) else ((0.0, 1.0),)
         chosen = replace(self._preprocessing, intensity=intensity, scale=scales.working, enlarge=scales.enlarge)
-        return TileGrid(image, chosen)
+        return TileGrid(image, replace(chosen, version=scales.version))
 
     def tiles(self, progress: Progress) -> dict[str, EncodedTile]:
         """Every labelled tile, the seed's too. It is the same dictionary, unchanged, until something is taught."""

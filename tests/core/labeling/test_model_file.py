@@ -32,6 +32,7 @@ def test_a_model_stored_in_format_1_still_labels(scenes):
     labeler, _ = load_model(Path(__file__).with_name("format-1.model"))
     image, truth = scenes.make(5)
     assert (labeler.label(image).labels == truth).mean() > 0.8
+    assert [next(each.features(image))[1].version for each in (labeler, scenes.taught())] == [1, 2]
 
 
 def test_what_is_not_a_whole_model_is_refused_by_name(scenes, tmp_path):
