@@ -48,7 +48,7 @@ class StoppingPanel(Panel):
         words.addWidget(self.figure)
         words.addWidget(self.note)
         words.addStretch()
-        self.note.setFixedWidth(200)
+        self.note.setFixedWidth(240)
         self.table.setFixedWidth(190)
         self.table.horizontalHeader().setStretchLastSection(True)
         self.plot.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Ignored)
@@ -111,7 +111,9 @@ class StoppingPanel(Panel):
 def _reading(history: list[Accuracy]) -> str:
     now = history[-1]
     margin = "" if now.error is None else f", with a standard error of {now.error:.1f}"
-    text = f"Expected on the other images{margin}. Reviewed images left out and scored: {now.scored}."
+    text = f"Expected on the other images{margin}. Images left out and scored: {now.scored}."
+    if now.corrected:
+        text += " It is measured against what you accepted, so errors that you let pass count as right."
     if earlier := [each for each in history if each.labelled <= 0.75 * now.labelled]:
         text += f"\n\nIt has moved by {now.miou - earlier[-1].miou:+.1f} since {earlier[-1].labelled} images."
     return text

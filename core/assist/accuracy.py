@@ -35,6 +35,7 @@ class Accuracy:
     miou: float
     error: float | None  # the standard error of `miou` over images; None with one mask
     iou: dict[str, float]
+    corrected: int = 0  # scored masks that are corrected predictions, whose unnoticed errors count as right
 
 
 class _Lesson(NamedTuple):
@@ -65,11 +66,13 @@ def estimate_accuracy(
             tiles = sorted(item for item in labels.keys.items() if int(item[0].partition("/")[0]) in labels.layers)
             lessons[image] = _Lesson(labels, truth, digest(project.open(image).content_key, tiles, labels.lookup))
     masks = sorted((image for image in lessons if image in truths), key=lambda image: project.info(image).name)
-    if not masks or (len(lessons) < 2 and not project.settings.model):
+    if not masks:
         raise LikewiseError(
-            "An estimate needs two labelled images, one of them a full mask: imported, painted over at least half of "
-            "the image, or accepted and then corrected."
+            "An estimate needs a full mask to score. Correct an image with a stroke or more and accept it, or import "
+            "one. Images that were accepted with no stroke are the engine's own work, and can't test it."
         )
+    if len(lessons) < 2 and not project.settings.model:
+        raise LikewiseError("An estimate needs one more image with strokes on it, to teach while the other is scored.")
 
     def teach(image: int) -> None:
         labeler.teach(image, project.open(image), lessons[image].labels, stamp=lessons[image].stamp)
@@ -92,6 +95,7 @@ def estimate_accuracy(
         for image in fold:
             teach(image)
     accuracy = _summarised(np.array(tables), labeler.classes, len(lessons))
+    accuracy = replace(accuracy, corrected=sum(truths[image] == "corrected" for image in masks))
     with project.steady():
         earlier = [vars(each) for each in accuracy_history(project) if each.labelled < accuracy.labelled]
         project.store.remember(_NOTE, [*earlier, vars(accuracy)])

@@ -17,7 +17,6 @@ from .tiles import LayerValues
 
 MADE_SHARE = 0.5  # of an image painted with classes, for it to be a full mask and not strokes
 DECIDED_SHARE = 0.1  # the same when all the rest is marked as no class, as in an imported mask with a void background
-CORRECTED_SHARE = 0.01  # of an accepted image painted over with other classes, for it to count as corrected
 
 
 @dataclass(frozen=True)
@@ -66,7 +65,7 @@ def summarise(annotation: Annotation, lookup: np.ndarray, pixels: int) -> Summar
     topmost: Counter[Layer] = Counter()
     labelled: Counter[int] = Counter()
     meanings: dict[int, int] = {}
-    made = corrected = taught = orphaned = 0
+    made = taught = orphaned = 0
     for values, count in annotation.counts.items():
         painted, accepted, unreviewed, dropped = map(lookup.item, values)
         shown = painted if painted != UNLABELLED else accepted
@@ -81,7 +80,6 @@ def summarise(annotation: Annotation, lookup: np.ndarray, pixels: int) -> Summar
             labelled[shown] += count
             taught += count * (dropped == UNLABELLED)
         made += count * (painted >= 0)
-        corrected += count * (painted >= 0 and accepted not in (UNLABELLED, painted))
 
     seen = topmost[Layer.PAINTED] + topmost[Layer.ACCEPTED]
     approved = annotation.verdict == "accepted" and not orphaned
@@ -98,7 +96,7 @@ def summarise(annotation: Annotation, lookup: np.ndarray, pixels: int) -> Summar
     truth = None
     if made and made >= (DECIDED_SHARE if topmost[Layer.PAINTED] >= pixels else MADE_SHARE) * pixels:
         truth = "made"
-    elif reviewed and corrected >= CORRECTED_SHARE * pixels:
+    elif reviewed and made and topmost[Layer.ACCEPTED]:
         truth = "corrected"
     stamp = ""
     if seen:

@@ -74,8 +74,8 @@ class LabelMaps:
         """The images that an estimate of accuracy may be scored against, each "made" or "corrected".
 
         Made: painted or imported over at least half of the image, or a tenth if all the rest is marked as no class.
-        Corrected: accepted, and then painted over with other classes on at least 1% of it. Strokes, and output that
-        was only accepted, are neither.
+        Corrected: painted on and accepted, in either order. Strokes alone, and output that was only accepted, are
+        neither.
         """
         with self._history.mutex:
             return {image: truth for image in self._catalogue.usable() if (truth := self._history.summary(image).truth)}

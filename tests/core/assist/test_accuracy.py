@@ -86,3 +86,17 @@ def test_an_imported_mask_with_a_void_background_is_scored_and_imported_strokes_
     strokes[2:5], partial[40:60] = 0, scenes[3][1][40:60]
     project.editor.import_labels(project.classes, [(3, strokes), (4, partial)])
     assert list(project.layers.true_masks()) == [1, 2, 4]
+
+
+def test_images_that_were_corrected_and_then_accepted_give_an_estimate(project):
+    project.editor.clear(1, 2)
+    for image in (1, 3, 4):
+        project.paint(image, Box(2, 2, 4, 20), None, 0)
+        project.paint(image, Box(68, 2, 70, 20), None, 1)
+        label_all(project, images=[image])
+        project.accept(image)
+        if image == 1:
+            with pytest.raises(LikewiseError, match="one more image"):
+                estimate_accuracy(project)
+    accuracy = estimate_accuracy(project)
+    assert (accuracy.scored, accuracy.corrected) == (3, 3) and 50 < accuracy.miou < 100

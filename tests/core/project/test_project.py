@@ -90,9 +90,9 @@ def test_only_masks_that_a_person_made_or_corrected_are_truth(project):
     for image in (2, 3):
         predict(project, image, 1)
         project.accept(image)
-    assert project.layers.true_masks() == {1: "made"}
+    assert project.layers.true_masks() == {1: "made", 2: "corrected"}
     project.paint(3, TOP, None, 2)
-    assert project.layers.true_masks() == {1: "made", 3: "corrected"}
+    assert project.layers.true_masks() == {1: "made", 2: "corrected", 3: "corrected"}
 
 
 def test_a_prediction_is_stale_exactly_while_its_labels_or_settings_differ(project):
