@@ -1,4 +1,4 @@
-"""Remakes the guide's pictures in docs/images from the demo, in a real window that is drawn off screen.
+"""Remakes the pictures in docs/images from the samples, in a real window that is drawn off screen.
 
 python docs/screenshots.py
 """
@@ -12,10 +12,10 @@ from pathlib import Path
 
 from PIL import Image
 from PySide6.QtCore import QEvent, Qt
-from PySide6.QtWidgets import QApplication, QWidget
+from PySide6.QtWidgets import QApplication
 
 from likewise.app import launch
-from likewise.core.demo import make_demo
+from likewise.core.demo import make_demo, samples
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "tests/app"))
 from driver import User
@@ -23,51 +23,70 @@ from driver import User
 IMAGES = Path(__file__).parent / "images"
 
 
-def save(widget: QWidget, name: str) -> None:
-    """A PNG of 256 colours, or for other names a lossy picture."""
-    image = widget.grab().toImage()
-    picture = Image.frombytes("RGB", image.size().toTuple(), bytes(image.constBits()), "raw", "BGRX")
-    if name.endswith(".png"):
-        picture.quantize(256, Image.Quantize.MEDIANCUT, kmeans=2).save(IMAGES / name, optimize=True)
-    else:
-        picture.save(IMAGES / name, quality=80)
+def grab(user: User) -> Image.Image:
+    user.window.grab()  # asks for the thumbnails
+    user.settle()
+    image = user.window.grab().toImage()
+    return Image.frombytes("RGB", image.size().toTuple(), bytes(image.constBits()), "raw", "BGRX")
+
+
+def save(user: User, name: str) -> None:
+    QApplication.sendEvent(user.canvas, QEvent(QEvent.Type.Leave))
+    grab(user).save(IMAGES / name, quality=85)
+
+
+def open_sample(user: User, scratch: Path, sample: str) -> None:
+    make_demo(scratch / sample, sample)
+    user.open(scratch / sample)
+    user.window.banners.remove("steps")
+    if user.banners:
+        raise SystemExit(next(iter(user.banners.values())))
+    user.wait(user.bench.images.done.text)
+
+
+def animate(user: User) -> None:
+    """Paint the sample's strokes afresh, and then go through the fields that they label."""
+    recipe, frames = samples()["regions"], []
+
+    def show(milliseconds: int) -> None:
+        frames.append((grab(user).resize((1024, 561), Image.Resampling.LANCZOS), milliseconds))
+
+    user.command("clear")
+    user.canvas.set_brush(recipe["brush"])
+    show(700)
+    for stroke in recipe["strokes"]:
+        user.session.choose_class(user.project.class_names.index(stroke["class"]))
+        places = [(y, x) for x, y in stroke["points"]]
+        user.mouse(QEvent.Type.MouseButtonPress, places[0])
+        for place in places[1:]:
+            user.mouse(QEvent.Type.MouseMove, place, Qt.MouseButton.NoButton)
+            show(80)
+        user.mouse(QEvent.Type.MouseButtonRelease, places[-1], held=Qt.MouseButton.NoButton)
+        user.settle()
+        show(1100)
+    QApplication.sendEvent(user.canvas, QEvent(QEvent.Type.Leave))
+    for _ in user.session.order[1:]:
+        user.key("D")
+        show(1200)
+    pictures, durations = zip(*frames, strict=True)
+    pictures[0].save(IMAGES / "strokes.webp", save_all=True, append_images=pictures[1:], duration=durations, quality=75)
 
 
 def main(scratch: Path) -> None:
     os.environ |= {"QT_QPA_PLATFORM": "offscreen", "LIKEWISE_BACKUPS": str(scratch / "backups")}
-    IMAGES.mkdir(exist_ok=True)
-    make_demo(scratch / "demo")
     _, window = launch.start(scratch / "preferences.ini")
-    user = User(window)
-    window.set_appearance("light")
+    user, sys.excepthook = User(window), sys.__excepthook__
+    user.command("appearance.light")
     window.setWindowState(Qt.WindowState.WindowNoState)
     window.resize(1366, 748)
     window.show()
     window.activateWindow()
-    user.open(scratch / "demo")
-    if user.banners:
-        raise SystemExit(next(iter(user.banners.values())))
-    exemplars = user.panel("Exemplars")
 
-    def look_at(place: tuple[int, int]) -> None:
-        user.click(place, button=Qt.MouseButton.RightButton)
-        QApplication.sendEvent(user.canvas, QEvent(QEvent.Type.Leave))
-        user.wait(lambda: exemplars.exemplars and window.bench.images.done.text())
-        window.grab()  # asks for the thumbnails
-        user.settle()
-
-    look_at((165, 540))
-    save(window, "window.png")
-
-    user.key("D", "D")
-    look_at((205, 330))
-    user.press(exemplars.cards[0])
-    save(window, "exemplar.webp")
-
-    window.set_appearance("dark")
-    user.key("Backspace", "5", "P")
-    user.panel("View")
-    save(window, "probability.webp")
+    open_sample(user, scratch, "regions")
+    animate(user)
+    user.key("A", "A")
+    user.click((140, 60), button=Qt.MouseButton.RightButton)
+    save(user, "exemplar.webp")
     user.close()
 
 

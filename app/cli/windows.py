@@ -26,16 +26,17 @@ def demo(
     folder: Annotated[
         Path | None, Argument(metavar="[FOLDER]", help="A new folder for it. Default: in your user data folder.")
     ] = None,
+    sample: Annotated[str, Option(help="Which one: regions.")] = "regions",
     window: Annotated[bool, Option(help="Without a window or a display, write masks and overlays.")] = True,
     engine: options.Engine = None,
     weights: options.Weights = None,
 ) -> int:
-    """Open a sample project, in which a few strokes label five photos."""
+    """Open a sample project, in which a few labels on one image label the others."""
     from likewise.core.demo import demo_folder, make_demo
     from likewise.core.project import Project
 
-    folder = folder or demo_folder()
-    make_demo(folder)
+    folder = folder or demo_folder(sample)
+    make_demo(folder, sample)
     if window and launch.has_display():
         if engine:
             with Project(folder) as project:

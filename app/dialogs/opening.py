@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from PySide6.QtCore import QObject, Signal
 from PySide6.QtWidgets import QFileDialog, QMessageBox
 
+from likewise.core import demo
 from likewise.core.errors import LikewiseError
 from likewise.core.images import IMAGE_SUFFIXES
 from likewise.core.project import FILE_NAME, Backup, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
@@ -50,10 +52,8 @@ class Opener(QObject):
         )
         self.open_paths([Path(path) for path in paths])
 
-    def open_demo(self) -> None:
-        from likewise.core.demo import demo_folder, make_demo
-
-        self.open(demo_folder(), before=make_demo)
+    def open_demo(self, sample: str) -> None:
+        self.open(demo.demo_folder(sample), before=partial(demo.make_demo, sample=sample))
 
     def open_paths(self, paths: Sequence[Path]) -> None:
         """Open a folder with all its images, or some images alone as a project in the folder that holds them."""
@@ -109,6 +109,7 @@ class Opener(QObject):
             self._session.adopt(project, add_files=add_files, first=first)
             self._note_recent(project.store.file.parent)
             self._session.edit(lambda project: project.store.other_work(), self._offer_backup)
+            self._session.edit(lambda project: project.store.recall(demo.SAMPLE_NOTE), self._show_steps)
 
         self._session.editor.submit(Job(work, adopt, lambda error: self._refused(folder, error), "Opening"))
 
@@ -156,6 +157,10 @@ class Opener(QObject):
             self._session.finish_edits()
             self._note_recent(project.store.file.parent)
         return box.clickedButton() == discard or not project.unsaved
+
+    def _show_steps(self, sample: str | None) -> None:
+        if recipe := demo.samples().get(sample or ""):
+            self._banners.post("steps", "\n".join(f"{n}.  {step}" for n, step in enumerate(recipe["steps"], 1)))
 
     def _go_to_added(self, image: int | None) -> None:
         self._session.refresh(then=lambda: self._session.open_image(image))

@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QFileDialog, QMenu
 
+from likewise.core.demo import samples
 from likewise.core.project import LabelEditor
 
 from ..dialogs.exchange import announce
@@ -45,7 +46,8 @@ def _file(bench: Workbench, opener: Opener) -> Iterator[Command]:
     command = partial(Command, needs_project=False)
     yield command("open", "File", "Open a folder…", opener.choose_folder, ("Ctrl+O",), "folder-open-outline")
     yield command("open_images", "File", "Open images…", opener.choose_images, ("Ctrl+Shift+O",))
-    yield command("demo", "File", "Open the demo", opener.open_demo)
+    for name, recipe in samples().items():
+        yield command(f"sample.{name}", "File/Open a sample", recipe["title"], partial(opener.open_demo, name))
     yield command("quit", "File", "Quit", bench.window().close, ("Ctrl+Q",), section="quit")
     command = partial(Command, section="project")
     yield command("model", "File", "Use a model file…", opener.apply_model)

@@ -8,7 +8,9 @@ from pathlib import Path
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QIcon
-from PySide6.QtWidgets import QLabel, QVBoxLayout, QWidget
+from PySide6.QtWidgets import QLabel, QPushButton, QVBoxLayout, QWidget
+
+from likewise.core.demo import samples
 
 from ..ui.widgets import button, label, menu_text, row, tooltip
 
@@ -19,15 +21,25 @@ def logo() -> QIcon:
     return QIcon(str(files("likewise.resources") / "likewise.svg"))
 
 
+def _sample_button(name: str, run: Callable[[str], object]) -> QPushButton:
+    recipe, widget = samples()[name], button("", lambda: run(name))
+    widget.setAccessibleName(recipe["title"])
+    widget.setFixedSize(210, 5 * widget.fontMetrics().height())
+    column = QVBoxLayout(widget)
+    column.addWidget(label(recipe["title"], "heading"))
+    column.addWidget(label(recipe["about"], "muted", wrap=True), 1)
+    return widget
+
+
 class Welcome(QWidget):
     def __init__(
-        self, choose: Callable[[], object], demo: Callable[[], object], open_folder: Callable[[Path], object]
+        self, choose: Callable[[], object], demo: Callable[[str], object], open_folder: Callable[[Path], object]
     ) -> None:
         super().__init__()
         picture = QLabel()
         picture.setPixmap(logo().pixmap(72, 72))
         self.folder_button = button("Open a folder of images…", choose, "primary")
-        self.demo_button = button("Try the demo", demo)
+        self.sample_buttons = {name: _sample_button(name, demo) for name in samples()}
         self._folders: list[Path] = []
         self._recent_heading = label("Recent", "heading")
         self.recent_buttons = [
@@ -40,9 +52,12 @@ class Welcome(QWidget):
         column.addWidget(label("Likewise", "title"), 0, centre)
         column.addWidget(label("Paint a few strokes, and the rest of the folder is labelled likewise."), 0, centre)
         column.addSpacing(18)
-        column.addLayout(row(None, self.folder_button, self.demo_button, None, spacing=10))
+        column.addLayout(row(None, self.folder_button, None, spacing=10))
         column.addSpacing(6)
         column.addWidget(label("Or drop a folder or images here. Your images are never changed.", "muted"), 0, centre)
+        column.addSpacing(28)
+        column.addWidget(label("Or try a sample", "heading"), 0, centre)
+        column.addLayout(row(None, *self.sample_buttons.values(), None, spacing=10))
         column.addSpacing(28)
         for widget in (self._recent_heading, *self.recent_buttons):
             column.addWidget(widget, 0, centre)

@@ -4,7 +4,6 @@ import subprocess
 import sys
 from pathlib import Path
 
-import numpy as np
 import pytest
 
 from likewise.app import launch
@@ -74,12 +73,12 @@ def test_the_demo_without_a_display_writes_masks_and_overlays(desk, no_display):
     ran = desk.ok("demo", "demo", "--engine", "classic")
     assert all(str(Path("demo", name)) in ran.out for name in ("masks", "overlays"))
     masks = sorted(Path("demo/masks").glob("*.png"))
-    assert len(masks) == len(desk.files("demo/overlays")) == 5
+    assert len(masks) == len(desk.files("demo/overlays")) == 4
     with Project("demo") as project:
-        assert [info.state for info in project.images()] == ["painted"] + ["predicted"] * 4
-        floor, count = project.class_names.index("floor"), len(project.classes)
-    for mask in map(desk.mask, masks):
-        assert len(np.unique(mask)) == count and (mask[-4:] == floor).mean() > 0.5
+        assert [info.state for info in project.images()] == ["painted"] + ["predicted"] * 3
+        gland, stroma = map(project.class_names.index, ("gland", "stroma"))
+    unpainted = desk.mask(masks[1])
+    assert (unpainted[90:190, 30:90] == gland).mean() > 0.8 and (unpainted[90:190, 170:] == stroma).mean() > 0.8
 
 
 def test_the_demo_opens_as_it_was_left_and_takes_no_one_elses_folder(desk, monkeypatch):

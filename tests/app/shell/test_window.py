@@ -135,9 +135,10 @@ def test_the_empty_window_offers_a_folder_the_demo_and_recent_projects(new_user,
     assert user.project.folder == images
 
     user = new_user()
-    monkeypatch.setattr("likewise.core.demo.demo_folder", lambda: tmp_path / "demo")
+    monkeypatch.setattr("likewise.core.demo.demo_folder", lambda sample: tmp_path / sample)
     monkeypatch.setattr(user.bench.labelling.worker, "submit", lambda job: job)  # its engine would need a download
-    user.press(user.window.welcome.demo_button)
+    user.press(user.window.welcome.sample_buttons["regions"])
+    assert [line[:2] for line in user.banners["steps"].splitlines()] == ["1.", "2.", "3."]
     assert len(user.session.order) > 1 and user.session.status.can_label
 
 
