@@ -41,7 +41,7 @@ Overlay = Callable[[QPainter], object]
 """Draws over the labels, in the canvas's coordinates. See `Canvas.rect_of` and `Canvas.point_of`."""
 
 MOST_BRUSH = 2000
-NO_IMAGES = "No images here so far.\nPNG, JPEG, TIFF, WebP and BMP files in this folder and below it will appear."
+NO_IMAGES = "No images here so far.\nPictures, microscopes' files and videos in this folder and below it will appear."
 
 
 class Ink:

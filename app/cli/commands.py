@@ -8,7 +8,7 @@ import typer
 
 from likewise.core.errors import LikewiseError
 
-from . import labelling, projects, results, settings, windows
+from . import labelling, projects, results, settings, stacks, windows
 from .names import COMMANDS
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
@@ -24,6 +24,7 @@ app.command()(settings.settings)
 app.command()(projects.status)
 app.command()(projects.undo)
 app.command()(projects.restore)
+app.command()(stacks.stack)
 
 
 def _show_version(wanted: bool) -> None:

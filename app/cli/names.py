@@ -1,3 +1,16 @@
 """The commands' names, which tell them from a folder before the parser is loaded."""
 
-COMMANDS = ("demo", "label", "import", "export", "evaluate", "measure", "tags", "settings", "status", "undo", "restore")
+COMMANDS = (
+    "demo",
+    "label",
+    "import",
+    "export",
+    "evaluate",
+    "measure",
+    "tags",
+    "settings",
+    "status",
+    "undo",
+    "restore",
+    "stack",
+)

@@ -26,15 +26,16 @@ class Work(NamedTuple):
 
 @contextmanager
 def opened(folder: Path, *, read_only: bool = False) -> Iterator[Project]:
-    """The project, new if need be, with a word on backups that need attention."""
+    """The project, new if need be, with a word on backups that need attention and on files that can't be read."""
+    from likewise.core.images import skipped_note
     from likewise.core.project import Project
 
     with Project(folder, read_only=read_only) as project:
         if backup := project.store.other_work():
             say(f"The {backup} has work that this project lacks. `likewise restore` brings it back.")
         yield project
-    if project.store.backup_failed:
-        say(project.store.backup_failed)
+    for note in filter(None, (skipped_note(project.catalogue.skipped), project.store.backup_failed)):
+        say(note)
 
 
 @contextmanager

@@ -13,7 +13,8 @@ from PySide6.QtWidgets import QFileDialog, QMessageBox
 
 from likewise.core import demo
 from likewise.core.errors import LikewiseError
-from likewise.core.images import IMAGE_SUFFIXES
+from likewise.core.images import SOURCE_SUFFIXES, is_image
+from likewise.core.images.find import scene_names
 from likewise.core.project import FILE_NAME, Backup, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
 
 from ..jobs.worker import Job
@@ -46,7 +47,7 @@ class Opener(QObject):
             self.open_paths([Path(folder)])
 
     def choose_images(self) -> None:
-        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in IMAGE_SUFFIXES)
+        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in SOURCE_SUFFIXES)
         paths, _ = QFileDialog.getOpenFileNames(
             self._bench.window(), "Open images", self._last_place(), f"Images ({patterns})"
         )
@@ -58,7 +59,7 @@ class Opener(QObject):
     def open_paths(self, paths: Sequence[Path]) -> None:
         """Open a folder with all its images, or some images alone as a project in the folder that holds them."""
         paths = [path.parent if path.name == FILE_NAME else path for path in map(Path.absolute, paths)]
-        images = [path for path in paths if path.suffix.lower() in IMAGE_SUFFIXES and not path.is_dir()]
+        images = [path for path in paths if path.name.lower().endswith(SOURCE_SUFFIXES) and is_image(path)]
         project = self._session.project
         if images and project and all(path.is_relative_to(project.folder) for path in images):
             self._session.edit(lambda project: _add(project, images), self._go_to_added)
@@ -241,5 +242,5 @@ class Opener(QObject):
 def _add(project: Project, images: Sequence[Path]) -> int | None:
     """Add files to a project, and return the id of the first."""
     paths = [(path.parent.resolve() / path.name).relative_to(project.folder).as_posix() for path in images]
-    project.add_images(paths)
+    project.add_images(name for path in paths for name in scene_names(project.folder, path))
     return project.find(paths[0])

@@ -99,7 +99,7 @@ def _thumbnail(project: Project, image: int, predicted: bool) -> QImage:
     import cv2
 
     file = project.open(image)
-    rgb = _bare.get((file.path, file.plane, file.path.stat().st_mtime_ns), lambda: thumbnail(file, SIDE))
+    rgb = _bare.get(file.version, lambda: thumbnail(file, SIDE))
     with suppress(LikewiseError):
         if project.classes and file.shape[0] * file.shape[1] <= LABELLED_PIXELS:
             step = max(max(file.shape[:2]) // SIDE, 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
@@ -11,10 +11,15 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from ..arrays import Progress, no_progress
-from ..errors import LikewiseError
+from ..cache import digest
+from ..errors import FileError, LikewiseError
 from ..formats import Item, Options, Report, export
 from ..formats.exporting import Runner
-from ..images import ImageSource, find_images, open_image
+from ..images import find_images, is_image, open_image, skipped_note
+from ..images.find import scene_names
+from ..images.header import reading
+from ..images.paths import files_of
+from ..images.reader import version_of
 from .overlap import ahead
 from .predictor import LocalPredictor, Predictor, lazy_item
 from .supervision import Supervision
@@ -39,17 +44,22 @@ def label_folder(
     """
     if cluster and format == "coco":
         raise LikewiseError("COCO is one file, which workers can't share. Write masks, then import and export them.")
-    folder, names = _listed(Path(images), supervision)
+    skipped: list[FileError] = []
+    folder, names = _listed(Path(images), skipped)
+    names = [name for name in names if not supervision.not_images(folder / name)]
+    if not names:
+        raise _none_in(Path(images), skipped)
     recipe = f"{version('likewise')} {supervision.labeler.fingerprint}"
     items: list[Item] = []
     failed = list(supervision.failed)
 
     def items_of(name: str, predictor: Predictor) -> Iterator[Item]:
         first = open_image(folder / name)
-        status = first.path.stat()
-        for image in (first, *(ImageSource(first.path, plane) for plane in range(1, first.planes))):
+        with reading(first.path):
+            files = digest(*(version_of(file)[1:] for file in files_of(first.path)))
+        for image in map(first.at, range(first.planes)):
             known = supervision.known(image)
-            stamp = f"{recipe} {status.st_size} {status.st_mtime_ns} {known and known.stamp}"
+            stamp = f"{recipe} {files} {known and known.stamp}"
             yield lazy_item(name, image, predictor, known, stamp, len(supervision.classes))
 
     with cluster.working_for(supervision, progress) if cluster else _working_here(supervision) as (predictor, run):
@@ -65,35 +75,33 @@ def label_folder(
 
         report = export(format, supervision.classes, items, out, options, all_names=names, progress=writing, run=run)
     report.failed = list(dict.fromkeys(failed + report.failed))
+    report.notes += filter(None, [skipped_note(skipped)])
     return report
 
 
 def require_images(images: Path) -> None:
     """Raises unless at least one of the images opens, so that a hopeless run stops before anything is learnt."""
-    refusal = None
-    for path in [images] if images.is_file() else (images / name for name in find_images(images)):
+    refusal, skipped = None, []
+    folder, names = _listed(images, skipped)
+    for name in names:
         try:
-            open_image(path)
+            open_image(folder / name)
             return
         except LikewiseError as error:
             refusal = refusal or error
-    raise refusal or _none_in(images)
+    raise refusal or _none_in(images, skipped)
 
 
-def _none_in(images: Path) -> LikewiseError:
-    return LikewiseError(f"{images}: no PNG, JPEG, TIFF, WebP or BMP images in it.")
+def _none_in(images: Path, skipped: list[FileError]) -> LikewiseError:
+    return LikewiseError(f"{images}: no PNG, JPEG, TIFF or other images in it. {skipped_note(skipped)}".strip())
 
 
-def _listed(images: Path, supervision: Supervision) -> tuple[Path, list[str]]:
-    if images.is_file():
-        return images.parent.resolve(), [images.name]
+def _listed(images: Path, skipped: list[FileError]) -> tuple[Path, Iterable[str]]:
+    if is_image(images):
+        return images.parent.resolve(), scene_names(images.parent, images.name)
     if not images.is_dir():
         raise LikewiseError(f"{images}: no such folder.")
-    folder = images.resolve()
-    names = [name for name in find_images(folder) if not supervision.not_images(folder / name)]
-    if not names:
-        raise _none_in(images)
-    return folder, names
+    return images.resolve(), find_images(images, skipped)
 
 
 @contextmanager

@@ -13,8 +13,8 @@ from ..arrays import Progress, no_progress
 from ..classes import LabelClass
 from ..errors import FileError, LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageSource, find_images
-from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
 from ..images.header import reading
+from ..images.paths import JPEG_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
 from . import cityscapes, raster_import, yolo
 from .found import Dataset, Entry, LabelSource, counted
 from .names import in_mask_folder, is_marked, pair, without_mask_ending
@@ -118,7 +118,7 @@ def _masks_of(entries: Sequence[Entry], source: LabelSource) -> list[str]:
 
 def _plane_mismatch(image: Path, planes: int) -> str | None:
     try:
-        expected = ImageSource(image).planes if planes > 1 or image.name.lower().endswith(TIFF_SUFFIXES) else 1
+        expected = ImageSource(image).planes if planes > 1 or not image.name.lower().endswith(PICTURE_SUFFIXES) else 1
     except LikewiseError:  # reading it will say why
         return None
     return None if planes == expected else f"it has {counted(planes, 'plane')}, but {image.name} has {expected}"

@@ -8,7 +8,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Iterator
 from functools import lru_cache
 
-from ..images import IMAGE_SUFFIXES
+from ..images.paths import SOURCE_SUFFIXES, split_suffix
 
 # With the defaults of Cellpose (_cp_masks), ilastik (_Simple Segmentation), QuPath (-labels) and napari (" [1]").
 _MASK_ENDING = re.compile(
@@ -35,9 +35,8 @@ Folders = tuple[str, ...]
 
 
 def stem(name: str) -> str:
-    """A relative path without its last suffix."""
-    head, dot, tail = re.sub(r"(?i)(?<=\.nii)\.gz$", "", name).rpartition(".")
-    return head if dot and "/" not in tail else name
+    """A relative path without its suffix."""
+    return split_suffix(name)[0]
 
 
 def fold(name: str) -> str:
@@ -184,12 +183,12 @@ def _other_split(folder: str, image: str) -> bool:
 
 def _spellings(leaf: str) -> Iterator[tuple[str, int | None]]:
     yield leaf, None
-    if leaf.endswith(IMAGE_SUFFIXES):
+    if leaf.endswith(SOURCE_SUFFIXES):
         leaf = stem(leaf)
         yield leaf, None
     bare = _unmarked(leaf.removesuffix(".ome"))
     for spelling in dict.fromkeys(
-        (leaf.removesuffix(".ome"), bare, stem(bare) if bare.endswith(IMAGE_SUFFIXES) else bare)
+        (leaf.removesuffix(".ome"), bare, stem(bare) if bare.endswith(SOURCE_SUFFIXES) else bare)
     ):
         if spelling != leaf:
             yield spelling, None

@@ -20,7 +20,7 @@ from ..arrays import UNLABELLED, Box, Progress, Sliceable
 from ..classes import LabelClass, classes_text
 from ..errors import FileError, LikewiseError
 from ..images import ImageSource, absent
-from ..images.find import JPEG_SUFFIXES
+from ..images.paths import IMAGE_SUFFIXES, JPEG_SUFFIXES
 from .lazy import Lazy
 from .names import plane_stem, unique_stems
 from .output import Writer
@@ -106,7 +106,7 @@ class Plan:
 
     @cached_property
     def inputs(self) -> list[Path]:
-        return [items[0].image.path for items in self._files.values()]
+        return [items[0].image.file for items in self._files.values()]
 
     @cached_property
     def origin(self) -> str:
@@ -224,7 +224,8 @@ def objects_of(item: Item, labels: Sliceable, background: int | None) -> Instanc
 
 
 def _copied_as_it_is(unit: Unit) -> bool:
-    return unit.whole_file and unit.image.header.orientation == 1
+    is_picture = unit.image.path.name.lower().endswith(IMAGE_SUFFIXES)
+    return is_picture and unit.whole_file and unit.image.header.orientation == 1
 
 
 def copy_suffix(unit: Unit) -> str:

@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import Sliceable
 from ..errors import FileError, LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageSource
-from ..images.find import JPEG_SUFFIXES, TIFF_SUFFIXES
+from ..images.paths import JPEG_SUFFIXES, TIFF_SUFFIXES
 from . import names
 from .found import Dataset, ImageLabels, LabelSource, counted
 from .mask_files import MaskPlane, mask_planes, open_mask

@@ -8,7 +8,6 @@ import numpy as np
 
 from ..arrays import Sliceable, absent, without_fill
 from .header import reading
-from .reader import open_reader
 from .source import ImageSource
 
 Range = tuple[np.ndarray, np.ndarray]  # the values shown as black and as white, one of each for every channel
@@ -75,7 +74,7 @@ def thumbnail(image: Sliceable, side: int) -> np.ndarray:
 
     from .pictures import PictureReader, decode_picture
 
-    if isinstance(image, ImageSource) and isinstance(open_reader(image.path), PictureReader):
+    if isinstance(image, ImageSource) and isinstance(image.reader, PictureReader):
         with reading(image.path):
             image = decode_picture(image.path, side)
     picture = Image.fromarray(to_rgb8(_thinned(image, 2 * side)))

@@ -5,19 +5,20 @@ from __future__ import annotations
 import os
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from pathlib import Path
 
 from ..errors import FileError
 from .header import reading
 from .manifest import MANIFEST, read_manifest
+from .paths import SCENE_SUFFIXES, SOURCE_SUFFIXES, STACK_SUFFIX, ZARR_SUFFIX, scene_name, stack_members
+from .reader import open_reader
 
-JPEG_SUFFIXES = (".jpg", ".jpeg", ".jpe", ".jfif")
-TIFF_SUFFIXES = (".tif", ".tiff", ".btf", ".tf8")
-IMAGE_SUFFIXES = (".png", *JPEG_SUFFIXES, *TIFF_SUFFIXES, ".webp", ".bmp")
 _OTHER_IMAGE_SUFFIXES = (
     *(".gif", ".heic", ".heif", ".avif", ".jxl", ".jp2", ".j2k", ".psd", ".xcf", ".tga", ".pgm", ".ppm", ".pbm"),
     *(".exr", ".dng", ".cr2", ".cr3", ".nef", ".arw", ".raf", ".orf", ".rw2", ".fits", ".ecw", ".sid", ".img"),
     *(".dcm", ".mha", ".mhd", ".nrrd", ".mrc", ".dm3", ".dm4", ".ims", ".oib", ".oir", ".vsi", ".zvi", ".dv", ".mrxs"),
+    *(".wmv", ".mpg", ".mpeg", ".mts", ".flv"),
 )
 _JUNK_FOLDERS = ("__MACOSX", "@eaDir", "$RECYCLE.BIN", "System Volume Information", "lost+found")
 _MOST_NAMED = 10
@@ -30,11 +31,19 @@ def find_images(folder: str | os.PathLike[str], skipped: list[FileError] | None 
     `folder` is that export. `skipped` is given what may be or hold images, but can't be read.
     """
     skipped = [] if skipped is None else skipped
-    for name in find_files(folder, IMAGE_SUFFIXES + _OTHER_IMAGE_SUFFIXES, skip_exports=True, skipped=skipped):
-        if name.lower().endswith(IMAGE_SUFFIXES):
-            yield name
+    for name in find_files(folder, SOURCE_SUFFIXES + _OTHER_IMAGE_SUFFIXES, skip_exports=True, skipped=skipped):
+        if name.lower().endswith(SOURCE_SUFFIXES):
+            yield from scene_names(Path(folder), name)
         else:
             skipped.append(FileError(name, f"{Path(name).suffix.lower()} files are not supported"))
+
+
+def scene_names(folder: Path, name: str) -> list[str]:
+    """A name for each of a file's scenes. One that can't be read has its own alone, and fails when it is opened."""
+    with suppress(FileError):
+        if name.lower().endswith(SCENE_SUFFIXES) and (folder / name).exists():
+            return [scene_name(name, scene) for scene in range(len(open_reader(folder / name).scenes))]
+    return [name]
 
 
 def skipped_note(skipped: Sequence[FileError]) -> str:
@@ -59,7 +68,7 @@ def find_files(
 ) -> Iterator[str]:
     """The visible files with these lower-case suffixes. Links to folders are followed, but never in a circle."""
     root, skipped = Path(folder), [] if skipped is None else skipped
-    ours: set[str] = set()
+    ours: set[str] = set()  # exported, or listed in a stack
     pending: list[tuple[str, tuple[str, ...]]] = [("", ())]
     while pending:
         prefix, ancestors = pending.pop()
@@ -77,12 +86,19 @@ def find_files(
             skipped.append(FileError(prefix, getattr(error.__cause__, "strerror", error.cause)))
             continue
         folders = []
+        for entry in entries if STACK_SUFFIX in suffixes else ():
+            if entry.name.lower().endswith(STACK_SUFFIX) and not entry.name.startswith("."):
+                with suppress(FileError):
+                    ours.update(prefix + name for name in stack_members(Path(entry)))
         for entry in entries:
             name = prefix + entry.name
             if entry.name.startswith(".") or entry.name in _JUNK_FOLDERS or name in ours:
                 continue
             try:
-                if entry.is_dir():
+                if name.lower().endswith(ZARR_SUFFIX) and entry.is_dir():
+                    if ZARR_SUFFIX in suffixes and not {f"{name}/zarr.json", f"{name}/.zattrs"} & ours:
+                        yield name
+                elif entry.is_dir():
                     folders.append(f"{name}/")
                 elif name.lower().endswith(suffixes):
                     if entry.is_file():

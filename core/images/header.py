@@ -34,6 +34,7 @@ class Header:
     stack: Axes = ()  # the axes that the planes run along, such as (("T", 2), ("Z", 5))
     by_region: bool = False  # a part can be read without decoding the whole plane
     may_lack_pixels: bool = False  # it has alpha, a nodata value or floats, so some pixels may be absent
+    scene: str = ""  # its name in a file of several
     first_plane: int = 0  # of the stack; a TIFF may hold several
     plane_spacing: float | None = None  # along Z, in the unit of `pixel_size`, or in pixels if there is none
     frame_interval: float | None = None  # along T, in seconds

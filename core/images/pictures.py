@@ -60,7 +60,7 @@ def _channels(picture: ImageFile.ImageFile) -> int:
 
 
 class PictureReader(Reader):
-    may_be_map = True
+    may_be_map, weight = True, 1
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
@@ -69,9 +69,9 @@ class PictureReader(Reader):
             orientation = orientation_of(picture)
             shape = upright_shape(picture.height, picture.width, _channels(picture), orientation)
             clear = picture.has_transparency_data
-            self.headers = [Header(shape, dtype, orientation, may_lack_pixels=clear, is_colour=len(shape) == 3)]
+            self.scenes = [[Header(shape, dtype, orientation, may_lack_pixels=clear, is_colour=len(shape) == 3)]]
 
-    def read(self, plane: int, rows: range, columns: range) -> np.ndarray:
+    def read(self, scene: int, plane: int, rows: range, columns: range) -> np.ndarray:
         return decode_picture(self.path)[slices(rows, columns)]
 
 

@@ -15,6 +15,7 @@ from ..errors import FileError
 from ..lru import LRUCache
 from .geo import Georeference
 from .header import MAX_READ_BYTES, Header, reading, slices, with_absent
+from .paths import locate, scene_name
 from .reader import Reader, open_reader
 from .units import PixelSize
 from .world_files import sidecar_georeference
@@ -29,7 +30,7 @@ _decoded: LRUCache[np.ndarray] = LRUCache(
 class ImageSource(LazyArray):
     """One upright plane, H×W or H×W×C. Slices are new arrays, masked where the file marks pixels as absent.
 
-    Making one touches no file. It holds no handle and no pixels, and can be pickled and shared between threads.
+    Making one touches no file. It holds no handle and no pixels itself, and can be pickled and shared between threads.
     """
 
     def __init__(self, path: str | os.PathLike[str], plane: int = 0) -> None:
@@ -39,15 +40,39 @@ class ImageSource(LazyArray):
     def __repr__(self) -> str:
         return f"ImageSource({str(self.path)!r}, plane={self.plane})"
 
+    @cached_property
+    def _place(self) -> tuple[Path, int]:
+        return locate(self.path)
+
     @property
-    def _reader(self) -> Reader:
-        return open_reader(self.path)
+    def file(self) -> Path:
+        """The file or folder on disk. It differs from `path` for a file's later scenes."""
+        return self._place[0]
+
+    @property
+    def scene(self) -> int:
+        return self._place[1]
+
+    @property
+    def reader(self) -> Reader:
+        return open_reader(self.file)
+
+    @property
+    def scenes(self) -> list[ImageSource]:
+        """The first plane of each of the file's scenes."""
+        names = (scene_name(self.file.name, scene) for scene in range(len(self.reader.scenes)))
+        return [ImageSource(self.file.with_name(name)) for name in names]
+
+    @property
+    def version(self) -> tuple[object, ...]:
+        """A key for caches in memory: it changes when the plane's pixels may have."""
+        return self.reader.version(self.plane), self.scene, self.plane
 
     @cached_property
     def header(self) -> Header:
-        header = self._reader.header(self.plane)
+        header = self.reader.header(self.scene, self.plane)
         with reading(self.path):
-            place = header.georeference or (sidecar_georeference(self.path) if self._reader.may_be_map else None)
+            place = header.georeference or (sidecar_georeference(self.path) if self.reader.may_be_map else None)
             if place and header.orientation > 1:
                 place = place.upright(header.orientation, header.shape)
         return replace(header, georeference=place, pixel_size=None) if place else header
@@ -62,7 +87,7 @@ class ImageSource(LazyArray):
 
     @property
     def planes(self) -> int:
-        """How many planes the file holds."""
+        """How many planes the scene has: all of Z and T."""
         return self.header.planes
 
     @cached_property
@@ -95,10 +120,10 @@ class ImageSource(LazyArray):
     def content_key(self) -> str:
         """Names the file's content and the plane."""
         with reading(self.path):
-            return f"{self._reader.content_key}-{self.plane}"
+            return self.reader.content_key(self.plane) + (f"#{self.scene}" if self.scene else "")
 
     def at(self, plane: int) -> ImageSource:
-        """Another plane of the same file."""
+        """Another plane of the same scene."""
         return ImageSource(self.path, plane)
 
     def read(self, box: Box | None = None, level: int = 0) -> np.ndarray:
@@ -109,17 +134,17 @@ class ImageSource(LazyArray):
     def _read(self, rows: range, columns: range) -> np.ndarray:
         if self.header.by_region and math.prod(self.shape) * self.dtype.itemsize > SMALL_PLANE:
             return self._decode(rows, columns)
-        whole = _decoded.get((self._reader.key, self.plane), self.read)
+        whole = _decoded.get(self.version, self.read)
         return whole[slices(rows, columns)].copy()
 
     def _decode(self, rows: range, columns: range) -> np.ndarray:
         if len(rows) * len(columns) * math.prod(self.shape[2:]) * self.dtype.itemsize > MAX_READ_BYTES:
             raise FileError(self.path, "over 4 GB of pixels can't be read at once; slice open_image() instead")
-        reader = self._reader
-        if reader.header(self.plane).shape != self.shape:
+        reader = self.reader
+        if reader.header(self.scene, self.plane).shape != self.shape:
             raise FileError(self.path, "it changed size since it was opened")
         with reading(self.path):
-            pixels = reader.read(self.plane, rows, columns)
+            pixels = reader.read(self.scene, self.plane, rows, columns)
         if self.dtype.kind == "f" and (missing := absent(pixels)) is not None:
             pixels = with_absent(np.atleast_3d(np.ma.getdata(pixels)), missing)
         return pixels if pixels.flags.c_contiguous and pixels.flags.writeable else pixels.copy()

@@ -23,7 +23,7 @@ from .units import PixelSize
 
 logging.getLogger("tifffile").addHandler(logging.NullHandler())  # a damaged file gets one line of ours instead
 
-_SLIDE_EXTRAS = ("Thumbnail", "Label", "Macro")
+_SLIDE_EXTRAS = ("Thumbnail", "Label", "Macro", "Map")
 _MOST_UNNAMED_CHANNELS = 32
 JPEG_COMPRESSIONS = (6, 7, 33007, 34892)
 
@@ -76,14 +76,14 @@ class Plane:
 
 
 class TiffReader(Reader):
-    may_be_map = True
+    may_be_map, weight = True, 32
 
     def __init__(self, path: Path) -> None:
         super().__init__(path)
         self.planes = _parse(path, self.key, path.stat().st_size)
-        self.headers = [plane.header for plane in self.planes]
+        self.scenes = [[plane.header for plane in self.planes]]
 
-    def read(self, plane: int, rows: range, columns: range) -> np.ndarray:
+    def read(self, scene: int, plane: int, rows: range, columns: range) -> np.ndarray:
         return self.planes[plane].pixels(rows, columns)
 
 

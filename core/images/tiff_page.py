@@ -40,7 +40,7 @@ class _Unpacked:
             self.file.write(np.ascontiguousarray(block).data)
 
 
-_segments: LRUCache[np.ndarray] = LRUCache(megabytes=192, size=lambda segment: segment.nbytes + 500)
+decoded_segments: LRUCache[np.ndarray] = LRUCache(megabytes=192, size=lambda segment: segment.nbytes + 500)
 _unpacked: LRUCache[_Unpacked] = LRUCache(items=32)
 
 
@@ -134,7 +134,7 @@ class Page:
             with unpacked.lock:
                 self._fill_plain(target, unpacked.file, 0, self.dtype, rows, columns)
         else:
-            segment = _segments.get(key, partial(self._decode, file, index))
+            segment = decoded_segments.get(key, partial(self._decode, file, index))
             target[...] = segment[_as_slice(rows)][:, _as_slice(columns)]
 
     def _fill_plain(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import suppress
@@ -10,9 +11,9 @@ from itertools import filterfalse, islice
 from pathlib import Path, PurePath
 
 from ..arrays import Progress, no_progress
-from ..errors import LikewiseError
+from ..errors import FileError, LikewiseError
 from ..images import ImageSource, find_images, open_image
-from ..images.find import TIFF_SUFFIXES
+from ..images.paths import PICTURE_SUFFIXES, STACK_SUFFIX, files_of, is_image
 from .checksums import UNREAD, FileState
 from .history import History
 from .layers import place_name
@@ -37,6 +38,8 @@ class Catalogue:
         """The labelled images whose files are MISSING or CHANGED."""
         self.aside: set[int] = set()
         """The images whose place another has taken."""
+        self.skipped: list[FileError] = []
+        """What the last scan could not read, though it may be or hold images."""
         self._files: dict[str, FileState] = {}
         self._index_paths()
 
@@ -83,7 +86,17 @@ class Catalogue:
         with self._mutex:
             if not self.excluded.isdisjoint(planes):
                 self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded.difference(planes)))})
-            return self._add_planes(planes)
+            if unopened := {path for path, count in planes.items() if not count}:
+                self._store.commit(
+                    {"meta": meta_rows(unopened=sorted(unopened.union(self._store.meta("unopened", ()))))}
+                )
+            joined = [
+                image
+                for path, count in planes.items()
+                if path.lower().endswith(STACK_SUFFIX)
+                for image in self._join(path, count)
+            ]
+            return joined + self._add_planes({path: count or 1 for path, count in planes.items()})
 
     def exclude(self, paths: Iterable[str]) -> None:
         """Say that these files, such as imported masks, are not images to label. Any with labels stay listed."""
@@ -102,12 +115,16 @@ class Catalogue:
         if not self.folder.is_dir():
             return
         found: set[str] = set()
-        paths, size = find_images(self.folder), 1
+        skipped: list[FileError] = []
+        paths, size = find_images(self.folder, skipped), 1
         while batch := list(islice(paths, size)):
             found.update(batch)
             size = min(size * 16, 2048)
             if add and (new := self.add_images(filterfalse(self.excluded.__contains__, batch))):
                 yield new
+        self.skipped = skipped
+        if new := self._count_again():
+            yield new
         self.check_files(list(self._store.images), progress)
         self._follow_renames(found)
         self._complete_digests(progress)
@@ -115,7 +132,7 @@ class Catalogue:
             self._drop_spare_rows()
             unseen = [row for row in self._rows() if not row.checksum and row.path not in found]
             if self.folder.is_dir():
-                self._replace_rows([row for row in unseen if not (self.folder / row.path).exists()], [])
+                self._replace_rows([row for row in unseen if not is_image(self.folder / row.path)], [])
 
     def refresh(self) -> None:
         """Run `scan` to its end."""
@@ -125,13 +142,13 @@ class Catalogue:
     def check_files(self, images: Iterable[int], progress: Progress = no_progress) -> None:
         """Flag labelled images whose files are missing or changed, and drop the predictions of other changed ones."""
         touched, outdated, problems = [], [], {}
-        ever_labelled = cache(self._history.images)
+        ever_labelled, file_of = cache(self._history.images), cache(self._file)
         for row in map(self._store.images.get, images):
             if row is None or not row.height:
                 continue
             problems[row.id] = None
             try:
-                file = self._file(row.path)
+                file = file_of(row.path)
                 if file.holds(row, progress):
                     if not file.same_status(row) or row.checksum == UNREAD:
                         touched.append((row, file.recorded(row, labelled=bool(row.checksum))))
@@ -190,7 +207,7 @@ class Catalogue:
         """The file's own folder, unless the project was saved away from its images."""
         home, away = self._store.file.parent, self._store.meta("images_folder")
         paths = (row.path for row in self._rows()[:20])
-        return home if away is None or any((home / path).exists() for path in paths) else Path(away)
+        return home if away is None or any(is_image(home / path) for path in paths) else Path(away)
 
     def _index_paths(self) -> None:
         """Of several entries for one place, the newest that fits the file is listed, and the others are set aside."""
@@ -199,7 +216,9 @@ class Catalogue:
         self.aside = self._store.images.keys() - self._ids.values()
 
     def _file(self, path: str) -> FileState:
-        file, known = FileState(self.folder / path), self._files.get(path)
+        if (known := self._files.get(path)) and time.monotonic() < known.expires:
+            return known
+        file = FileState(self.folder / path)
         self._files[path] = known if known and known.same_status(file) else file
         return self._files[path]
 
@@ -221,6 +240,33 @@ class Catalogue:
         self._replace_rows(
             [row for row in rows if not row.checksum and (row.path in excluded or row.place in back)], []
         )
+
+    def _join(self, stack: str, planes: int) -> list[int]:
+        """Make the entries of numbered files the planes of their new stack, with their labels."""
+        names = [file.relative_to(self.folder).as_posix() for file in files_of(self.folder / stack)]
+        each = planes // len(names)
+        places = {n * each + p: self._ids.get((name, p)) for n, name in enumerate(names) for p in range(each)}
+        self.check_files(filter(None, places.values()))
+        rows = []
+        for plane, image in places.items():
+            if image is not None and image not in self.problems:
+                row = self._store.image(image)._replace(path=stack, plane=plane, planes=planes)
+                with suppress(OSError):
+                    rows.append(self._file(stack).recorded(row, labelled=bool(row.checksum)) if row.height else row)
+        self._replace_rows(rows, rows)
+        return [row.id for row in rows]
+
+    def _count_again(self) -> list[int]:
+        """Add the other planes of stacks that could not be opened when they were found, as while being copied."""
+        counts = {path: _count_planes(self.folder, path) for path in self._store.meta("unopened", ())}
+        if not (planes := {path: count for path, count in counts.items() if count}):
+            return []
+        with self._mutex:
+            self._store.commit({"meta": meta_rows(unopened=sorted(counts.keys() - planes.keys()))})
+            self._replace_rows(
+                [], [row._replace(planes=planes[row.path]) for row in self._rows() if row.path in planes]
+            )
+            return self._add_planes(planes)
 
     def _add_planes(self, planes: dict[str, int]) -> list[int]:
         places = [(path, plane, count) for path, count in planes.items() for plane in range(count)]
@@ -303,10 +349,8 @@ def _is_inside(path: str) -> bool:
 
 
 def _count_planes(folder: Path, path: str) -> int:
-    """A file that can't be read is listed all the same, and named when it is labelled."""
-    if not path.lower().endswith(TIFF_SUFFIXES):
-        return 1
+    """0 for a file that can't be read. It is listed all the same, and named when it is labelled."""
     try:
-        return open_image(folder / path).planes
+        return 1 if path.lower().endswith(PICTURE_SUFFIXES) else open_image(folder / path).planes
     except LikewiseError:
-        return 1
+        return 0

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
-import os
+import time
 import zlib
+from collections.abc import Sequence
+from itertools import accumulate, pairwise
 from pathlib import Path
 
 from ..arrays import Progress, no_progress
+from ..images.paths import files_of
 from .records import ImageRow
 
 UNREAD = "unread"
@@ -14,29 +17,36 @@ UNREAD = "unread"
 
 READ_AT_ONCE = 256 << 20  # bytes; a bigger file is read whole only by a scan, so that no stroke waits for it
 _SAMPLES, _SAMPLE_BYTES = 512, 1 << 16  # part of the file format
+_TRUSTED = 20  # the state of an image of many files is trusted for this many times as long as it took to find
 
 
-def checksum(path: Path, *, whole: bool = True, progress: Progress = no_progress) -> str:
-    """A file's size and CRC-32. Unless `whole`, evenly spread samples stand for a file of over 32 MB."""
-    with path.open("rb") as file:
-        size = file.seek(0, os.SEEK_END)
-        total, piece = 0, 1 << 22 if whole else _SAMPLE_BYTES
-        for start in range(0, size, piece if whole else max(piece, size // _SAMPLES)):
-            if size > READ_AT_ONCE:
-                progress("Checking a large file", start, size)
-            file.seek(start)
-            total = zlib.crc32(file.read(piece), total)
+def checksum(files: Sequence[Path], *, whole: bool = True, progress: Progress = no_progress) -> str:
+    """The size and CRC-32 of files laid end to end. Unless `whole`, evenly spread samples stand for over 32 MB."""
+    ends = list(accumulate(file.stat().st_size for file in files))
+    total, piece, size = 0, 1 << 22 if whole else _SAMPLE_BYTES, ends[-1]
+    stride = piece if whole else max(piece, size // _SAMPLES)
+    for path, (first, end) in zip(files, pairwise([0, *ends]), strict=True):
+        if starts := range(first if whole else first + -first % stride, end, stride):
+            with path.open("rb") as file:
+                for start in starts:
+                    if size > READ_AT_ONCE:
+                        progress("Checking a large file", start, size)
+                    file.seek(start - first)
+                    total = zlib.crc32(file.read(piece), total)
     return f"{size}-{total:08x}"
 
 
 class FileState:
-    """A file at one moment. Its checksums are computed at most once, however many planes ask."""
+    """An image's file, or files, at one moment. Its checksums are computed at most once, however many planes ask."""
 
     def __init__(self, path: Path) -> None:
-        status = path.stat()
-        self.path, self.size, self.modified = path, status.st_size, status.st_mtime_ns
+        began = time.monotonic()
+        self.path, self._files = path, files_of(path)
+        statuses = [file.stat() for file in self._files]
+        self.size, self.modified = sum(s.st_size for s in statuses), max(s.st_mtime_ns for s in statuses)
         # Copying and unpacking can give two files one size and time, but not one inode and change time.
-        self.stamp = f"{status.st_ino}-{status.st_ctime_ns}"
+        self.stamp = f"{sum(n * s.st_ino for n, s in enumerate(statuses, 1))}-{max(s.st_ctime_ns for s in statuses)}"
+        self.expires = began + (time.monotonic() - began) * _TRUSTED * (len(statuses) > 100)
         self._checksums: dict[bool, str] = {}
 
     def same_status(self, other: FileState | ImageRow) -> bool:
@@ -45,7 +55,7 @@ class FileState:
     def checksum(self, *, whole: bool, progress: Progress = no_progress) -> str:
         whole = whole or self.size <= _SAMPLES * _SAMPLE_BYTES
         if whole not in self._checksums:
-            self._checksums[whole] = checksum(self.path, whole=whole, progress=progress)
+            self._checksums[whole] = checksum(self._files, whole=whole, progress=progress)
         return self._checksums[whole]
 
     def recorded(self, row: ImageRow, *, labelled: bool) -> ImageRow:

@@ -19,7 +19,7 @@ def paths(project):
 def test_the_first_image_comes_before_the_rest_are_looked_for(folder, monkeypatch):
     found = []
 
-    def find_images(folder):
+    def find_images(folder, skipped):
         for number in range(5000):
             found.append(number)
             yield f"{number}.png"
