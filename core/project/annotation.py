@@ -51,7 +51,7 @@ class Annotation:
 class Summary:
     """An image's annotation, read with the present classes."""
 
-    state: State | None  # None when the annotation say nothing
+    state: State | None  # None when the annotation says nothing
     reviewed: bool
     covered: bool  # no pixel is left for a prediction
     labelled: Mapping[int, int]  # painted or accepted pixels of each class id

@@ -9,6 +9,7 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
@@ -18,81 +19,33 @@ from ..errors import LikewiseError
 from .annotation import Annotation
 from .catalogue import Catalogue
 from .class_edits import ClassEditor
-from .classtable import ClassTable, encoder
+from .classtable import encoder
+from .draft import Draft, TilePatch
 from .history import History
 from .label_maps import LabelMaps
 from .layers import BLANK, HELD, IGNORED, Layer, check_labels, over, place_name
-from .records import Change, ImageRow
-from .schema import Row
+from .records import Change
 from .store import Store
-from .tiles import TILE, LayerValues, TileRuns, count_values, tile_box, tile_key
-
-_STORED = (Layer.PAINTED, Layer.ACCEPTED, Layer.UNREVIEWED, Layer.DROPPED)
-_TILES_PER_COMMIT = 1024
-
-
-class TilePatch:
-    """The part of one tile that a gesture covers. Layers are decoded when asked for."""
-
-    def __init__(self, runs: list[TileRuns | None], tile: Box, box: Box, mask: np.ndarray, table: ClassTable) -> None:
-        self.runs, self.box, self.mask = runs, box, mask
-        self.written: set[Layer] = set()
-        self._tile, self._table = tile, table
-        self._inside = box.within(tile).slices
-        self._pixels: dict[Layer, np.ndarray] = {}
-
-    def pixels(self, layer: Layer) -> np.ndarray:
-        """The whole tile's codes."""
-        if layer not in self._pixels:
-            runs, shape = self.runs[layer], self._tile.shape
-            self._pixels[layer] = runs.pixels(shape) if runs else np.full(shape, UNLABELLED, np.int16)
-        return self._pixels[layer]
-
-    def ids(self, *layers: Layer) -> np.ndarray:
-        """Class ids in the box, the first layer over the next."""
-        ids = np.full(self.box.shape, UNLABELLED, np.int16)
-        for layer in layers:
-            if self.runs[layer]:
-                ids = over(ids, self._table.lookup[self.pixels(layer)[self._inside]])
-        return ids
-
-    def spare_locked(self) -> None:
-        if self._table.locked.any():
-            self.mask = self.mask & ~self._table.locked[self.ids(*HELD)]
-
-    def write(self, layer: Layer, codes: np.ndarray | int, where: np.ndarray | bool = True) -> None:
-        np.copyto(self.pixels(layer)[self._inside], codes, where=self.mask & where)
-        self.written.add(layer)
-
-    def clear(self, *layers: Layer, where: np.ndarray | bool = True) -> None:
-        for layer in layers:
-            if self.runs[layer]:
-                self.write(layer, UNLABELLED, where)
+from .tiles import TILE, LayerValues, TileRuns, count_values
 
 
 class LabelEditor:
     def __init__(
         self, store: Store, history: History, catalogue: Catalogue, maps: LabelMaps, classes: ClassEditor
     ) -> None:
-        self._store, self._history, self._catalogue, self._maps, self._classes = (
-            store,
-            history,
-            catalogue,
-            maps,
-            classes,
-        )
-        self._mutex = history.mutex
+        self._store, self._history, self._catalogue, self._mutex = store, history, catalogue, history.mutex
+        self._maps, self._classes, self._begin = maps, classes, partial(Draft, store, history, catalogue)
 
     def paint(self, image: int, box: Box | None, mask: Sliceable | None, value: int) -> Change | None:
         """Paint a class id or IGNORED; UNLABELLED erases paint. Labels of locked classes stay."""
         with self._mutex:
-            text = {UNLABELLED: "Erase", IGNORED: "Ignore"}.get(
-                value
-            ) or f"Paint {self._history.table.entry(value).name}"
-            code = encoder(self._history.table.own_codes)[value]
+            table = self._history.table
+            text = {UNLABELLED: "Erase", IGNORED: "Ignore"}.get(value) or f"Paint {table.entry(value).name}"
+            code = encoder(table.own_codes)[value]
 
             def change(patch: TilePatch) -> None:
-                patch.spare_locked()
+                if table.locked.any():
+                    patch.mask = patch.mask & ~table.locked[patch.ids(*HELD)]
                 patch.write(Layer.PAINTED, code)
                 if value != UNLABELLED:
                     patch.clear(Layer.DROPPED)
@@ -159,23 +112,18 @@ class LabelEditor:
 
         Images that are rejected, reviewed already or without a prediction are passed by.
         """
-        images = list(images)
-        tiles: dict[str, Row] = {}
-        edits: dict[int, tuple[Annotation, Annotation, ImageRow]] = {}
+        images, draft = list(images), self._begin()
         for done, image in enumerate(images):
             progress("Accepting", done, len(images))
             with self._mutex:
-                old = self._history.annotation(image)
-                if image in self._store.predictions and not old.verdict and not self._history.summary(image).covered:
-                    row = self._catalogue.described(self._store.image(image), labelled=True)
-                    change = self._accepting(image, Layer.UNREVIEWED, row.box, None)
-                    edits[image] = old, self._edited(old, row, row.box, None, change, tiles), row
-            self._stage(tiles)
+                draft.table, verdict = self._history.table, self._history.annotation(image).verdict
+                if image in self._store.predictions and not verdict and self._maps.needs_prediction(image):
+                    box = draft.row(image).box
+                    draft.edit(image, box, None, self._accepting(image, Layer.UNREVIEWED, box, None))
         with self._mutex:
-            kept = {image: edit for image, edit in edits.items() if self._history.annotation(image) == edit[0]}
-            also = {"tiles": tiles, "images": {image: row for image, (_, _, row) in kept.items()}}
-            annotation = {image: new for image, (_, new, _) in kept.items()}
-            return self._history.record(f"Accept {len(kept)} images unseen", annotation, also=also)
+            draft.table = self._history.table
+            draft.drop_outdated()
+            return draft.commit(f"Accept {len(draft.before)} images unseen")
 
     def import_labels(
         self,
@@ -185,7 +133,7 @@ class LabelEditor:
         complete: bool = False,
         measured: bool = False,
         replace: bool = False,
-        not_images: Iterable[str] = (),
+        not_images: Sequence[str] = (),
     ) -> Change | None:
         """Import the labels of many images, and add the classes that are new by name, in one step.
 
@@ -197,49 +145,34 @@ class LabelEditor:
         `replace`, all that the image had goes, in locked classes too.
         """
         with self._mutex:
-            start = self._history.table
-            known = dict(zip(self._history.table.names, start.own_codes, strict=True))
+            draft = self._begin()
+            start, known = draft.table, dict(zip(draft.table.names, draft.table.own_codes, strict=True))
             spare = iter(self._classes.new_codes(sum(entry.name not in known for entry in classes)))
             codes = tuple(known[entry.name] if entry.name in known else next(spare) for entry in classes)
-            self._classes.table_with(classes, codes)  # refuses too many classes before any mask is read
+            draft.table = self._classes.table_with(classes, codes)
         lookup = encoder(codes)
         lookup[UNLABELLED] = UNLABELLED if complete else BLANK
-        tiles: dict[str, Row] = {}
-        annotation: dict[int, Annotation] = {}
-        rows: dict[int, ImageRow] = {}
-        merged: dict[int, tuple[Annotation, Annotation]] = {}
+        imported: dict[int, Annotation] = {}
         for image, labels in masks:
-            row = rows[image] = self._catalogue.described(
-                self._store.image(image), labelled=True, shape=labels.shape if measured else None
-            )
+            row = draft.row(image, labels.shape if measured else None)
             if tuple(labels.shape) != row.box.shape:
                 raise LikewiseError(f"{row.path}: {row.width}×{row.height}, but its mask is another size.")
             keys: dict[str, str] = {}
             counts: Counter[LayerValues] = Counter()
-            for box in Box.whole(labels.shape).tiles(TILE):
+            for box in row.box.tiles(TILE):
                 runs = TileRuns.of(np.asarray(labels[box.slices]))
                 check_labels(runs.values, runs.values.shape, len(classes), row.path)
                 if not (runs := runs.mapped(lookup)).empty:
-                    keys[place_name(Layer.PAINTED, box)] = _keep(runs, tiles)
+                    keys[place_name(Layer.PAINTED, box)] = draft.keep(runs.encode())
                     counts.update(count_values([runs, None, None, None]))
-                self._stage(tiles)
-            annotation[image] = Annotation(keys, dict(counts))
-            if not replace:
-                merged[image] = (
-                    (old := self._history.annotation(image)),
-                    self._filled(old, annotation[image], row, tiles),
-                )
+            imported[image] = Annotation(keys, dict(counts))
+            _take_in(draft, image, imported[image], replace)
         with self._mutex:
             if self._history.table != start:
                 raise LikewiseError("The classes were changed during the import, so nothing was imported.")
-            table = self._classes.table_with(classes, codes)
-            for image, (old, new) in merged.items():
-                edited = (now := self._history.annotation(image)) != old  # while the masks were being read
-                annotation[image] = self._filled(now, annotation[image], rows[image], tiles) if edited else new
-            also, not_images = {"tiles": tiles, "images": rows}, list(not_images)
-            change = self._history.record(
-                f"Import {len(annotation)} masks", annotation, table=table, also=also, excluding=not_images
-            )
+            for image in draft.drop_outdated():
+                _take_in(draft, image, imported[image], replace)
+            change = draft.commit(f"Import {len(imported)} masks", excluding=not_images)
             self._catalogue.exclude(not_images)
             return change
 
@@ -257,31 +190,6 @@ class LabelEditor:
             if (((mine >= 0) | (mine == IGNORED)) & (theirs >= 0) & (ids[theirs] != mine)).any():
                 return True
         return False
-
-    def _filled(self, old: Annotation, imported: Annotation, row: ImageRow, tiles: dict[str, Row]) -> Annotation:
-        """`old`, with the painted layer of `imported` wherever a person has said nothing."""
-
-        def change(patch: TilePatch) -> None:
-            codes: np.ndarray | int = UNLABELLED
-            if key := imported.tiles.get(place_name(Layer.PAINTED, patch.box)):
-                codes = TileRuns.decode(tiles[key][1] if key in tiles else self._store.tile(key)).pixels(
-                    patch.box.shape
-                )
-            free = np.isin(patch.ids(Layer.PAINTED, Layer.ACCEPTED), (UNLABELLED, BLANK))
-            patch.write(Layer.PAINTED, codes, free)
-            patch.clear(Layer.UNREVIEWED, where=free & (codes != UNLABELLED))
-
-        if not old.tiles:
-            return imported
-        new = self._edited(old, row, row.box, None, change, tiles)
-        return new if new == old else dataclasses.replace(new, verdict="")
-
-    def _stage(self, tiles: dict[str, Row]) -> None:
-        """Write a long gesture's tiles ahead, to keep memory flat. Nothing names them until its step is recorded."""
-        if len(tiles) >= _TILES_PER_COMMIT:
-            self._store.commit({"tiles": tiles})
-            self._store.has_orphans = True
-            tiles.clear()
 
     def _accepting(self, image: int, layer: Layer, box: Box, labels: np.ndarray | None) -> Callable[[TilePatch], None]:
         """The change that puts what is shown in `layer`, wherever nothing above it is labelled."""
@@ -310,51 +218,14 @@ class LabelEditor:
     ) -> Change | None:
         """Record a gesture. The image gets `verdict` if any pixel changed, or `always`."""
         with self._mutex:
-            row = self._catalogue.described(self._store.image(image), labelled=True)
-            box = Box(*map(int, box or row.box))
+            draft = self._begin()
+            box = Box(*map(int, box or draft.row(image).box))
             if mask is not None and tuple(mask.shape) != box.shape:
                 raise ValueError(f"The mask is {mask.shape}, but its box is {box.shape}.")
-            tiles: dict[str, Row] = {}
-            old = self._history.annotation(image)
-            new = self._edited(old, row, box, mask, change, tiles)
-            if verdict is not None and (always or new != old):
-                new = dataclasses.replace(new, verdict=verdict)
-            also = {"tiles": tiles, "images": {image: row} if row != self._store.image(image) else {}}
-            return self._history.record(text, {image: new}, box=box.clipped(row.box), also=also)
-
-    def _edited(
-        self,
-        annotation: Annotation,
-        row: ImageRow,
-        box: Box,
-        mask: Sliceable | None,
-        change: Callable[[TilePatch], None],
-        tiles: dict[str, Row],
-    ) -> Annotation:
-        """`annotation` after `change`. New tiles are added to `tiles`."""
-        keys, counts = dict(annotation.tiles), Counter(annotation.counts)
-        covered = box.clipped(row.box)
-        for part in [] if covered.empty else covered.tiles(TILE):
-            inside = np.ones(part.shape, bool) if mask is None else mask[part.within(box).slices].astype(bool)
-            if not inside.any():
-                continue
-            place = part.top // TILE, part.left // TILE
-            names = [place_name(layer, part) for layer in _STORED]
-            before = [TileRuns.decode(self._store.tile(keys[name])) if name in keys else None for name in names]
-            patch = TilePatch(before, tile_box(*place, row.box.shape), part, inside, self._history.table)
-            change(patch)
-            after = list(before)
-            for layer in patch.written:
-                runs = TileRuns.of(patch.pixels(layer))
-                after[layer] = None if runs.empty else runs
-                if runs.empty:
-                    keys.pop(names[layer], None)
-                else:
-                    keys[names[layer]] = _keep(runs, tiles)
-            if patch.written:
-                counts.subtract(count_values(before))
-                counts.update(count_values(after))
-        return dataclasses.replace(annotation, tiles=keys, counts=dict(+counts))
+            draft.edit(image, box, mask, change)
+            if verdict is not None and (always or draft.changes(image)):
+                draft.update(image, verdict=verdict)
+            return draft.commit(text, box.clipped(draft.row(image).box))
 
 
 def _withdraw(patch: TilePatch) -> None:
@@ -362,8 +233,19 @@ def _withdraw(patch: TilePatch) -> None:
     patch.clear(Layer.DROPPED, where=patch.ids(Layer.PAINTED) == UNLABELLED)
 
 
-def _keep(runs: TileRuns, tiles: dict[str, Row]) -> str:
-    data = runs.encode()
-    key = tile_key(data)
-    tiles[key] = (key, data)
-    return key
+def _take_in(draft: Draft, image: int, imported: Annotation, replace: bool) -> None:
+    """Put the painted layer of `imported` wherever a person has said nothing, or with `replace` everywhere."""
+
+    def change(patch: TilePatch) -> None:
+        key = imported.tiles.get(place_name(Layer.PAINTED, patch.box))
+        codes = TileRuns.decode(draft.read(key)).pixels(patch.box.shape) if key else UNLABELLED
+        free = np.isin(patch.ids(Layer.PAINTED, Layer.ACCEPTED), (UNLABELLED, BLANK))
+        patch.write(Layer.PAINTED, codes, free)
+        patch.clear(Layer.UNREVIEWED, where=free & (codes != UNLABELLED))
+
+    if replace or not draft[image].tiles:
+        draft.update(image, **vars(imported))
+        return
+    draft.edit(image, draft.row(image).box, None, change)
+    if draft.changes(image):
+        draft.update(image, verdict="")
