@@ -46,7 +46,7 @@ class Predictions:
                 raise LikewiseError(f"There is no engine {changes['engine']!r}. Choose from {', '.join(ENGINES)}.")
             rows = meta_rows(settings=asdict(replace(self.settings, **changes)))
             if changes.get("model"):
-                rows |= meta_rows(model_checksum=checksum(self._catalogue.folder / changes["model"]))
+                rows |= meta_rows(model_checksum=checksum([self._catalogue.folder / changes["model"]]))
             self._store.commit({"meta": rows})
             self.settings = Settings(**self._store.meta("settings"))
             self._store.revision += 1
