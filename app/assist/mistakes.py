@@ -5,17 +5,18 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
+import numpy as np
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from likewise.core.arrays import Box
 from likewise.core.errors import LikewiseError
 from likewise.core.images import intensity_range, to_rgb8
 from likewise.core.project import Change, Project
 
 from ..jobs.worker import Job
 from ..panels.base import Panel, PanelHost
+from ..state.camera import Area, square_around
 from ..ui.actions import Command
 from ..ui.theme import colours
 from ..ui.widgets import button, icon_button, label, row, to_qimage, tooltip
@@ -201,16 +202,11 @@ class MistakesPanel(Panel):
 def _picture(project: Project, suspect: Suspect) -> QImage:
     """The suspect in its surroundings, outlined, at twice the size at which it is shown."""
     import cv2
-    import numpy as np
 
     file, box = project.open(suspect.image), suspect.box
-    side = min(max(round(1.3 * max(box.shape)), 32), *file.shape[:2])
-    top, left = (
-        min(max((start + end - side) // 2, 0), length - side)
-        for start, end, length in zip(box[:2], box[2:], file.shape[:2], strict=True)
-    )
-    step, square = max(side // (4 * SIDE), 1), Box(top, left, top + side, left + side)
-    pixels = to_rgb8(file[top : top + side : step, left : left + side : step], intensity_range(file))
+    square = square_around(box, max(round(1.3 * max(box.shape)), 32), file.shape)
+    side = square.shape[0]
+    pixels = to_rgb8(file[Area(square, max(side // (4 * SIDE), 1)).slices], intensity_range(file))
     pixels = cv2.resize(pixels, (2 * SIDE, 2 * SIDE), interpolation=cv2.INTER_AREA)
     coarse = suspect.coarse
     for ring in cv2.findContours(coarse.chosen.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING
 
 from likewise.core.project import Change, ImageInfo
 
+from ..dialogs.exchange import announce
 from ..jobs.worker import Job
 from ..panels.base import PanelHost
 from ..state.progress import by_name
@@ -32,6 +33,11 @@ class Review:
     def __init__(self, bench: PanelHost) -> None:
         self._bench, self._session = bench, bench.session
         self._before: tuple[str, str] | None = None  # the list's filter and order, while the mode is on
+        run = partial(self._label_all, lambda _: bench.say("Labelling is done."))
+        tip = "Bring every image's prediction up to date."
+        bench.commands.add(
+            Command("label_all", "Images", "Label all", run, ("Ctrl+R",), "play-outline", tip, None, "all")
+        )
         tip = "Label all images, and go through them from the least confident."
         self.action = bench.commands.add(
             Command("review", "Images", "Review", self._switch, ("Shift+R",), "eye-check-outline", tip, False, "assist")
@@ -126,7 +132,10 @@ class Review:
         def work(context: EngineContext) -> str:
             from likewise.core.batch import label_all
 
-            label_all(context.project, context.project_labeler, context.progress)
+            if (outcome := label_all(context.project, context.project_labeler, context.progress)).failed:
+                context.send(
+                    announce, self._bench, f"Images labelled: {len(outcome.done):,}.", [*outcome.failed.values()]
+                )
             return context.labeler.engine
 
         return self._bench.labelling.batch("Labelling all images", work, then)

@@ -16,7 +16,7 @@ from likewise.core.project import Project
 
 from ..canvas.colouring import borders, widened
 from ..canvas.decor import draw_mark
-from ..state.camera import WHOLE_PIXELS
+from ..state.camera import WHOLE_PIXELS, Area, square_around
 from ..state.session import Session
 from ..ui.theme import colours
 from ..ui.widgets import to_qimage, tooltip
@@ -52,11 +52,9 @@ def describe(project: Project, candidate: Candidate) -> Exemplar:
     if not isinstance(image, int):
         return Exemplar(None, box, candidate.weight, commonest, shares, cells)
     file = project.open(image)
-    side = min(max(box.shape) * (1 + 2 * SURROUND), *file.shape[:2])
-    top = min(max((box.top + box.bottom - side) // 2, 0), file.shape[0] - side)
-    left = min(max((box.left + box.right - side) // 2, 0), file.shape[1] - side)
-    step = max(side // PICTURE, 1)
-    index = np.s_[top : top + side : step, left : left + side : step]
+    square = square_around(box, max(box.shape) * (1 + 2 * SURROUND), file.shape)
+    (top, left), side = square[:2], square.shape[0]
+    index = Area(square, max(side // PICTURE, 1)).slices
     pixels = file[index]
     limits = intensity_range(file if file.shape[0] * file.shape[1] <= WHOLE_PIXELS else pixels)
     picture = cv2.resize(to_rgb8(pixels, limits), (PICTURE, PICTURE))

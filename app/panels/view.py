@@ -5,9 +5,9 @@ from __future__ import annotations
 import math
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout, QSlider
+from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout
 
-from ..ui.widgets import button, label, row, slider
+from ..ui.widgets import button, label, row, set_quietly, slider
 from .base import Panel
 
 
@@ -57,10 +57,10 @@ class ViewPanel(Panel):
         self.style_box.setCurrentIndex(display.outline)
         self.mark_painted.setChecked(display.mark_painted)
         self.segments.setChecked(display.segments)
-        _set(self.opacity, 100 * display.opacity)
-        _set(self.coarseness, 2 * math.log2(display.coarseness))
-        _set(self.brightness, 100 * display.brightness)
-        _set(self.contrast, 100 * display.contrast)
+        set_quietly(self.opacity, 100 * display.opacity)
+        set_quietly(self.coarseness, 2 * math.log2(display.coarseness))
+        set_quietly(self.brightness, 100 * display.brightness)
+        set_quietly(self.contrast, 100 * display.contrast)
         count = (*image.file.shape, 1)[2] if image and image.file else 1
         chosen = display.channels if display.channels and max(display.channels) < count else (0, 1, 2)
         numbers = [str(number + 1) for number in range(count)]
@@ -79,9 +79,3 @@ class ViewPanel(Panel):
         self.session.set_display(
             channels=(only,) if only >= 0 else tuple(box.currentIndex() for box in self.colour_boxes)
         )
-
-
-def _set(widget: QSlider, value: float) -> None:
-    widget.blockSignals(True)
-    widget.setValue(round(value))
-    widget.blockSignals(False)

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import QFileDialog, QMenu
@@ -13,16 +12,11 @@ from PySide6.QtWidgets import QFileDialog, QMenu
 from likewise.core.demo import samples
 from likewise.core.project import LabelEditor
 
-from ..dialogs.exchange import announce
 from ..dialogs.opening import Opener
-from ..jobs.labelling import EngineContext
 from ..ui.actions import Command
 from ..ui.theme import APPEARANCES, apply_theme
 from ..ui.widgets import menu_text
 from .workbench import Workbench
-
-if TYPE_CHECKING:
-    from likewise.core.batch import Outcome
 
 SCALES = (3.0, 2.0, 1.5, 1.0, 0.5, 0.25, 0.125, 0.0625, 0.03125)
 
@@ -75,9 +69,7 @@ def _images(bench: Workbench) -> Iterator[Command]:
     yield command("previous", "Images", "Previous image", partial(session.step, -1), ("A", "PgUp"), "chevron-left")
     yield command("next", "Images", "Next image", partial(session.step, 1), ("D", "PgDown"), "chevron-right")
     yield command("search", "Images", "Search images", bench.images.search.setFocus, ("Ctrl+L",))
-    command, tip = partial(Command, section="all"), "Bring every image's prediction up to date."
-    yield command("label_all", "Images", "Label all", partial(_label_all, bench), ("Ctrl+R",), "play-outline", tip)
-    yield command("rescan", "Images", "Look for new files", session.scan, ("F5",))
+    yield command("rescan", "Images", "Look for new files", session.scan, ("F5",), section="all")
 
 
 def _view(bench: Workbench) -> Iterator[Command]:
@@ -151,25 +143,6 @@ def choose_weights(bench: Workbench) -> None:
     if folder := QFileDialog.getExistingDirectory(bench, "The folder with DINOv2-S's model.safetensors"):
         bench.preferences.setValue("weights", folder)
         bench.labelling.use_weights(Path(folder))
-
-
-def _label_all(bench: Workbench) -> None:
-    if not bench.session.status.can_label:
-        bench.say("Paint strokes of two classes first.")
-        return
-
-    def work(context: EngineContext) -> Outcome:
-        from likewise.core.batch import label_all
-
-        return label_all(context.project, context.project_labeler, context.progress)
-
-    def done(outcome: Outcome) -> None:
-        if outcome.failed:
-            announce(bench, f"Images labelled: {len(outcome.done):,}.", list(outcome.failed.values()))
-        else:
-            bench.say("Every image is labelled, and up to date.")
-
-    bench.labelling.batch("Labelling all images", work, done)
 
 
 def _list_recent(bench: Workbench, opener: Opener) -> None:

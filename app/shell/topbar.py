@@ -8,7 +8,7 @@ from PySide6.QtCore import QSize, Qt
 from PySide6.QtWidgets import QSizePolicy, QToolBar, QToolButton, QWidget
 
 from ..canvas.widget import MOST_BRUSH
-from ..ui.widgets import action_button, label, slider
+from ..ui.widgets import action_button, label, set_quietly, slider
 from .workbench import Workbench
 
 
@@ -28,9 +28,7 @@ def top_bar(bench: Workbench) -> QToolBar:
     def show_brush() -> None:
         width.setText(f" {canvas.brush} px")
         if not size.isSliderDown():
-            size.blockSignals(True)
-            size.setValue(round(100 * math.log(canvas.brush, MOST_BRUSH)))
-            size.blockSignals(False)
+            set_quietly(size, 100 * math.log(canvas.brush, MOST_BRUSH))
 
     def show_place() -> None:
         number = session.order.index(session.image_id) + 1 if session.image_id in session.order else 0

@@ -111,3 +111,10 @@ class Camera:
         starts = (side // grid * grid for side in seen[:2])
         ends = (-(-side // grid) * grid for side in seen[2:])
         return Area(Box(*starts, *ends).clipped(whole), step)
+
+
+def square_around(box: Box, side: int, shape: tuple[int, ...]) -> Box:
+    """A square about the middle of a box, shrunk and moved as need be to lie within an image."""
+    side = min(side, *shape[:2])
+    top, left = (min(max((box[axis] + box[axis + 2] - side) // 2, 0), shape[axis] - side) for axis in (0, 1))
+    return Box(top, left, top + side, left + side)

@@ -6,7 +6,7 @@ import html
 from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtCore import QAbstractItemModel, QRect, QSize, Qt
+from PySide6.QtCore import QAbstractItemModel, QRect, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QAction, QColor, QImage, QPainter
 from PySide6.QtWidgets import (
     QHBoxLayout,
@@ -79,6 +79,12 @@ def slider(low: int, high: int, value: int, changed: Callable[[int], object]) ->
     widget.setFocusPolicy(Qt.FocusPolicy.TabFocus)
     widget.valueChanged.connect(changed)
     return widget
+
+
+def set_quietly(widget: QSlider, value: float) -> None:
+    """Move a slider without calling its `changed`."""
+    with QSignalBlocker(widget):
+        widget.setValue(round(value))
 
 
 def row(*widgets: QWidget | None, spacing: int = 6) -> QHBoxLayout:
