@@ -80,7 +80,7 @@ class Opener(QObject):
     ) -> None:
         """Open a folder's project. One that began as chosen `images` takes in the others only with `widen`."""
         old = self._session.project
-        if old and old.file.parent == folder.resolve():
+        if old and old.store.file.parent == folder.resolve():
             if widen:
                 self._session.widen()
             return

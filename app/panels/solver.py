@@ -95,15 +95,15 @@ class SolverPanel(Panel):
         self._exemplars.place_changed.connect(self.refresh_if_shown)
 
     def _choices(self) -> QVBoxLayout:
-        self.engine, self.about = QComboBox(), label(role="muted", wrap=True)
+        self.engine, self.engine_note = QComboBox(), label(role="muted", wrap=True)
         self.engine.addItems(list(ENGINES))
         self.engine.setAccessibleName("Engine")
         self.engine.textActivated.connect(lambda name: self.session.configure(engine=name))
-        self.about.setFixedWidth(170)
+        self.engine_note.setFixedWidth(170)
         self.switches = {name: QCheckBox(text) for name, (text, _) in SWITCHES.items()}
         column = QVBoxLayout()
         column.setSpacing(4)
-        for widget in (self.engine, self.about, *self.switches.values()):
+        for widget in (self.engine, self.engine_note, *self.switches.values()):
             column.addWidget(widget)
         for name, box in self.switches.items():
             box.setToolTip(tooltip(SWITCHES[name][1]))
@@ -151,7 +151,7 @@ class SolverPanel(Panel):
         settings, iterations, position = self.session.status.settings, self.iterations, self.position
         self.engine.setCurrentText(settings.engine)
         self.engine.setEnabled(not settings.model)
-        self.about.setText(
+        self.engine_note.setText(
             "The project's model sets the engine." if settings.model else ENGINES.get(settings.engine, "")
         )
         preset = default_settings(settings.engine) if settings.engine in ENGINES else {}
