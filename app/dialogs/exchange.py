@@ -141,8 +141,10 @@ class ExportDialog(_Dialog):
         self._reviewed = sum(info.reviewed for info in infos)
         self.scope.addItems([f"All {len(infos):,}, with fresh predictions", f"Reviewed only ({self._reviewed:,})"])
         self.coco = QComboBox()
+        self.coco.addItem("As imported, or else compressed RLE", None)
         for title, name in (("Compressed RLE", "rle"), ("Uncompressed RLE", "counts"), ("Polygons", "polygons")):
             self.coco.addItem(title, name)
+        self.exact, self.boxes = QCheckBox("Polygons follow every pixel"), QCheckBox("Boxes only")
         self.grey, self.images = QCheckBox("Plain grey masks"), QCheckBox("Upright copies of the images")
         self.validation = QSpinBox(maximum=90, singleStep=5, suffix=" % of the images")
         self.validation.setSpecialValueText("No split")
@@ -151,6 +153,8 @@ class ExportDialog(_Dialog):
         self.out = self.add_path("To folder", "", folder=True)
         for title, widget in (
             ("Outlines", self.coco),
+            ("", self.exact),
+            ("", self.boxes),
             ("Validation", self.validation),
             ("", self.images),
             ("", self.grey),
@@ -166,11 +170,9 @@ class ExportDialog(_Dialog):
     def _format_chosen(self) -> None:
         name = self.format.currentData()
         self.about.setText(FORMATS[name].about)
-        for option in ("grey", "images", "validation", "coco"):
+        for option in ("grey", "images", "validation", "coco", "exact", "boxes"):
             self.form.setRowVisible(getattr(self, option), option in FORMATS[name].options)
         self.scope.setEnabled(name != "model")
-        if name == "yolo":  # its data.yaml names the copies
-            self.images.setChecked(True)
         self._suggest_folder()
         self.adjustSize()
 
@@ -197,6 +199,8 @@ class ExportDialog(_Dialog):
             "images": "images" in offered and self.images.isChecked(),
             "validation": self.validation.value() / 100 if "validation" in offered else 0.0,
             "coco": self.coco.currentData(),
+            "exact": "exact" in offered and self.exact.isChecked(),
+            "boxes": "boxes" in offered and self.boxes.isChecked(),
         }
         reviewed = self._reviewed_only
 

@@ -8,41 +8,53 @@ import json
 import math
 import os
 import posixpath
+from collections import Counter, defaultdict
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from functools import partial
+from itertools import count
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from PIL import Image, ImageDraw
 
-from ..annotations import connected_regions, outline
-from ..arrays import UNLABELLED
-from ..classes import classes_text, clean_name, make_classes
+from ..annotations import Instance, Instances, Runs
+from ..annotations.simplify import polygons_of
+from ..arrays import UNLABELLED, Box
+from ..classes import LabelClass, classes_text, clean_name, make_classes
 from ..errors import LikewiseError
 from ..images.header import reading
-from .found import Dataset, ImageLabels, LabelSource, check_declared, check_drawable, counted
+from .found import Dataset, LabelSource, check_declared, check_drawable, counted
 from .names import stem
-from .plan import Item, OutputFile, Plan, copy_suffix, text_file, whole_labels, write_text
+from .plan import Item, OutputFile, Plan, copy_suffix, objects_of, text_file, whole_labels, write_text
 from .tables import IGNORE, background_of, find_names, mark_background, read_json, with_background
+from .vector import Json, Shape, as_counted, came_as, fill_touched, image_labels
 
 _LINE_WIDTH, _POINT_RADIUS = 10, 5  # as labelme draws them
 _AREAS = ("polygon", "rectangle", "rotation", "oriented_rectangle", "quadrilateral", "circle", "mask")
 _STROKES = ("line", "linestrip", "point")
+_BACKGROUND = "_background_"  # labelme's converters need it as the second line of labels.txt
+_GEOMETRY = ("label", "points", "shape_type", "mask")
+_OURS = ("shapes", "imagePath", "imageData", "imageHeight", "imageWidth")  # an export writes these afresh
+_MANY_CORNERS = 2000  # Pillow's time grows with the square of a polygon's corners, so past this OpenCV fills it
+
+Placed = tuple[float, Json]  # a shape, and its place in the order of drawing
 
 
 def plan_labelme(plan: Plan) -> list[OutputFile]:
-    units, names = plan.units(stacks=False), [entry.name for entry in plan.classes]
-    background = background_of(plan.classes)
-    jobs = [plan.class_list(), text_file("labels.txt", classes_text([IGNORE, *names])), *plan.split_lists(units)]
+    units, background = plan.units(stacks=False), background_of(plan.classes)
+    names = [entry.name for k, entry in enumerate(plan.classes) if k != background]
+    listed = text_file("labels.txt", classes_text([IGNORE, _BACKGROUND, *names]))
+    files = [plan.class_list(), listed, *plan.split_lists(units)]
     for unit in units:
         if plan.options.images:
             picture = posixpath.basename(unit.stem) + copy_suffix(unit)
         else:
             picture = _path_from((plan.out / unit.stem).parent, unit.image.path)
-        jobs.append(
-            OutputFile(f"{unit.stem}.json", partial(_write, unit.items[0], picture, names, background), unit.items)
-        )
-    return jobs + plan.copies(units, lambda unit: unit.stem)
+        write = partial(_write, unit.items[0], picture, plan.classes, plan.options.exact)
+        files.append(OutputFile(f"{unit.stem}.json", write, unit.items))
+    return files + plan.copies(units, lambda unit: unit.stem)
 
 
 def _path_from(folder: Path, path: Path) -> str:
@@ -52,30 +64,60 @@ def _path_from(folder: Path, path: Path) -> str:
         return path.resolve().as_posix()
 
 
-def _write(item: Item, picture: str, names: list[str], background: int | None, path: Path) -> None:
-    labels = whole_labels(item, len(names))
-    shapes = [
-        {
-            "label": IGNORE if blob.label == UNLABELLED else names[blob.label],
-            "points": outline(blob.runs, inset=True).tolist(),
-            "group_id": None,
-            "description": "",
-            "shape_type": "polygon",
-            "flags": {},
-        }
-        for blob in connected_regions(labels, [] if background is None else [background])
-    ]
-    height, width = labels.shape
-    document = {"version": "5.0.1", "flags": {}, "shapes": shapes, "imagePath": picture, "imageData": None}
-    write_text(path, json.dumps(document | {"imageHeight": height, "imageWidth": width}))
+def _write(item: Item, picture: str, classes: Sequence[LabelClass], exact: bool, path: Path) -> None:
+    labels, background = whole_labels(item, len(classes)), background_of(classes)
+    size, theirs = (labels.shape[0], labels.shape[1]), came_as(item.attributes, "labelme") or {}
+    objects, canvas = objects_of(item, labels, background), _Canvas(size)
+    unlabelled = Runs.from_mask(labels == UNLABELLED)
+    placed: list[Placed] = []
+    ignored = []
+    for order, shape in theirs.get("covers", ()):  # they hide parts of the shapes before them
+        if clean_name(shape["label"]) != IGNORE:
+            placed.append((order, shape | {"label": _BACKGROUND}))
+        elif (runs := canvas.draw(shape)) & unlabelled:
+            placed.append((order, shape))
+            ignored.append(runs)
+    if gaps := unlabelled - Runs.union(ignored):
+        parts = enumerate(gaps.parts(), objects.next_id)
+        objects = objects.updated(Instance(id, UNLABELLED, runs) for id, runs in parts)
+    names = [*(entry.name for entry in classes), IGNORE]
+    placed += _shapes(objects, names, canvas, exact)
+    shapes = [shape for _, shape in sorted(placed, key=lambda each: each[0])]
+    document = {"version": "5.0.1", "flags": {}} | theirs.get("file", {}) | {"shapes": shapes, "imagePath": picture}
+    write_text(path, json.dumps(document | {"imageData": None, "imageHeight": size[0], "imageWidth": size[1]}))
+
+
+def _shapes(objects: Instances, names: Sequence[str], canvas: _Canvas, exact: bool) -> Iterator[Placed]:
+    """Objects that came from labelme keep their place in the order. Others go on top, unless they would hide one."""
+    fields = {each.id: came_as(each.attributes, "labelme") or {} for each in objects}
+    groups = [id for given in fields.values() if isinstance(id := given.get("group_id"), int)]
+    spare, taken = count(max(groups, default=0) + 1), set()
+    unedited = objects.where(np.array([bool(came_as(each.geometry, "labelme")) for each in objects], bool))
+    for each in unedited:
+        taken.add((each.label, fields[each.id].get("group_id")))
+        yield from ((order, shape | {"label": names[each.label]}) for order, shape in came_as(each.geometry, "labelme"))
+    for each in sorted(objects.updated(remove=unedited.ids.tolist()), key=lambda each: -each.area):
+        hides = any(other.area < each.area and other.runs & each.runs for other in unedited.in_box(each.box))
+        shape = {"label": names[each.label], "group_id": None, "description": "", "flags": {}} | fields[each.id]
+        if each.box_only:
+            top, left, bottom, right = each.box
+            yield -1, shape | {"points": [[left, top], [right - 1, bottom - 1]], "shape_type": "rectangle"}
+            continue
+        polygons = polygons_of(each, canvas.polygon, inset=True, exact=exact)
+        if len(polygons) > 1 if shape["group_id"] is None else (each.label, shape["group_id"]) in taken:
+            shape["group_id"] = next(spare)
+        taken.add((each.label, shape["group_id"]))
+        for points in polygons:
+            yield -1 if hides else math.inf, shape | {"points": points.tolist(), "shape_type": "polygon"}
 
 
 def find_labelme(source: LabelSource) -> Dataset:
     files = source.files(".json")
-    used: dict[str, None] = {}
-    documents: list[tuple[str, Path]] = []
-    strokes = dropped = grouped = 0
-    uncovered = False
+    listed = source.classes or (table.classes if (table := find_names(source.folder)) else [])
+    ours = bool(source.exported) and bool(listed)  # then the list says whether there is a background
+    used: set[str] = set()
+    documents: list[tuple[str, Path, Json]] = []
+    kinds, uncovered = Counter[str](), False
     for done, name in enumerate(files):
         source.progress("Looking at the labels", done, len(files))
         path = source.folder / name
@@ -84,32 +126,38 @@ def find_labelme(source: LabelSource) -> Dataset:
                 document = read_json(path)
                 if not isinstance(document, dict) or "shapes" not in document:
                     continue
-                shapes = document["shapes"]
-                used.update((clean_name(shape["label"]), None) for shape in shapes)
-                strokes += sum(_kind(shape) in _STROKES for shape in shapes)
-                dropped += sum(_kind(shape) not in (*_AREAS, *_STROKES) for shape in shapes)
-                grouped += any(shape.get("group_id") is not None for shape in shapes)
-                uncovered = uncovered or _leaves_gaps(path, document)
-                documents.append((_reference(name, document), path))
+                used.update(clean_name(str(shape["label"])) for shape in document["shapes"])
+                kinds.update(_kind(shape) if _is_drawn(shape) else "dropped" for shape in document["shapes"])
+                uncovered = uncovered or (not ours and _leaves_gaps(path, document))
+                documents.append((_reference(name, document), path, _attributes(document)))
         except LikewiseError:  # reading it will say why
-            documents.append((stem(name), path))
-    used.pop(IGNORE, None)
+            documents.append((stem(name), path, {}))
     if source.classes is not None:
         classes = list(source.classes)
     else:
-        listed = [entry.name for entry in table.classes] if (table := find_names(source.folder)) else []
-        classes = make_classes([*listed, *sorted(set(used) - set(listed))])
-    classes = with_background(classes) if uncovered else mark_background(classes)
-    ids = {entry.name: place for place, entry in enumerate(classes)} | {IGNORE: UNLABELLED}
-    read = partial(_read, ids, background_of(classes))
-    notes = ["Instance identity (group_id) is not kept: only each pixel's class is."] if grouped else []
-    if strokes:
-        notes.append(f"{counted(strokes, 'line or point', 'lines and points')}: drawn {_LINE_WIDTH} pixels wide.")
-    if dropped:
-        notes.append(f"{counted(dropped, 'shape')} of other kinds can't be kept.")
-    return Dataset(
-        classes, [ImageLabels(reference, path, [partial(read, path)]) for reference, path in documents], notes
-    )
+        known = {IGNORE} if background_of(listed) is None else {IGNORE, _BACKGROUND}
+        names = [entry.name for entry in listed]
+        classes = make_classes([*names, *sorted(used - known - set(names))])
+    classes = as_counted(with_background(classes) if uncovered else mark_background(classes))
+    background = background_of(classes)
+    fill = UNLABELLED if background is None else background
+    ids = {_BACKGROUND: fill} | {entry.name: place for place, entry in enumerate(classes)} | {IGNORE: UNLABELLED}
+    found = Dataset(classes, [])
+    for reference, path, attributes in documents:
+        found.labels.append(image_labels(reference, path, [partial(_read, ids, fill, path)], classes, fill, attributes))
+    if strokes := sum(kinds[kind] for kind in _STROKES):
+        found.notes.append(f"{counted(strokes, 'line or point', 'lines and points')}: drawn {_LINE_WIDTH} pixels wide.")
+    if kinds["dropped"]:
+        found.notes.append(f"{counted(kinds['dropped'], 'shape')} of other kinds or with no extent can't be kept.")
+    return found
+
+
+def _attributes(document: Json) -> Json:
+    """The file's other fields, and the shapes that are no objects."""
+    names = [clean_name(str(shape["label"])) for shape in document["shapes"]]
+    places = [order for order, name in enumerate(names) if name in (IGNORE, _BACKGROUND, "background")]
+    rest = {key: value for key, value in document.items() if key not in _OURS}
+    return {"labelme": {"file": rest, "covers": [[order, document["shapes"][order]] for order in places]}}
 
 
 def _reference(name: str, document: dict[str, Any]) -> str:
@@ -123,49 +171,91 @@ def _kind(shape: dict[str, Any]) -> str:
     return shape.get("shape_type") or "polygon"
 
 
-def _leaves_gaps(path: Path, document: dict[str, Any]) -> bool:
-    size = document.get("imageHeight"), document.get("imageWidth")
-    if not size[0] or not size[1]:
+def _is_drawn(shape: Json) -> bool:
+    return _kind(shape) in (*_AREAS, *_STROKES) and len(shape["points"]) >= (1 if _kind(shape) == "point" else 2)
+
+
+def _leaves_gaps(path: Path, document: Json) -> bool:
+    size = int(document.get("imageHeight") or 0), int(document.get("imageWidth") or 0)
+    if not all(size):
         return True
-    shapes = document["shapes"]
-    return _draw(path, shapes, [1] * len(shapes), 0, (int(size[0]), int(size[1])), "L").getextrema() != (1, 1)
+    check_drawable(path, size)
+    return Runs.union(map(_Canvas(size).draw, document["shapes"])).area < size[0] * size[1]
 
 
-def _read(ids: dict[str, int], background: int | None, path: Path, shape: tuple[int, int]) -> np.ndarray:
+def _read(ids: dict[str, int], fill: int, path: Path, size: Shape) -> Instances:
+    """Shapes of one class and `group_id` are one object. As in labelme's masks, later ones hide those of other classes.
+
+    An object that would be wholly hidden keeps its pixels.
+    """
     with reading(path):
         document = read_json(path)
-        check_declared(path, document.get("imageHeight"), document.get("imageWidth"), shape)
-        names = [clean_name(entry["label"]) for entry in document["shapes"]]
-        if unknown := [name for name in names if name not in ids]:
-            raise LikewiseError(f"{path}: it has a shape labelled {unknown[0]!r}, which is none of the classes")
-        fill = UNLABELLED if background is None else background
-        return np.array(_draw(path, document["shapes"], [ids[name] for name in names], fill, shape, "I"), np.int16)
+        check_declared(path, document.get("imageHeight"), document.get("imageWidth"), size)
+        check_drawable(path, size)
+        canvas, labels = _Canvas(size), np.full(size, fill, np.int16)
+        groups: dict[tuple[int, str], list[tuple[int, Json, Runs]]] = defaultdict(list)
+        for order, shape in enumerate(document["shapes"]):
+            if (name := clean_name(str(shape["label"]))) not in ids:
+                raise LikewiseError(f"{path}: it has a shape labelled {name!r}, which is none of the classes")
+            runs, group = canvas.draw(shape), shape.get("group_id")
+            labels[runs.box.slices][runs.to_mask()] = ids[name]
+            groups[ids[name], f"#{order}" if group is None else str(group)].append((order, shape, runs))
+    objects = []
+    for id, ((label, _), members) in enumerate(groups.items(), 1):
+        whole, shapes = Runs.union(runs for _, _, runs in members), [shape for _, shape, _ in members]
+        seen = Runs.from_mask(whole.to_mask() & (labels[whole.box.slices] == label), whole.box.top, whole.box.left)
+        instance = Instance(id, label, seen if label in (fill, UNLABELLED) else seen or whole)
+        polygons = [shape["points"] for shape in shapes] if all(_kind(shape) == "polygon" for shape in shapes) else ()
+        geometry = {"labelme": [[order, shape] for order, shape, _ in members]}
+        fields = {"labelme": {key: value for key, value in shapes[0].items() if key not in _GEOMETRY}}
+        objects.append(replace(instance, polygons=polygons, geometry=geometry, attributes=fields))
+    return Instances(objects)
 
 
-def _draw(path: Path, shapes: list[Any], labels: list[int], fill: int, size: tuple[int, int], mode: str) -> Image.Image:
-    """Later shapes cover earlier ones. Pillow draws them, so that the pixels are those of labelme's own masks."""
-    check_drawable(path, size)
-    canvas = Image.new(mode, (size[1], size[0]), fill)
-    pen = ImageDraw.Draw(canvas)
-    for shape, label in zip(shapes, labels, strict=True):
-        kind, points = _kind(shape), [(float(x), float(y)) for x, y in shape["points"]]
-        if not all(abs(value) < 2**24 for point in points for value in point):
+class _Canvas:
+    """Draws single shapes with Pillow, so that their pixels are those of labelme's own masks."""
+
+    def __init__(self, size: Shape) -> None:
+        self._size, self._image = size, Image.new("L", size[::-1])
+        self._pen = ImageDraw.Draw(self._image)
+
+    def polygon(self, points: np.ndarray) -> Runs:
+        if len(points) > _MANY_CORNERS:
+            return fill_touched(points, self._size)
+        self._pen.polygon(points.astype(float).ravel().tolist(), fill=1)
+        return self._lifted(points, 1)
+
+    def draw(self, shape: Json) -> Runs:
+        if not _is_drawn(shape):
+            return Runs()
+        kind, points = _kind(shape), np.array(shape["points"], float).reshape(len(shape["points"]), 2)
+        if not (np.abs(points) < 2**24).all():
             raise ValueError("a shape's points are far outside the image")
-        if not points:
-            continue
-        (x, y), (xs, ys) = points[0], zip(*points, strict=True)
+        (x, y), reach = points[0].tolist(), _LINE_WIDTH
         if kind in ("circle", "point"):
             radius = math.dist(*points) if kind == "circle" else _POINT_RADIUS
-            pen.ellipse([x - radius, y - radius, x + radius, y + radius], fill=label)
+            self._pen.ellipse([x - radius, y - radius, x + radius, y + radius], fill=1)
+            reach = radius + 1
         elif kind == "rectangle":
-            pen.rectangle([min(xs), min(ys), max(xs), max(ys)], fill=label)
+            self._pen.rectangle([*points.min(0).tolist(), *points.max(0).tolist()], fill=1)
         elif kind == "mask":
             with Image.open(io.BytesIO(base64.b64decode(shape["mask"])), formats=["PNG"]) as patch:
-                if patch.height > 2 * size[0] or patch.width > 2 * size[1]:
+                if patch.height > 2 * self._size[0] or patch.width > 2 * self._size[1]:
                     raise ValueError("a shape's mask is far bigger than the image")
-                pen.bitmap((int(x), int(y)), patch.convert("L").point([0] + [255] * 255), fill=label)
+                return Runs.from_mask(np.asarray(patch.convert("L")), int(y), int(x)).clipped(Box.whole(self._size))
         elif kind in _STROKES:
-            pen.line(points, fill=label, width=_LINE_WIDTH)
-        elif kind in _AREAS and len(points) > 1:
-            pen.polygon(points, fill=label)
-    return canvas
+            self._pen.line(points.ravel().tolist(), fill=1, width=_LINE_WIDTH)
+        else:
+            return self.polygon(points)
+        return self._lifted(points, reach)
+
+    def _lifted(self, points: np.ndarray, reach: float) -> Runs:
+        """What was drawn within `reach` pixels of the points' box, which is then wiped."""
+        (left, top), (right, bottom) = points.min(0) - reach, points.max(0) + reach + 1
+        box = Box(int(top), int(left), int(bottom), int(right)).clipped(Box.whole(self._size))
+        if box.empty:
+            return Runs()
+        region = box.left, box.top, box.right, box.bottom
+        runs = Runs.from_mask(np.asarray(self._image.crop(region)), box.top, box.left)
+        self._image.paste(0, region)
+        return runs

@@ -47,12 +47,15 @@ class Options:
     grey: bool = False  # masks without a palette
     images: bool = False  # upright copies of the images
     validation: float = 0.0  # the share of images set aside for validation; 0 for no split
-    coco: Literal["rle", "counts", "polygons"] = "rle"  # compressed RLE, RLE as a list, or polygons
+    # Compressed RLE, RLE as a list, or polygons. By default as in the COCO set that was imported, or else "rle".
+    coco: Literal["rle", "counts", "polygons"] | None = None
+    exact: bool = False  # polygons follow the edges of pixels, and are not simplified
+    boxes: bool = False  # each object's box, and no outline
 
     def __post_init__(self) -> None:
         if not 0 <= self.validation < 1:
             raise LikewiseError(f"The validation share must be at least 0 and less than 1, not {self.validation}.")
-        if self.coco not in ("rle", "counts", "polygons"):
+        if self.coco not in (None, "rle", "counts", "polygons"):
             raise LikewiseError(f"COCO masks are written as rle, counts or polygons, not {self.coco}.")
 
 

@@ -56,8 +56,8 @@ FORMATS = {
         "COCO",
         "One JSON file, with an annotation for each object.",
         "coco:find_coco",
-        "coco:plan_coco",
-        ("coco", *_DATASET),
+        "coco_export:plan_coco",
+        ("coco", "exact", "boxes", *_DATASET),
         vector=True,
     ),
     "labelme": Format(
@@ -65,13 +65,15 @@ FORMATS = {
         "A JSON file of polygons for each image.",
         "labelme:find_labelme",
         "labelme:plan_labelme",
+        ("exact", *_DATASET),
         vector=True,
     ),
     "yolo": Format(
         "YOLO",
-        "Polygons and data.yaml. Unlabelled pixels become background.",
+        "Polygons, data.yaml and the images. Unlabelled pixels become background.",
         "yolo:find_yolo",
         "yolo:plan_yolo",
+        ("exact", "boxes", "validation"),
         vector=True,
     ),
     "cityscapes": Format(

@@ -3,30 +3,35 @@
 from __future__ import annotations
 
 import re
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
-from ..annotations import connected_regions, fill_polygons, outline
-from ..arrays import UNLABELLED
-from ..classes import MAX_CLASSES, classes_text, make_classes
+from ..annotations import Instance, Instances
+from ..annotations.simplify import bridged, polygons_of
+from ..classes import MAX_CLASSES, LabelClass, classes_text, make_classes
 from ..errors import LikewiseError
 from ..images.header import reading
-from .found import Dataset, ImageLabels, LabelSource, check_drawable, counted
+from .found import Dataset, LabelSource, check_drawable, counted
 from .names import in_mask_folder, stem
-from .plan import Item, OutputFile, Plan, text_file, whole_labels, write_text
+from .plan import Item, Options, OutputFile, Plan, objects_of, text_file, whole_labels, write_text
 from .tables import background_of, find_names, nearby, read_text, read_yaml_names, with_background
+from .vector import Shape, as_counted, box_runs, boxes_note, came_as, fill_touched, image_labels
 
 _NOT_LABELS = {"classes", "class_names", "labels", "train", "val", "valid", "test", "readme", "labelmap", "license"}
 _CONFIGS = ("data.yaml", "dataset.yaml", "data.yml")
+_ROUNDING = 1e-6  # the last digit of the shares that ultralytics writes
 
 
 def plan_yolo(plan: Plan) -> list[OutputFile]:
     import yaml
 
+    plan.options = replace(plan.options, images=True)  # ultralytics finds labels only from images that lie beside them
     units, classes = plan.units(stacks=False), plan.classes
     background = background_of(classes)
     # YOLO's ids have no gaps, so imported ones are kept by keeping their order.
@@ -40,21 +45,34 @@ def plan_yolo(plan: Plan) -> list[OutputFile]:
         text_file("data.yaml", yaml.safe_dump(config, allow_unicode=True, sort_keys=False)),
         text_file("classes.txt", classes_text(names)),
         *(
-            OutputFile(f"labels/{u.split}/{u.stem}.txt", partial(_write, u.items[0], len(classes), ids), u.items)
+            OutputFile(
+                f"labels/{u.split}/{u.stem}.txt", partial(_write, u.items[0], classes, ids, plan.options), u.items
+            )
             for u in units
         ),
         *plan.copies(units, lambda unit: f"images/{unit.split}/{unit.stem}"),
     ]
 
 
-def _write(item: Item, count: int, ids: dict[int, int], path: Path) -> None:
-    labels = whole_labels(item, count)
-    lines = []
-    for blob in connected_regions(labels):
-        if blob.label in ids:
-            shares = (outline(blob.runs) / labels.shape[::-1]).ravel().tolist()
-            lines.append(f"{ids[blob.label]} {' '.join(f'{share:.6f}' for share in shares)}\n")
-    write_text(path, "".join(lines))
+def _write(item: Item, classes: Sequence[LabelClass], ids: dict[int, int], options: Options, path: Path) -> None:
+    """ultralytics refuses a file that mixes boxes and polygons, so among polygons a mere box becomes one."""
+    labels = whole_labels(item, len(classes))
+    objects, shape = objects_of(item, labels, background_of(classes)), (labels.shape[0], labels.shape[1])
+    boxes = options.boxes or bool(objects.box_only.all())
+    write_text(path, "".join(f"{ids[each.label]} {_shares(each, shape, boxes, options.exact)}\n" for each in objects))
+
+
+def _shares(instance: Instance, shape: Shape, boxes: bool, exact: bool) -> str:
+    """A line without its class: a box's centre and size, or a polygon's corners."""
+    if (theirs := came_as(instance.geometry, "yolo")) and instance.box_only == boxes:
+        return theirs
+    if boxes:
+        top, left, bottom, right = instance.box
+        points = np.array([[(left + right) / 2, (top + bottom) / 2], [right - left, bottom - top]])
+    else:
+        points = bridged(polygons_of(instance, partial(fill_touched, shape=shape), inset=True, exact=exact))
+    digits = max(6, len(str(max(shape))) + 2)
+    return " ".join(f"{share:.{digits}f}" for share in (points / shape[::-1]).clip(0, 1).ravel().tolist())
 
 
 def label_files(source: LabelSource) -> list[str]:
@@ -80,34 +98,42 @@ def looks_like_yolo(source: LabelSource) -> bool:
 
 
 def find_yolo(source: LabelSource) -> Dataset:
-    files = label_files(source)
-    boxes, highest = 0, -1
+    files, config = label_files(source), _config(source)
+    posed = config is not None and "kpt_shape" in read_text(config)
+    corners, highest = Counter[int](), -1
     for done, name in enumerate(files):
         source.progress("Looking at the labels", done, len(files))
         try:
-            objects = _objects(source.folder / name)
+            lines = _lines(source.folder / name, posed)
         except LikewiseError:  # reading it will say why
             continue
-        boxes += sum(len(points) < 3 for _, points in objects)
-        highest = max([highest, *(number for number, _ in objects)])
-    names = _names(source) or [f"class {n}" for n in range(min(highest + 1, MAX_CLASSES - 1))]
+        corners.update(len(line.points) for line in lines)
+        highest = max([highest, *(line.number for line in lines)])
+    names = _names(source, config) or [f"class {n}" for n in range(min(highest + 1, MAX_CLASSES - 1))]
     numbers = {name: number for number, name in enumerate(names)}
     listed = source.classes or make_classes(names)
-    classes = with_background([replace(entry, category=numbers.get(entry.name)) for entry in listed])
+    classes = as_counted(with_background([replace(entry, category=numbers.get(entry.name)) for entry in listed]))
     places = {entry.name: place for place, entry in enumerate(classes)}
-    draw = partial(_draw, [places[name] for name in names], background_of(classes) or 0)
-    labels = [ImageLabels(stem(name), source.folder / name, [partial(draw, source.folder / name)]) for name in files]
-    notes = ["Instance identity is not kept: only each pixel's class is."]
-    if boxes:
-        notes.append(f"{counted(boxes, 'box', 'boxes')} with no outline can't be kept; those pixels stay unlabelled.")
+    read, fill = partial(_read, [places[name] for name in names], posed), background_of(classes) or 0
+    paths = {stem(name): source.folder / name for name in files}
+    labels = [image_labels(name, path, [partial(read, path)], classes, fill) for name, path in paths.items()]
+    notes = [boxes_note(corners[2])] if corners[2] else []
+    if specks := corners[0] + corners[1]:
+        notes.append(f"{counted(specks, 'line')} with neither an outline nor a box can't be kept.")
+    if posed:
+        notes.append("Keypoints can't be kept.")
     return Dataset(classes, labels, notes)
 
 
-def _names(source: LabelSource) -> list[str]:
-    """By class id. The user's classes give them only if they are not the source's own in another order or number."""
+def _config(source: LabelSource) -> Path | None:
     configs = [source.folder / name for name in source.files(".yaml", ".yml") if "/" not in name]
-    if path := nearby(source.folder, _CONFIGS, levels=3) or next(iter(configs), None):
-        own = read_yaml_names(path)
+    return nearby(source.folder, _CONFIGS, levels=3) or next(iter(configs), None)
+
+
+def _names(source: LabelSource, config: Path | None) -> list[str]:
+    """By class id. The user's classes give them only if they are not the source's own in another order or number."""
+    if config:
+        own = read_yaml_names(config)
     else:
         own = [entry.name for entry in table.classes] if (table := find_names(source.folder)) else []
     if source.classes is None:
@@ -116,34 +142,48 @@ def _names(source: LabelSource) -> list[str]:
     return own if own and set(own) <= set(given) else given
 
 
-def _objects(path: Path) -> list[tuple[int, np.ndarray]]:
-    """Each line's class and N×2 points. A box has two: its centre and its size."""
-    objects = []
-    for number, line in enumerate(read_text(path).splitlines(), 1):
-        if not line.strip() or line.lstrip().startswith("#"):
-            continue
+class _Line(NamedTuple):
+    number: int  # of the class
+    points: np.ndarray  # N×2 shares of the width and height; a box has two, its centre and its size
+    text: str  # of the points
+    confidence: float | None
+
+
+def _lines(path: Path, posed: bool) -> list[_Line]:
+    """A prediction's line may end with its confidence, and then with the id of its track."""
+    rows = [(number, line.split()) for number, line in enumerate(read_text(path).splitlines(), 1)]
+    rows = [(number, words[:5] if posed else words) for number, words in rows if words and words[0][0] != "#"]
+    ends = [words[-1] for _, words in rows]
+    tracked = all(len(words) > 5 and words[-1].isdecimal() for _, words in rows) and bool(set(ends) - {"0", "1"})
+    lines = []
+    for number, words in rows:
         try:
-            values = np.array(line.split(), float)
+            values = np.array(words[:-1] if tracked else words, float)
         except ValueError:
             values = np.array([])
-        if len(values) < 5 or not 0 <= values[0] < 2**31 or values[0] % 1:
-            raise LikewiseError(f"{path}: line {number} is not a class id and x y pairs: {line[:40]!r}")
-        points = values[1 : 1 + (len(values) - 1) // 2 * 2].reshape(-1, 2)  # a prediction ends with its confidence
-        if not (np.abs(points - 0.5) <= 1).all():
+        if not len(values) or not 0 <= values[0] < 2**31 or values[0] % 1:
+            raise LikewiseError(f"{path}: line {number} is not a class id and x y pairs: {' '.join(words)[:40]!r}")
+        end = 1 + (len(values) - 1) // 2 * 2
+        if not (np.abs(values[1:] - 0.5) <= 1).all():
             raise LikewiseError(f"{path}: line {number} has points that are not shares of the width and height")
-        objects.append((int(values[0]), points))
-    return objects
+        confidence = float(values[end]) if end < len(values) else None
+        lines.append(_Line(int(values[0]), values[1:end].reshape(-1, 2), " ".join(words[1:end]), confidence))
+    return lines
 
 
-def _draw(places: Sequence[int], background: int, path: Path, shape: tuple[int, int]) -> np.ndarray:
+def _read(places: Sequence[int], posed: bool, path: Path, shape: Shape) -> Instances:
+    """Polygons are filled as ultralytics fills them. Its own name whole pixels, less what six digits round off."""
     check_drawable(path, shape)
-    labels = np.full(shape, background, np.int16)
-    for number, points in sorted(_objects(path), key=lambda entry: len(entry[1]) > 2):
+    objects, size = [], np.array(shape[::-1])
+    for id, (number, shares, text, confidence) in enumerate(_lines(path, posed), 1):
         if number >= len(places):
             raise LikewiseError(f"{path}: it holds the class id {number}, which is none of the {len(places)} classes")
-        label = places[number]
-        if len(points) == 2:  # an object is in there somewhere, so it would be wrong to teach it as background
-            points, label = points[0] + points[1] * [[-0.5, -0.5], [0.5, -0.5], [0.5, 0.5], [-0.5, 0.5]], UNLABELLED
-        runs = fill_polygons([points * shape[::-1]], shape)
-        labels[runs.box.slices][runs.to_mask()] = label
-    return labels
+        points, fields = shares * size, {"confidence": confidence, "geometry": {"yolo": text}}
+        if len(points) == 2:
+            (x, y), (width, height) = points.tolist()
+            runs = box_runs(x - width / 2, y - height / 2, width, height, shape)
+            objects.append(Instance(id, places[number], runs, box_only=True, **fields))
+        elif len(points) > 2:
+            runs = fill_touched((shares + _ROUNDING) * size, shape) or fill_touched(points.clip(0, size - 1), shape)
+            objects.append(Instance(id, places[number], runs, polygons=[points.tolist()], **fields))
+    return Instances(objects)

@@ -49,7 +49,7 @@ def test_cityscapes(read):
 
 def test_small_coco_files(read):
     found, labels = read("coco/datumaro_instances")
-    assert [entry.category for entry in found.classes] == [1, 2, 4, None] and "1 box" in found.notes[1]
+    assert [entry.category for entry in found.classes] == [1, 2, 4, None] and "1 box" in found.notes[0]
     assert counts(labels["b"]) == {"a": 2, "b": 18, "background": 30} and set(labels["a"].flat) == {"", "background"}
     _, labels = read("coco/datumaro_stuff")
     assert np.flatnonzero((labels["a"] != "").all(0)).tolist() == [2, 3, 5, 6]

@@ -26,7 +26,7 @@ def test_every_pixel_returns_and_the_layout_is_recognised(format, options, tmp_p
     names = ["a/1.png", "b/1.png", "1.jpg", "1.png", "1.jpg.png", "é 猫.JPG", "x_mask.png", "train/2.png", "val/2.png"]
     names += ["raw/3.png", "labelled/4.png", "unlabelled/4.png"]
     truth = {name: ragged(seed) for seed, name in enumerate(names)}
-    report = export(format, CLASSES, items_for(truth), tmp_path / "out", options)
+    report = export(format, CLASSES, items_for(truth), tmp_path / "out", replace(options, exact=True))
     found, back = read_all(tmp_path / "out", tmp_path / "images")
     assert not report.failed and not found.unmatched
     assert found.format == format
@@ -38,7 +38,7 @@ def test_every_pixel_returns_and_the_layout_is_recognised(format, options, tmp_p
 @pytest.mark.parametrize("format", IMPORT_FORMATS)
 def test_an_export_with_copies_is_a_data_set_on_its_own(format, tmp_path, items_for, ragged, read_all):
     truth = {f"{n}.jpg": ragged(n) for n in range(4)}
-    export(format, CLASSES, items_for(truth), tmp_path / "out", Options(images=True, validation=0.5))
+    export(format, CLASSES, items_for(truth), tmp_path / "out", Options(images=True, validation=0.5, exact=True))
     _, back = read_all(tmp_path / "out", tmp_path / "out")
     by_number = {name.rpartition("/")[2][0]: labels for name, labels in back.items()}
     assert len(back) == 4
@@ -63,7 +63,7 @@ def test_planes_of_a_stack_return(format, tmp_path, ragged, read_all):
     path.parent.mkdir()
     tifffile.imwrite(path, np.ones((3, 2, 23, 31), np.uint16), imagej=True, metadata={"axes": "ZCYX"})
     items = [Item("cells.tif", ImageSource(path, plane), ragged(plane)) for plane in (0, 2)]
-    export(format, CLASSES, items, tmp_path / "out", Options(images=True))
+    export(format, CLASSES, items, tmp_path / "out", Options(images=True, exact=True))
     _, back = read_all(tmp_path / "out", tmp_path / "images")
     for plane in (0, 2):
         assert np.array_equal(back["cells.tif", plane], named(CLASSES, ragged(plane), format))
@@ -77,7 +77,7 @@ def test_polygons_keep_holes_and_islands_and_leave_out_the_background(
 ):
     classes = make_classes(["background", "cell", "dust"])
     labels = ragged(seed, unlabelled=format != "yolo")
-    export(format, classes, items_for({"a.png": labels}), tmp_path / "out", Options(coco="polygons"))
+    export(format, classes, items_for({"a.png": labels}), tmp_path / "out", Options(coco="polygons", exact=True))
     _, back = read_all(tmp_path / "out", tmp_path / "images")
     assert np.array_equal(back["a.png"], named(classes, labels))
     if format == "yolo":
@@ -98,7 +98,7 @@ def test_pycocotools_reads_the_same_pixels_under_the_imported_ids(style, tmp_pat
 
     classes = [replace(entry, category=number) for entry, number in zip(CLASSES, (7, None, 2), strict=True)]
     truth = {f"{seed}.png": ragged(seed) for seed in range(5)} | {"full.png": np.zeros((4, 5))}
-    export("coco", classes, items_for(truth), tmp_path / "out", Options(coco=style))
+    export("coco", classes, items_for(truth), tmp_path / "out", Options(coco=style, exact=True))
     coco = COCO(tmp_path / "out/annotations.json")
     for image in coco.dataset["images"]:
         ids = np.zeros((image["height"], image["width"]), int)
