@@ -41,6 +41,7 @@ class Session(QObject):
     class_chosen = Signal()
     result_arrived = Signal(object)  # each Result for the open image, once it is in `results`
     result_changed = Signal()  # `result`
+    selection_changed = Signal()
     pointer_moved = Signal()
     display_changed = Signal()
     failed = Signal(object)  # an exception for the user to see
@@ -60,6 +61,8 @@ class Session(QObject):
         """The iterations of the latest labelling of the open image."""
         self.result: Result | None = None
         """The one on show."""
+        self.selection: frozenset[int] = frozenset()
+        """The ids of the selected objects of the open image."""
         self.pointer: Place | None = None
         self.display = DisplaySettings()
         self.editor = Worker("editor", self)
@@ -178,12 +181,13 @@ class Session(QObject):
         self._adding = True
         self.edit(lambda project: project.store.remember("chosen images", False), lambda _: self.scan())
 
-    def open_image(self, image: int | None, show: Box | None = None) -> None:
-        """Go to an image, and bring a box of it into view."""
+    def open_image(self, image: int | None, show: Box | None = None, select: Iterable[int] = ()) -> None:
+        """Go to an image, bring a box of it into view, and select objects there."""
         project = self.project
         if image == self.image_id and self.image and self.image.id == image:
             if show:
                 self.place_wanted.emit(show)
+            self.select(select or self.selection)
             return
         self.image_id = image
         self.image_chosen.emit()
@@ -192,7 +196,7 @@ class Session(QObject):
             self._show(None, None)
         else:
             self._opener.submit(
-                Job(lambda: OpenImage.of(project, image), lambda new: self._show(new, show), key="open")
+                Job(lambda: OpenImage.of(project, image), lambda new: self._show(new, show, select), key="open")
             )
 
     def reopen(self) -> None:
@@ -224,6 +228,11 @@ class Session(QObject):
         """Show one of `results`. The next to arrive takes its place."""
         self.result = result
         self.result_changed.emit()
+
+    def select(self, ids: Iterable[int]) -> None:
+        if (selection := frozenset(ids)) != self.selection:
+            self.selection = selection
+            self.selection_changed.emit()
 
     def point_at(self, place: Place | None) -> None:
         self.pointer = place
@@ -260,8 +269,9 @@ class Session(QObject):
             project.store.remember("image", image)
         project.close()
 
-    def _show(self, image: OpenImage | None, box: Box | None) -> None:
+    def _show(self, image: OpenImage | None, box: Box | None, select: Iterable[int] = ()) -> None:
         self.image, self.results, self.result, self.pointer = image, [], None, None
+        self.select(select)
         self.image_changed.emit()
         self.result_changed.emit()
         if image:
