@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from .arrays import Progress, no_progress
 from .batch import ProjectLabeler
-from .batch.exchange import chosen_images
+from .batch.exporting import chosen_images
 from .errors import FileError, LikewiseError, blaming
 from .formats import Output, Report
 from .measure import write_csv
@@ -45,7 +45,7 @@ class Tagger:
         """Each image's tags. Those of a reviewed image are its labels' classes. `failed` gets why any is left out."""
         project = self.project
         project.catalogue.check_files(project.catalogue.ids())
-        images = [info.id for info in chosen_images(project, reviewed_only=False)]
+        images = [info.id for info in chosen_images(project, reviewed_only=False, rejected=True, notes=[])]
         for done, image in enumerate(images):
             progress("Tagging", done, len(images))
             with project.steady():

@@ -61,6 +61,8 @@ def finish(summary: str, failed: Iterable[str] = ()) -> None:
 
 
 def finish_files(report: Report, out: Path, failed: Iterable[str] = ()) -> None:
+    for note in report.notes:
+        say(note)
     count = len(report.written)
     written = " and ".join(report.written) if 0 < count < 3 else f"{count:,} files"
     kept = f" Up to date already: {len(report.kept):,}." if report.kept else ""

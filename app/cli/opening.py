@@ -66,8 +66,8 @@ def working_on(
         except ProjectLocked:
             project = stack.enter_context(existing(folder, read_only=True))
         project.refresh()
-        due = not reviewed and any(info.stale and not info.problem for info in project.images(engine=engine))
         labeler = ProjectLabeler(project, engine=engine, weights=weights, progress=progress)
+        due = not reviewed and any(info.stale and not info.problem for info in project.images(engine=engine))
         if always or due:
             say_engine(labeler.fit()[0])
         yield Work(project, labeler, progress, list(labeler.unreadable.values()))

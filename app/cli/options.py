@@ -14,6 +14,7 @@ Weights = Annotated[Path | None, Option(metavar="DIR", help="A folder with DINOv
 Unlabelled = Annotated[
     int | None, Option(metavar="VALUE", help="The mask value that means unlabelled. With 0, 1 is the first class.")
 ]
+Rejected = Annotated[bool, Option("--rejected", help="Also the images that were rejected in review.")]
 Reviewed = Annotated[bool, Option("--reviewed", help="Only images that a person painted or accepted in full.")]
 Grey = Annotated[bool, Option("--grey", help="Write masks as plain grey ids, without a palette.")]
 Settings = Annotated[

@@ -91,6 +91,7 @@ def export(
     out: options.Out,
     format: Annotated[str, Option(metavar="F", help=f"One of {', '.join(FORMATS)}.")] = "masks",
     reviewed: options.Reviewed = False,
+    rejected: options.Rejected = False,
     grey: options.Grey = False,
     images: Annotated[bool, Option("--images", help="Add upright copies of the images.")] = False,
     validation: Annotated[float, Option(metavar="SHARE", help="Set this share aside for validation, such as 0.2.")] = 0,
@@ -110,7 +111,14 @@ def export(
     batch.check_format(format)
     with working_on(folder, engine, weights, always=format in ("model", "probabilities"), reviewed=reviewed) as work:
         report = batch.export_project(
-            work.project, format, out, chosen, reviewed_only=reviewed, labeler=work.labeler, progress=work.progress
+            work.project,
+            format,
+            out,
+            chosen,
+            reviewed_only=reviewed,
+            rejected=rejected,
+            labeler=work.labeler,
+            progress=work.progress,
         )
     finish_files(report, out, work.failed)
 

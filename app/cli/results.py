@@ -46,6 +46,7 @@ def measure(
     least_size: Annotated[int, Option(metavar="PIXELS", min=1, help="Smaller objects are not counted.")] = 1,
     split: Annotated[bool, Option("--split", help="Part touching objects by a watershed.")] = False,
     reviewed: options.Reviewed = False,
+    rejected: options.Rejected = False,
     engine: options.Engine = None,
     weights: options.Weights = None,
 ) -> None:
@@ -55,7 +56,7 @@ def measure(
     """
     from likewise.core import batch
 
-    chosen: dict[str, Any] = {"least_size": least_size, "split": split, "reviewed_only": reviewed}
+    chosen: dict[str, Any] = {"least_size": least_size, "split": split, "reviewed_only": reviewed, "rejected": rejected}
     with working_on(folder, engine, weights, reviewed=reviewed) as work:
         report = batch.measure_project(work.project, out, **chosen, labeler=work.labeler, progress=work.progress)
     finish_files(report, out, work.failed)

@@ -32,11 +32,9 @@ from .host import Host
 from .import_preview import ImportPreview, preview
 
 if TYPE_CHECKING:
-    from likewise.core.batch import Outcome
+    from likewise.core.batch import Outcome, ProjectLabeler
     from likewise.core.classes import LabelClass
     from likewise.core.formats import Report, Survey
-
-    from ..jobs.labelling import EngineContext
 
 
 def install(bench: Host) -> None:
@@ -139,7 +137,9 @@ class ExportDialog(_Dialog):
         self.format.setCurrentIndex(max(self.format.findData(last.value("export/format")), 0))
         self.scope = QComboBox()
         self._reviewed = sum(info.reviewed for info in infos)
-        self.scope.addItems([f"All {len(infos):,}, with fresh predictions", f"Reviewed only ({self._reviewed:,})"])
+        rejected = sum(info.state == "rejected" for info in infos)
+        but = f" but the {rejected:,} rejected" if rejected else ""
+        self.scope.addItems([f"All {len(infos):,}{but}, with fresh predictions", f"Reviewed only ({self._reviewed:,})"])
         self.coco = QComboBox()
         self.coco.addItem("As imported, or else compressed RLE", None)
         for title, name in (("Compressed RLE", "rle"), ("Uncompressed RLE", "counts"), ("Polygons", "polygons")):
@@ -204,27 +204,19 @@ class ExportDialog(_Dialog):
         }
         reviewed = self._reviewed_only
 
-        def work(context: EngineContext) -> Report:
+        def work(labeler: ProjectLabeler) -> Report:
             from likewise.core.batch import export_project
             from likewise.core.formats import Options
 
-            return export_project(
-                context.project,
-                name,
-                out,
-                Options(**options),
-                reviewed_only=reviewed,
-                labeler=context.project_labeler,
-                progress=context.progress,
-            )
+            chosen: dict[str, Any] = {"reviewed_only": reviewed, "labeler": labeler, "progress": labeler.progress}
+            return export_project(labeler.project, name, out, Options(**options), **chosen)
 
         def done(report: Report) -> None:
             show = partial(QDesktopServices.openUrl, QUrl.fromLocalFile(str(out)))
-            announce(bench, f"Exported to {out}.", report.failed, **{"Show folder": show})
+            announce(bench, " ".join([f"Exported to {out}.", *report.notes]), report.failed, **{"Show folder": show})
 
         bench.preferences.setValue("export/format", name)
-        # An empty edit first, so that strokes still on their way to the project are exported too.
-        bench.session.edit(lambda _: None, lambda _: bench.labelling.batch(f"Exporting to {out.name}", work, done))
+        bench.labelling.from_snapshot(f"Exporting to {out.name}", work, done)
         self.accept()
 
 

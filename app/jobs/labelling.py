@@ -7,7 +7,7 @@ from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
     from likewise.core import Labeler, Result
     from likewise.core.batch import ProjectLabeler
 
+T = TypeVar("T")
 FALLBACK = "classic"
 SETTLE_MILLISECONDS = 150  # of a still view, before a large image is labelled there
 LOOKAHEAD = 8  # places down the list within which untouched images get a first prediction in idle time
@@ -63,6 +64,7 @@ class Labelling(QObject):
         super().__init__(session)
         self.session = session
         self.worker = Worker("engine", self)
+        self._exporter = Worker("export", self)
         self.weights: Path | None = None
         self.engine, self.device = "", ""
         self.scale: float | None = None
@@ -70,14 +72,16 @@ class Labelling(QObject):
         """Why `classic` is standing in for the project's engine."""
         self._visible = visible
         self._asked: Area | None = None
+        self._named: set[str] = set()
         self._prepared: str | None = None
         self._labeler: ProjectLabeler | None = None  # it belongs to the engine's thread
         self._settle = QTimer(self, singleShot=True, interval=SETTLE_MILLISECONDS)
         self._settle.timeout.connect(self._label_if_moved)
         self._follow = QTimer(self, interval=1000)
         self._follow.timeout.connect(self._follow_batch)
-        session.workers.append(self.worker)
-        self.worker.failed.connect(session.failed)
+        for worker in (self.worker, self._exporter):
+            session.workers.append(worker)
+            worker.failed.connect(session.failed)
         session.project_changed.connect(self._start)
         session.image_chosen.connect(self._leave_image)
         session.image_changed.connect(self.relabel)
@@ -97,6 +101,32 @@ class Labelling(QObject):
         """Long work that gives way to the image on screen. The image list follows what it does to the project."""
         self._follow.start()
         return self.submit(work, done, title=title, key=title, priority=Priority.BATCH, ended=self.session.refresh)
+
+    def from_snapshot(self, title: str, work: Callable[[ProjectLabeler], T], done: Callable[[T], object]) -> None:
+        """Long work on the project and the model as they are now, which later edits neither reach nor restart.
+
+        It has a thread of its own, and pauses while the image on screen is being labelled.
+        """
+        exporter = self._exporter
+
+        def progress(what: str, done: int, total: int) -> None:
+            exporter.progress(what, done, total)
+            while not self.worker.wait_for_urgent(0.2):
+                exporter.progress(what, done, total)
+
+        def start(labeler: ProjectLabeler) -> None:
+            def run() -> T:
+                with labeler.project:
+                    return work(labeler)
+
+            exporter.submit(Job(run, done, title=title, priority=Priority.BATCH, ended=self.session.refresh))
+
+        self._follow.start()
+        # An empty edit first, so that strokes still on their way to the project count too.
+        self.session.edit(
+            lambda _: None,
+            lambda _: self.submit(lambda context: context.project_labeler.snapshot(progress), start, title=title),
+        )
 
     def view_moved(self) -> None:
         if self.session.image and self.session.image.large:
@@ -147,8 +177,8 @@ class Labelling(QObject):
         from likewise.core.batch import ProjectLabeler
 
         if not self._labeler or (self._labeler.project, self._labeler.weights) != (project, self.weights):
-            progress = self.worker.progress
-            self._labeler = ProjectLabeler(project, weights=self.weights, fallback=FALLBACK, progress=progress)
+            project.predictions.weights = self.weights
+            self._labeler = ProjectLabeler(project, fallback=FALLBACK, progress=self.worker.progress)
         return self._labeler
 
     def _start(self) -> None:
@@ -177,6 +207,7 @@ class Labelling(QObject):
         labeler, source = owner.fit()
         context.progress("", 0, 0)
         context.send(self._show_scale, labeler.scale)
+        context.send(self._name_unreadable, list(owner.unreadable.values()))
         # A stored prediction that is up to date is on screen already; watching it be found again would only flicker.
         stored = not owner.is_stale(image.id)
         if stored and area.huge:
@@ -187,6 +218,12 @@ class Labelling(QObject):
             if area.huge and not owner.is_stale(image.id):
                 break  # Label all has done it meanwhile
         return context.project.predictions.source(labeler.engine) == source  # if not, a newer request is on its way
+
+    def _name_unreadable(self, lines: list[str]) -> None:
+        """Each labelled image that can't be read, and so teaches nothing, is named once."""
+        if line := next((line for line in lines if line not in self._named), None):
+            self._named.add(line)
+            self.session.failed.emit(LikewiseError(f"{line.rstrip('.')}. Its labels are kept, but teach nothing."))
 
     def _show_scale(self, scale: float) -> None:
         self.describe(self.engine, self.device, scale, self.fallback)
@@ -240,7 +277,7 @@ class Labelling(QObject):
             self.relabel()
 
     def _follow_batch(self) -> None:
-        if not any(job.priority == Priority.BATCH for job in self.worker.jobs):
+        if not any(job.priority == Priority.BATCH for job in (*self.worker.jobs, *self._exporter.jobs)):
             self._follow.stop()
         elif len(self.session.infos) <= REFRESHED_LIVE and not self.session.editor.jobs:
             self.session.refresh(self.session.infos)

@@ -86,7 +86,7 @@ class Worker(QObject):
             if not self._closed:
                 self.jobs.append(job)
                 self._waiting.append(_Turn(job, next(self._numbers)))
-                self._wake.notify()
+                self._wake.notify_all()
         if job.title:
             self.changed.emit()
         return job
@@ -101,7 +101,7 @@ class Worker(QObject):
         """Take no more jobs. Those that are not cancelled still run, but nobody hears of them."""
         with self._wake:
             self._closed = True
-            self._wake.notify()
+            self._wake.notify_all()
 
     def join(self, seconds: float | None = None) -> bool:
         """Wait for a closed worker. Returns whether it has stopped."""
@@ -120,6 +120,15 @@ class Worker(QObject):
             self._reported = time.monotonic()
             self._post(self.changed.emit)
 
+    def wait_for_urgent(self, seconds: float) -> bool:
+        """Block another thread while there are jobs that the user is waiting for. Returns whether they are over."""
+
+        def calm() -> bool:
+            return all(turn.job.priority > Priority.VIEW for turn in (*self._waiting, self._running) if turn)
+
+        with self._wake:
+            return self._wake.wait_for(calm, seconds)
+
     def send(self, callback: Callable[..., object], *values: Any) -> None:
         """Have the GUI thread call `callback(*values)`, unless the running job is cancelled by then."""
         assert self._running
@@ -134,7 +143,9 @@ class Worker(QObject):
 
     def _serve(self) -> None:
         while self._next_turn():
-            self._running = None  # so that an idle thread holds on to no job's arrays
+            with self._wake:
+                self._running = None  # so that an idle thread holds on to no job's arrays
+                self._wake.notify_all()
 
     def _next_turn(self) -> bool:
         with self._wake:

@@ -67,7 +67,9 @@ class TabulatedPanel(Panel):
 
     def chosen(self) -> list[ImageInfo]:
         infos, image = self.session.infos, self.session.image_id
-        return list(infos.values()) if self.scope.currentIndex() else [infos[image]] if image in infos else []
+        if self.scope.currentIndex():
+            return [info for info in infos.values() if info.state != "rejected"]
+        return [infos[image]] if image in infos else []
 
     def go_to(self, name: str, box: Box | None = None) -> None:
         if image := next((info for info in self.session.infos.values() if info.name == name), None):

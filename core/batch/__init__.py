@@ -1,6 +1,7 @@
 """Work on whole folders: labelling, importing and exporting. The window, the command line and scripts share it."""
 
-from .exchange import PROJECT_FORMATS, check_format, conflicts, export_project, import_into, survey_for
+from .exchange import conflicts, import_into, survey_for
+from .exporting import PROJECT_FORMATS, check_format, export_project
 from .folders import label_folder, require_images
 from .project_labeler import Outcome, ProjectLabeler, confidence_of, label_all
 from .supervision import MODEL_NAME, Supervision, from_examples, from_model, from_project, model_file

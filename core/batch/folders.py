@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING
 
 from ..arrays import Progress, no_progress
 from ..cache import digest
-from ..errors import FileError, LikewiseError
+from ..errors import FileError, LikewiseError, blaming
 from ..formats import Item, Options, Report, export
 from ..formats.exporting import Runner
 from ..images import find_images, is_image, open_image, skipped_note
@@ -22,6 +22,7 @@ from ..images.paths import files_of
 from ..images.reader import version_of
 from .overlap import ahead
 from .predictor import LocalPredictor, Predictor, lazy_item
+from .project_labeler import require_contrast
 from .supervision import Supervision
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ def label_folder(
     """
     if cluster and format == "coco":
         raise LikewiseError("COCO is one file, which workers can't share. Write masks, then import and export them.")
+    require_contrast(supervision.labeler, "The model")
     skipped: list[FileError] = []
     folder, names = _listed(Path(images), skipped)
     names = [name for name in names if not supervision.not_images(folder / name)]
@@ -66,7 +68,8 @@ def label_folder(
         for done, name in enumerate(names):
             progress("Opening images", done, len(names))
             try:
-                items += list(items_of(name, predictor))
+                with blaming(folder / name):
+                    items += list(items_of(name, predictor))
             except LikewiseError as error:
                 failed.append(str(error))
 

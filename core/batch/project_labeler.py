@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+import copy
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import UNLABELLED, Box, Progress, no_progress
-from ..errors import BackboneUnavailable, FileError, LikewiseError, blaming
-from ..images import ImageSource
+from ..errors import BackboneUnavailable, ExampleError, FileError, LikewiseError, blaming
 from ..project import Project, Provenance, Settings
 from .predictor import LocalPredictor
 
@@ -20,7 +20,15 @@ if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
     from ..labeling.result import Result
 
-_Recipe = tuple[list[str], dict[str, tuple[int, ...]], Settings, str | None]  # classes, groups, settings, the model
+
+class _Recipe(NamedTuple):
+    """All that a `Labeler` is made from."""
+
+    classes: list[str]
+    groups: dict[str, tuple[int, ...]]
+    settings: Settings
+    model_checksum: str | None
+    renamed: dict[str, str | None]  # the present names of the model's classes
 
 
 @dataclass
@@ -46,7 +54,8 @@ class ProjectLabeler:
         progress: Progress = no_progress,
         **overrides: Any,
     ) -> None:
-        self.project, self.weights, self.progress, self._fallback = project, weights, progress, fallback
+        self.project, self.progress, self._fallback = project, progress, fallback
+        self.weights = project.predictions.weights = weights or project.predictions.weights
         self._overrides = {name: value for name, value in overrides.items() if value or name != "engine"}
         self.unreadable: dict[Any, str] = {}
         """The labelled images that teach nothing because they can't be read, each with the cause."""
@@ -66,6 +75,15 @@ class ProjectLabeler:
             self._stamps = {key: "" for key in labeler.keys if isinstance(key, int)}
         return self
 
+    def snapshot(self, progress: Progress = no_progress) -> ProjectLabeler:
+        """One for `project.snapshot()` with the model as it is now. Another thread may use it. Close its project."""
+        twin = copy.copy(self)
+        twin.project, twin.progress, twin.unreadable = self.project.snapshot(), progress, dict(self.unreadable)
+        if self._labeler:
+            twin._labeler = self._labeler.copy()
+            twin._labeler.progress = progress
+        return twin
+
     @property
     def unavailable(self) -> str | None:
         """Why the fallback is standing in for the project's engine, if it is."""
@@ -82,12 +100,12 @@ class ProjectLabeler:
         from ..labeling.labeler import Labeler
         from ..labeling.model_file import load_model
 
-        names, groups, settings, _ = recipe or self._recipe()
+        names, groups, settings, _, renamed = recipe or self._recipe()
         options = {name: tuple(value) if isinstance(value, list) else value for name, value in settings.options.items()}
         shared: dict[str, Any] = {"weights": self.weights, "progress": self.progress}
         labeler = Labeler(names, settings.engine, settings=options, groups=groups, scale=settings.scale, **shared)
         if settings.model:
-            labeler.seed(load_model(self.project.folder / settings.model, weights=self.weights)[0])
+            labeler.seed(load_model(self.project.folder / settings.model, weights=self.weights)[0], renamed)
         return labeler
 
     def sync(self) -> tuple[Labeler, Provenance]:
@@ -117,12 +135,13 @@ class ProjectLabeler:
         return labeler, source
 
     def fit(self) -> tuple[Labeler, Provenance]:
-        """`sync`, and learn from it all. Raises if there is nothing to predict from."""
+        """`sync`, and learn from it all. Raises unless two classes have labels."""
         self.project.catalogue.check_files(self.project.catalogue.missing())
         if not self.project.predictions.training_stamps() and not self.settings.model:
             raise LikewiseError(f"{self.project.folder}: nothing is labelled yet. Paint or import some labels first.")
         labeler, source = self.sync()
-        self.unreadable |= fit_readable(labeler, self.project.open)
+        self.unreadable |= fit_readable(labeler)
+        require_contrast(labeler, self.project.folder)
         return labeler, source
 
     def is_stale(self, image: int) -> bool:
@@ -159,8 +178,11 @@ class ProjectLabeler:
             project.predictions.finish(image, source, total / max(pixels, 1))
 
     def _recipe(self) -> _Recipe:
-        with self.project.steady():
-            return self.project.class_names, self.project.groups, self.settings, self.project.predictions.model_checksum
+        with (project := self.project).steady():
+            renamed = project.predictions.model_classes() if self.settings.model else {}
+            return _Recipe(
+                project.class_names, project.groups, self.settings, project.predictions.model_checksum, renamed
+            )
 
     def _renew(self, recipe: _Recipe) -> None:
         labeler = self.new_labeler(recipe)
@@ -176,7 +198,7 @@ class ProjectLabeler:
 
 def label_all(
     project: Project,
-    labeler: ProjectLabeler | Labeler | None = None,
+    labeler: ProjectLabeler | None = None,
     progress: Progress = no_progress,
     images: Iterable[int] | None = None,
 ) -> Outcome:
@@ -204,20 +226,27 @@ def label_all(
     return outcome
 
 
-def fit_readable(labeler: Labeler, file_of: Callable[[Any], ImageSource]) -> dict[Hashable, str]:
+def fit_readable(labeler: Labeler) -> dict[Hashable, str]:
     """`Labeler.study`, without the images that turn out to be damaged. Returns their keys, each with the cause."""
     failed = {}
     while True:
         try:
             labeler.study()
             return failed
-        except LikewiseError as error:
-            damaged = [key for key in labeler.keys if str(error).startswith(f"{file_of(key).path}: ")]
-            if len(damaged) in (0, len(labeler.keys)):
+        except ExampleError as error:
+            if labeler.keys == [error.key]:
                 raise
-            for key in damaged:
-                labeler.forget(key)
-                failed[key] = str(error)
+            labeler.forget(error.key)
+            failed[error.key] = str(error)
+
+
+def require_contrast(labeler: Labeler, where: Path | str) -> None:
+    """Raises unless two classes teach. One alone would be predicted everywhere, with full confidence."""
+    if len(taught := labeler.taught_classes) < 2:
+        cause = f"only {labeler.classes[min(taught)]!r} has labels" if taught else "no label lies on a pixel with data"
+        raise LikewiseError(
+            f"{where}: {cause}, so there is nothing to tell apart. Label some of what is around it too."
+        )
 
 
 def confidence_of(result: Result) -> float:

@@ -19,7 +19,7 @@ from ..formats.lazy import in_bands
 from ..images import ImageSource
 from ..project import Project, State
 from .predictor import KnownLabels
-from .project_labeler import ProjectLabeler, fit_readable
+from .project_labeler import ProjectLabeler, fit_readable, require_contrast
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -80,7 +80,8 @@ def from_examples(
     if not labelled:
         blank = f"{labels}: no pixel of these masks is labelled, so there is nothing to learn from."
         raise LikewiseError(failed[0] if failed else blank)
-    failed += fit_readable(labeler, lambda key: ImageSource(folder / key[0])).values()
+    failed += fit_readable(labeler).values()
+    require_contrast(labeler, labels)
     masks = {folder / name for name in found.not_images} | {entry.source.resolve() for entry in found.entries}
 
     def known_of(image: ImageSource) -> KnownLabels | None:

@@ -25,6 +25,7 @@ class History:
         self.table = ClassTable().patched(store.meta("classes", {"classes": ()}))
         self._position: int = store.meta("position", 0)  # the number of the last step that is not undone
         self._summaries: dict[int, tuple[JsonRow | None, str, Summary]] = {}
+        self._former: tuple[ClassTable | None, dict[str, int]] = None, {}
 
     @property
     def undo_text(self) -> str | None:
@@ -61,6 +62,18 @@ class History:
         with self.mutex:
             steps = (json.loads(step.value) for step in self._store.steps.values())
             return {*self._store.labels, *(int(image) for step in steps for image in step["images"])}
+
+    def former_codes(self) -> dict[str, int]:
+        """The code that each class name had last, among those that undo could bring back."""
+        with self.mutex:
+            if self._former[0] is not (table := self.table):
+                codes = dict(zip(table.names, table.own_codes, strict=True))
+                for number in sorted((n for n in self._store.steps if n <= self._position), reverse=True):
+                    if patches := json.loads(self._store.steps[number].value)["classes"]:
+                        table = table.patched(patches[False])
+                        codes = dict(zip(table.names, table.own_codes, strict=True)) | codes
+                self._former = self.table, codes
+            return self._former[1]
 
     def record(
         self,

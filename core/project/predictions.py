@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import asdict, replace
+from pathlib import Path
 from typing import Any, NamedTuple
 
 import numpy as np
 
 from ..arrays import UNLABELLED, Box
-from ..engine.presets import ENGINES
+from ..engine.presets import ENGINES, engine_id
 from ..errors import LikewiseError
 from .catalogue import Catalogue
 from .checksums import checksum
@@ -30,12 +31,27 @@ class Predictions:
     def __init__(self, store: Store, history: History, catalogue: Catalogue) -> None:
         self._store, self._history, self._catalogue = store, history, catalogue
         self.settings = Settings(**store.meta("settings", {}))
+        self.weights: Path | None = None
+        """The backbone's weights that predictions are made with, if not the usual ones."""
         self._known = _Training(-1, {}, "")
+        self._engine_ids: dict[str, str] = {}
 
     @property
     def model_checksum(self) -> str | None:
         """Names the content of `settings.model`."""
         return self._store.meta("model_checksum")
+
+    def model_classes(self) -> dict[str, str | None]:
+        """What has become of the classes of `settings.model`: each one's present name, or None if it was deleted.
+
+        Format 1 kept no record of them, so there the names that classes have had must serve.
+        """
+        with self._history.mutex:
+            table = self._history.table
+            codes, names = self._store.recall("model classes") or self._history.former_codes(), [*table.names, None]
+            return {
+                name: names[table.lookup[code]] or (name if name in names else None) for name, code in codes.items()
+            }
 
     def configure(self, **changes: Any) -> None:
         """Change fields of `settings`. A new engine starts without the old one's options."""
@@ -56,9 +72,9 @@ class Predictions:
         return self._training().stamps
 
     def source(self, engine: str | None = None) -> Provenance:
-        """What a prediction made now would come from."""
+        """What a prediction made now would come from: labels, settings, and the engine's revision and weights."""
         with self._history.mutex:
-            fingerprint = f"{self._training().fingerprint}-{engine or self.settings.engine}"
+            fingerprint = f"{self._training().fingerprint}-{self._engine_id(engine or self.settings.engine)}"
             return Provenance(fingerprint, self._history.table.own_codes)
 
     def save(
@@ -98,6 +114,15 @@ class Predictions:
     def finish(self, image: int, source: Provenance, confidence: float) -> None:
         """Say that the parts saved from `source` now cover the image."""
         self._store.commit({"predictions": {image: PredictionRow(image, source.fingerprint, float(confidence))}})
+
+    def _engine_id(self, engine: str) -> str:
+        options = self.settings.options if engine == self.settings.engine else {}
+        if (key := repr((engine, options, self.weights))) not in self._engine_ids:
+            try:
+                self._engine_ids[key] = engine_id(engine, options, self.weights)
+            except LikewiseError:  # settings that the engine refuses, as it will say when it is asked to predict
+                self._engine_ids[key] = engine
+        return self._engine_ids[key]
 
     def _training(self) -> _Training:
         with self._history.mutex:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from contextlib import AbstractContextManager
+from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 from typing import Any, Self
 
@@ -20,7 +20,7 @@ from .label_maps import LabelMaps
 from .predictions import Predictions
 from .records import Change, ImageInfo, Settings, State, meta_rows
 from .schema import FILE_NAME
-from .store import Store
+from .store import Store, Writes
 
 
 class Project:
@@ -71,6 +71,24 @@ class Project:
         """Back up and let go of the lock. Work that is `unsaved` survives only in that backup."""
         with self.steady():
             self.store.close()
+
+    def snapshot(self) -> Project:
+        """A read-only copy that later edits leave alone. Close it after use.
+
+        Predictions that are saved in it are saved here too, for as long as nothing changes here.
+        """
+
+        def share(writes: Writes) -> None:
+            with self.steady(), suppress(LikewiseError):  # this one may be closed by now
+                if self.store.revision == revision:
+                    self.store.commit(writes)
+
+        twin = Project.__new__(Project)
+        with self.steady():
+            revision = self.store.revision
+            twin._compose(self.store.snapshot(share))
+            twin.catalogue.problems, twin.predictions.weights = dict(self.catalogue.problems), self.predictions.weights
+        return twin
 
     def steady(self) -> AbstractContextManager[Any]:
         """Within `with project.steady():`, no other thread changes labels, classes or settings. Keep it short."""

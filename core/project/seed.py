@@ -29,5 +29,7 @@ def seed_from(project: Project, model: Path) -> None:
         project.class_editor.set_groups(
             {name: [ids[index] for index in members] for name, members in labeler.groups.items()}
         )
+    codes = dict(zip(project.class_names, project.history.table.own_codes, strict=True))
+    project.store.remember("model classes", {name: codes[name] for name in labeler.classes})
     place = SEED_NAME if copy.parent == project.folder else copy.as_posix()
     project.configure(model=place, engine=labeler.engine, options=labeler.settings)

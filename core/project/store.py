@@ -7,13 +7,14 @@ backup, so every label can still be read, and saved elsewhere, after the folder 
 
 from __future__ import annotations
 
+import copy
 import json
 import sqlite3
 import threading
 import time
 import uuid
 import zlib
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
 from typing import Any
@@ -57,6 +58,8 @@ class Store:
         self._lock: WriterLock | None = None
         self._tokens: list[str] = []  # what the file's token may be if nobody else has written to it
         self._closed = False
+        self.origin: Store | None = None  # the store that this is a snapshot of
+        self._share: Callable[[Writes], None] | None = None
         self._backup_thread: threading.Thread | None = None
         self._backup_time = time.monotonic()
         try:
@@ -128,6 +131,8 @@ class Store:
                 self._recent[key] = data
                 self._recent_bytes += len(data)
             self.flush()
+            if self._share and any(writes.get("predictions", {}).values()):
+                self._share(writes)
             overdue = time.monotonic() - self._backup_time > BACKUP_SECONDS or self._recent_bytes > BACKUP_BYTES
             if overdue and "history" in writes:
                 self._start_backup()
@@ -167,8 +172,24 @@ class Store:
                 self.predictions.pop(image := int(place.partition("/")[0]), None)
                 if not self.unsaved:
                     self._waiting["predictions"][image] = None
+            if self.origin:
+                with suppress(LikewiseError):  # it may be closed by now
+                    self.origin.predicted_tile(place)
             return None
         return data
+
+    def snapshot(self, share: Callable[[Writes], None]) -> Store:
+        """A read-only copy, in a temporary file. The predictions that are committed to it go to `share` as well."""
+        with self._mutex:
+            twin = copy.copy(self)
+            twin.rows = {table: dict(rows) for table, rows in self.rows.items()}
+            twin._waiting = {table: dict(rows) for table, rows in self._waiting.items()}
+            twin._recent, twin._mutex, twin.origin, twin._share = dict(self._recent), threading.RLock(), self, share
+            twin.read_only, twin._lock, twin._backup_thread = True, None, None
+            twin._connection = sqlite3.connect("", check_same_thread=False)
+            with suppress(sqlite3.Error):  # then labels are read from memory and the backups, as they are here
+                self._connect().backup(twin._connection)
+            return twin
 
     def move_to(self, file: Path, meta: Mapping[str, Row]) -> None:
         """Write the labels and their history to a new file, with `meta` added, and carry on there."""

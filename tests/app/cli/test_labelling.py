@@ -123,13 +123,16 @@ def test_a_stack_gets_a_stack_of_masks(desk):
     assert (tifffile.imread("out/t.tif") == [desk.scene(n)[1] for n in (1, 6)]).mean() > 0.9
 
 
-@pytest.mark.parametrize(("more", "box"), [((), 1), (("--unlabelled", 255), 0)])
-def test_black_and_white_masks_are_two_classes_unless_told_otherwise(desk, more, box):
+@pytest.mark.parametrize("more", [(), ("--unlabelled", 255)])
+def test_black_and_white_masks_are_two_classes_unless_told_otherwise(desk, more):
     Path("classes.txt").write_text("rest\nbox\n")
     for name in "ab":
         desk.save(f"masks/{name}.png", (desk.mask(f"masks/{name}.png") == 2) * np.uint8(255))
-    assert desk.label(*more).status == 0
-    assert (desk.mask("out/2.png")[[5, 55], 30] == [0, box]).all()
+    ran = desk.label(*more)
+    if more:
+        assert "only 'rest' has labels" in ran.error and not Path("out").exists()
+    else:
+        assert ran.status == 0 and (desk.mask("out/2.png")[[5, 55], 30] == [0, 1]).all()
 
 
 def test_a_mask_that_does_not_fit_stops_the_run_with_the_cause(desk):

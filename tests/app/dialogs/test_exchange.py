@@ -1,4 +1,5 @@
 import shutil
+import threading
 
 import numpy as np
 from PIL import Image
@@ -6,7 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 
 from likewise.app.dialogs.exchange import ExportDialog, ImportDialog
-from likewise.core.batch import PROJECT_FORMATS
+from likewise.core import Box
+from likewise.core.batch import PROJECT_FORMATS, export_project
 
 
 def dialog_for(user, key, kind):
@@ -38,6 +40,25 @@ def test_the_exported_mask_is_the_one_on_screen_and_is_not_listed_as_an_image(ta
     taught.session.scan()
     taught.settle()
     assert "Exported" in taught.window.banners.texts["files"] and len(taught.session.infos) == 4
+
+
+def test_strokes_during_an_export_neither_restart_it_nor_reach_it(taught, images, monkeypatch):
+    begun, painted, calls = threading.Event(), threading.Event(), []
+
+    def waiting(*arguments, **options):
+        calls.append(begun.set())
+        painted.wait()
+        return export_project(*arguments, **options)
+
+    monkeypatch.setattr("likewise.core.batch.export_project", waiting)
+    shown = taught.frame.shown.copy()
+    dialog_for(taught, "Ctrl+E", ExportDialog).go.click()
+    taught.wait(begun.is_set)
+    taught.session.edit(lambda project: project.paint(taught.session.image_id, Box(0, 0, 30, 60), None, 1))
+    taught.wait(lambda: taught.frame.shown[10, 10] == 1 and not taught.bench.labelling.worker.jobs)
+    painted.set()
+    taught.settle()
+    assert len(calls) == 1 and np.array_equal(Image.open(images / "exports/masks/0.png"), shown)
 
 
 def test_reviewed_images_go_out_as_a_training_set(taught, tmp_path):

@@ -1,3 +1,4 @@
+import shutil
 import sqlite3
 import threading
 from contextlib import closing
@@ -8,11 +9,12 @@ import tifffile
 from PIL import Image
 from threadpoolctl import threadpool_info, threadpool_limits
 
+from likewise.core import Labeler
 from likewise.core.arrays import Box
-from likewise.core.batch import ProjectLabeler, export_project, from_project, label_all, label_folder
+from likewise.core.batch import ProjectLabeler, export_project, from_project, label_all, label_folder, measure_project
 from likewise.core.batch.overlap import ahead
-from likewise.core.errors import Cancelled
-from likewise.core.project import IGNORED
+from likewise.core.errors import Cancelled, LikewiseError
+from likewise.core.project import IGNORED, Project, seed_from
 
 
 def at(what, count, action):
@@ -64,14 +66,100 @@ def test_an_interrupted_folder_resumes_to_the_same_files_and_leaves_no_thread(pr
     )
 
 
-def test_a_correction_during_an_export_reaches_images_that_were_done(project, tmp_path):
+def test_an_export_is_of_the_moment_it_began_and_its_predictions_are_kept_until_an_edit(project, tmp_path):
     def swap():
+        assert [info.stale for info in project.images()] == [False] * 3 + [True] * 2
         project.paint(1, Box(4, 4, 22, 80), None, 1)
         project.paint(1, Box(36, 4, 66, 80), None, 0)
-        project.add_class("another")
+        project.move_class(project.add_class("another"), 0)
+        label_all(project)
 
     export_project(project, "masks", tmp_path / "out", progress=at("Labelling", 3, swap))
-    assert [mask(tmp_path / "out" / f"{image}.png")[10, 40] for image in range(1, 6)] == [1] * 5
+    assert [mask(tmp_path / "out" / f"{image}.png")[10, 40] for image in range(1, 6)] == [0] * 5
+    assert (tmp_path / "out" / "classes.txt").read_text().split() == ["dark", "light"]
+    assert [(project.labels(info.id)[10, 40], info.stale) for info in project.images()] == [(2, False)] * 5
+
+
+@pytest.mark.parametrize("how", ["erased", "dropped", "deleted"])
+@pytest.mark.parametrize("format", ["masks", "model", "probabilities"])
+def test_one_class_alone_predicts_nothing(project, tmp_path, how, format):
+    label_all(project)
+    light = Box(36, 4, 66, 80)
+    if how == "deleted":
+        project.class_editor.delete(1)
+    elif how == "dropped":
+        project.editor.drop_exemplar(1, light)
+    else:
+        project.paint(1, light, None, -1)
+    with pytest.raises(LikewiseError, match="only 'dark' has labels"):
+        export_project(project, format, tmp_path / "out")
+    assert not (tmp_path / "out").exists()
+
+
+def test_rejected_images_are_left_out_and_counted_unless_they_are_asked_for(project, tmp_path):
+    out = tmp_path / "out"
+    export_project(project, "masks", out)
+    project.reject(2), project.reject(4)
+    report = export_project(project, "masks", out)
+    assert report.notes[0] == "Left out 2 rejected images." and not report.failed
+    assert sorted(path.stem for path in out.glob("*.png")) == ["1", "3", "5"]
+    assert measure_project(project, out).notes == report.notes[:1] and "2.png" not in (out / "areas.csv").read_text()
+    assert export_project(project, "masks", out, rejected=True).written[-2:] == ["2.png", "4.png"]
+
+
+@pytest.mark.parametrize("recorded", [True, False])
+def test_a_models_classes_are_followed_through_renaming_and_merging(project, tmp_path, recorded):
+    export_project(project, "model", tmp_path / "model")
+    shutil.copytree(project.folder, tmp_path / "next", ignore=shutil.ignore_patterns("*likewise*"))
+    with Project(tmp_path / "next") as seeded:
+        seeded.refresh()
+        seed_from(seeded, tmp_path / "model" / "model.likewise")
+        if not recorded:  # as in format 1
+            seeded.store.remember("model classes", None)
+
+        def names():
+            label_all(seeded, images=[2])
+            return [seeded.class_names[label] for label in seeded.labels(2)[:, 40][[10, 50]]]
+
+        seeded.rename_class(0, "night")
+        assert names() == ["night", "light"]
+        seeded.merge_classes(1, seeded.add_class("day"))
+        assert names() == ["night", "day"]
+        seeded.undo()
+        assert names() == ["night", "light"]
+        if recorded:
+            seeded.rename_class(1, "dark")
+            assert names() == ["night", "dark"]
+
+
+def test_predictions_go_stale_with_another_revision_of_the_engine_or_other_weights(project, tmp_path, monkeypatch):
+    label_all(project)
+    with Project(project.folder, read_only=True) as same:
+        assert not same.info(2).stale
+    monkeypatch.setattr("likewise.core.engine.presets.REVISION", -1)
+    with Project(project.folder, read_only=True) as upgraded:
+        assert upgraded.info(2).stale
+    project.configure(engine="default")
+    project.predictions.save(2, np.zeros((70, 84), np.int16), project.predictions.source())
+    (tmp_path / "model.safetensors").write_bytes(b"other weights")
+    assert not ProjectLabeler(project).is_stale(2) and ProjectLabeler(project, weights=tmp_path).is_stale(2)
+
+
+@pytest.mark.parametrize("error", [MemoryError, ZeroDivisionError])
+def test_whatever_goes_wrong_with_one_image_is_named_and_the_rest_are_done(project, tmp_path, monkeypatch, error):
+    label = Labeler.label
+
+    def failing(self, image, *more, **options):
+        if image.path.name == "3.png":
+            raise error
+        return label(self, image, *more, **options)
+
+    monkeypatch.delenv("LIKEWISE_DEBUG", raising=False)
+    monkeypatch.setattr(Labeler, "label", failing)
+    folder = label_folder(from_project(project), project.folder, tmp_path / "a")
+    for report in (folder, export_project(project, "masks", tmp_path / "b")):
+        [line] = report.failed
+        assert line.count("3.png") == 1 and {"2.png", "4.png", "5.png"} < set(report.written)
 
 
 def test_a_lost_prediction_is_never_exported_as_a_hole_and_is_made_again(project, tmp_path):
@@ -91,7 +179,7 @@ def test_a_tiled_image_gets_the_same_labels_by_either_road(project, tmp_path):
     labeler, _ = ProjectLabeler(project).sync()
     assert len(labeler.regions(project.catalogue.shape(6))) == 3
     whole = labeler.label(project.open(6), fixed=project.layers.fixed(6)).labels
-    label_all(project, labeler, images=[6])
+    label_all(project, images=[6])
     label_folder(from_project(project), project.folder / "wide.tif", tmp_path / "out")
     assert np.array_equal(project.labels(6), whole) and np.array_equal(mask(tmp_path / "out" / "wide.png"), whole)
     assert not project.info(6).stale and whole[0, 1000] == 1

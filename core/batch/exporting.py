@@ -1,0 +1,142 @@
+"""Exports a project as it was at one moment."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from ..arrays import Progress, no_progress
+from ..errors import LikewiseError
+from ..formats import EXPORT_FORMATS, Item, Options, Output, Report, export
+from ..formats.found import counted
+from ..project import ImageInfo, Project, State
+from .overlap import ahead
+from .predictor import KnownLabels, LocalPredictor, lazy_item
+from .project_labeler import ProjectLabeler, label_all
+from .supervision import MODEL_NAME
+
+if TYPE_CHECKING:
+    from ..labeling.labeler import Labeler
+
+PROJECT_FORMATS = (*EXPORT_FORMATS, "model")
+
+
+def export_project(
+    project: Project,
+    format: str,
+    out: Path | str,
+    options: Options | None = None,
+    *,
+    reviewed_only: bool = False,
+    rejected: bool = False,
+    labeler: ProjectLabeler | None = None,
+    progress: Progress = no_progress,
+) -> Report:
+    """Export in one of `PROJECT_FORMATS`, first redoing the predictions that are missing or stale.
+
+    Edits that are made meanwhile don't reach the export. Rejected images are left out, unless `rejected`.
+    """
+    check_format(format)
+    with ExitStack() as stack:
+        labeler = stack.enter_context(frozen(project, labeler, progress))
+        project, notes = labeler.project, []
+        if format == "model":
+            _export_model(project, Path(out), labeler.fit()[0])
+            return Report([MODEL_NAME], failed=list(labeler.unreadable.values()))
+        chosen = chosen_images(project, reviewed_only, rejected, notes)
+        if format == "probabilities":
+            predictor = stack.enter_context(LocalPredictor(labeler.fit()[0]))
+            items, failed = _with_probabilities(project, chosen, predictor)
+            failed += labeler.unreadable.values()
+        else:
+            items, failed = fresh_items(labeler, chosen, progress, reviewed_only)
+        names, current = ({info.path for info in infos} for infos in (project.images(), chosen))
+        withheld = names - current if reviewed_only else ()
+        # COCO calls `progress` as it writes, which only the caller's thread may do. Probabilities are big.
+        threads = {} if format in ("coco", "probabilities") else {"run": partial(ahead, operator.call, threads=2)}
+        more: dict[str, Any] = {
+            "all_names": names,
+            "withheld": withheld,
+            "current": current,
+            "progress": progress,
+            **threads,
+        }
+        report = export(format, project.classes, items, out, options, **more)
+    report.failed, report.notes = list(dict.fromkeys(failed + report.failed)), notes + report.notes
+    return report
+
+
+def check_format(format: str) -> None:
+    if format not in PROJECT_FORMATS:
+        raise LikewiseError(f"There is no export format {format!r}. Choose from {', '.join(PROJECT_FORMATS)}.")
+
+
+@contextmanager
+def frozen(project: Project, labeler: ProjectLabeler | None, progress: Progress) -> Iterator[ProjectLabeler]:
+    """The labeler of a snapshot of the project, whose files have been checked. One that is given as such is used."""
+    project = labeler.project if labeler else project
+    project.catalogue.check_files(project.catalogue.ids())
+    with ExitStack() as stack:
+        if labeler is None or not project.store.origin:
+            labeler = ProjectLabeler.of(project, labeler, progress).snapshot(progress)
+            stack.enter_context(labeler.project)
+        yield labeler
+
+
+def chosen_images(project: Project, reviewed_only: bool, rejected: bool, notes: list[str]) -> list[ImageInfo]:
+    """`notes` is told how many were rejected. An entry that was set aside for a new file is never chosen."""
+    current = [info for info in project.images() if project.find(info.path, info.plane) == info.id]
+    wanted = [info for info in current if info.reviewed or not reviewed_only]
+    if not wanted:
+        cause = "no image is reviewed yet. Accept some first" if current else "it has no images"
+        raise LikewiseError(f"{project.folder}: {cause}.")
+    if not (chosen := [info for info in wanted if rejected or info.state != State.REJECTED]):
+        raise LikewiseError(f"{project.folder}: every image was rejected. Correct or accept some first.")
+    if len(chosen) < len(wanted):
+        notes.append(f"Left out {counted(len(wanted) - len(chosen), 'rejected image')}.")
+    return chosen
+
+
+def fresh_items(
+    labeler: ProjectLabeler, chosen: list[ImageInfo], progress: Progress, reviewed_only: bool
+) -> tuple[list[Item], list[str]]:
+    """The images of a `frozen` project with up-to-date labels, and why any is left out."""
+    project, failed = labeler.project, {info.id: info.trouble for info in chosen if info.problem}
+    if not reviewed_only:  # what a person approved is exported as it is
+        failed |= label_all(project, labeler, progress, (info.id for info in chosen)).failed
+    items = []
+    for info in chosen:
+        if info.id not in failed:
+            labels = project.layers.fixed(info.id) if reviewed_only else project.layers.final(info.id)
+            stamp = project.layers.stamp(info.id, predicted=not reviewed_only)
+            items.append(Item(info.path, project.open(info.id), labels, stamp=stamp))
+    return items, list(failed.values())
+
+
+def _export_model(project: Project, out: Path, labeler: Labeler) -> None:
+    from ..labeling.model_file import model_bytes
+
+    output = Output(out, [MODEL_NAME])
+    content = model_bytes(labeler, [entry.colour for entry in project.classes])
+    with output:
+        output.write(MODEL_NAME, lambda path: path.write_bytes(content))
+
+
+def _with_probabilities(
+    project: Project, chosen: list[ImageInfo], predictor: LocalPredictor
+) -> tuple[list[Item], list[str]]:
+    """Probabilities are too big to store, so they are worked out as they are written."""
+    items, failed = [], []
+    for info in chosen:
+        try:
+            if info.problem:
+                raise LikewiseError(info.trouble)
+            known = KnownLabels(project.layers.fixed(info.id), project.layers.held(info.id))
+            items.append(lazy_item(info.path, project.open(info.id), predictor, known, "", len(project.classes)))
+        except LikewiseError as error:
+            failed.append(str(error))
+    return items, failed
