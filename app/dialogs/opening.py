@@ -135,7 +135,11 @@ class Opener(QObject):
             self._session.edit(lambda project: project.save_as(folder), saved)
 
     def may_leave(self) -> bool:
-        """Whether the project can be closed. If there is work that the disk won't take, ask first."""
+        """Whether the project can be closed. If an export is running, or the disk won't take some work, ask first."""
+        if self._bench.labelling.exporting:
+            text = "An export is still running. Stop it? The next one to the same folder carries on from there."
+            if QMessageBox.question(self._bench.window(), "Exporting", text) != QMessageBox.StandardButton.Yes:
+                return False
         project = self._session.project
         if (
             project is None

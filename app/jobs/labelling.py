@@ -128,6 +128,10 @@ class Labelling(QObject):
             lambda _: self.submit(lambda context: context.project_labeler.snapshot(progress), start, title=title),
         )
 
+    @property
+    def exporting(self) -> bool:
+        return any(not job.cancelled for job in self._exporter.jobs)
+
     def view_moved(self) -> None:
         if self.session.image and self.session.image.large:
             self._settle.start()

@@ -5,6 +5,7 @@ import numpy as np
 from PIL import Image
 from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QMessageBox
 
 from likewise.app.dialogs.exchange import ExportDialog, ImportDialog
 from likewise.core import Box
@@ -56,9 +57,11 @@ def test_strokes_during_an_export_neither_restart_it_nor_reach_it(taught, images
     taught.wait(begun.is_set)
     taught.session.edit(lambda project: project.paint(taught.session.image_id, Box(0, 0, 30, 60), None, 1))
     taught.wait(lambda: taught.frame.shown[10, 10] == 1 and not taught.bench.labelling.worker.jobs)
+    monkeypatch.setattr(QMessageBox, "question", lambda *_: QMessageBox.StandardButton.No)
+    closed = taught.window.close()
     painted.set()
     taught.settle()
-    assert len(calls) == 1 and np.array_equal(Image.open(images / "exports/masks/0.png"), shown)
+    assert not closed and len(calls) == 1 and np.array_equal(Image.open(images / "exports/masks/0.png"), shown)
 
 
 def test_reviewed_images_go_out_as_a_training_set(taught, tmp_path):
