@@ -1,7 +1,7 @@
 """Objects and their masks: run lengths, polygons, and conversion to and from arrays of object numbers."""
 
 from .instances import Instance, Instances
-from .masks import connected_regions, from_numbers, number_mask
+from .masks import connected_regions, from_numbers, number_mask, uncovered_regions
 from .polygons import fill_polygons, outline, rings
 from .runs import Runs
 
@@ -15,4 +15,5 @@ __all__ = [
     "number_mask",
     "outline",
     "rings",
+    "uncovered_regions",
 ]

@@ -96,7 +96,7 @@ class Instances:
         table[:, :3] = [(each.id, each.label, each.box_only) for each in self._objects]
         if (np.diff(self.ids, prepend=0) <= 0).any():
             raise ValueError("The ids of a plane's objects must be distinct, and 1 or more.")
-        array, counts = _all_runs(self._objects)
+        array, counts = all_runs(self._objects)
         ends = counts.cumsum()
         firsts, (rows, starts, stops) = ends - counts, array.T
         table[:, 3] = np.add.reduceat(stops - starts, firsts, dtype=np.int64)
@@ -193,7 +193,7 @@ class Instances:
         tops, bottoms = self.boxes[:, 0], self.boxes[:, 2]
         sampled = tops + (box.top - tops) % step < bottoms
         if len(places := self._stacked(chosen & sampled & self._meeting(box))):
-            array, counts = _all_runs(self._taken(places))
+            array, counts = all_runs(self._taken(places))
             paint(out, box, array, np.repeat(values[places].astype(out.dtype), counts), step)
         return out
 
@@ -210,10 +210,10 @@ class Instances:
         return [self._objects[place] for place in places.tolist()]
 
 
-def _all_runs(objects: Sequence[Instance]) -> tuple[np.ndarray, np.ndarray]:
+def all_runs(objects: Sequence[Instance]) -> tuple[np.ndarray, np.ndarray]:
     """The objects' runs as one N×3 array, and how many each object has."""
     arrays = [each.runs.array for each in objects]
-    return np.concatenate(arrays), np.fromiter(map(len, arrays), np.int64, len(arrays))
+    return np.concatenate([Runs().array, *arrays]), np.fromiter(map(len, arrays), np.int64, len(arrays))
 
 
 def _sampled(box: Box, step: int) -> tuple[int, int]:

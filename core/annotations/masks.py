@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping
 
 import numpy as np
 
 from ..arrays import UNLABELLED, Box, LazyArray, Sliceable, bands
-from .instances import Instance, Instances
-from .runs import Runs, components, encode, grouped
+from .instances import Instance, Instances, all_runs
+from .runs import Runs, components, encode, grouped, ranges
+
+_VALUES_AT_ONCE = 2**22
 
 
 def connected_regions(
@@ -29,6 +31,22 @@ def connected_regions(
     firsts, regions = grouped(array, components(array, values))
     found = zip(values[firsts].tolist(), regions, strict=True)
     return Instances(Instance(id, int(label), runs, plane) for id, (label, runs) in enumerate(found, first_id))
+
+
+def uncovered_regions(objects: Instances, labels: Sliceable, background: int | None) -> Instances:
+    """The connected regions of `labels` outside the objects, with ids after theirs. The background makes none."""
+    skip = [UNLABELLED] if background is None else [UNLABELLED, background]
+    return connected_regions(_Uncovered(objects, labels) if objects else labels, skip, first_id=objects.next_id)
+
+
+class _Uncovered(LazyArray):
+    def __init__(self, objects: Instances, labels: Sliceable) -> None:
+        self.shape, self.dtype = labels.shape, np.dtype(np.int16)
+        self._numbers, self._labels = number_mask(objects, labels.shape), labels
+
+    def _read(self, rows: range, columns: range) -> np.ndarray:
+        at = tuple(slice(span.start, span.stop, span.step) for span in (rows, columns))
+        return np.where(self._numbers[at] > 0, np.int16(UNLABELLED), self._labels[at])
 
 
 def from_numbers(numbers: Sliceable, classes: int | Mapping[int, int] | Sliceable, *, plane: int = 0) -> Instances:
@@ -61,6 +79,22 @@ def _votes(numbers: np.ndarray, labels: np.ndarray) -> tuple[np.ndarray, np.ndar
     """Runs of one number and one class, as `number << 16 | class`, and their lengths."""
     array, pairs = encode(np.where((numbers > 0) & (labels >= 0), numbers.astype(np.int64) << 16 | labels, 0))
     return pairs[pairs > 0], (array[:, 2] - array[:, 1])[pairs > 0]
+
+
+def pixel_values(objects: Instances, array: Sliceable) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+    """In batches, for each pixel of each object: the object's place in `objects`, and the H×W(×C) array's value."""
+    runs, counts = all_runs(list(objects))
+    owners = np.repeat(np.arange(len(objects)), counts)
+    for rows in bands((array.shape[0], math.prod(array.shape[1:]))):
+        chosen = np.flatnonzero((runs[:, 0] >= rows.start) & (runs[:, 0] < rows.stop))
+        if not len(chosen):
+            continue
+        band = np.asarray(array[rows, :]).reshape(-1, *array.shape[2:])
+        batches = 1 + int((runs[chosen, 2] - runs[chosen, 1]).sum()) * band[0].size // _VALUES_AT_ONCE
+        for some in np.array_split(chosen, min(batches, len(chosen))):
+            row, starts, stops = runs[some].T.astype(np.int64)
+            places = ranges((row - rows.start) * array.shape[1] + starts, stops - starts)
+            yield np.repeat(owners[some], stops - starts), band[places]
 
 
 def number_mask(objects: Iterable[Instance], shape: tuple[int, ...]) -> LazyArray:

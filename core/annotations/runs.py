@@ -85,9 +85,15 @@ class Runs:
     def moved(self, down: int, right: int) -> Runs:
         return Runs(self.array + np.array([down, right, right], np.int32))
 
-    def parts(self) -> list[Runs]:
-        """The connected components, whose pixels touch at sides or corners, from the top."""
-        return grouped(self.array, components(self.array))[1]
+    def parts(self, *, corners: bool = True) -> list[Runs]:
+        """The connected components from the top. Pixels connect at sides, and with `corners` at those too."""
+        above, below = self.array[:-1], self.array[1:]
+        if (
+            self
+            and ((below[:, 0] == above[:, 0] + 1) & (below[:, 1] < above[:, 2]) & (below[:, 2] > above[:, 1])).all()
+        ):
+            return [self]
+        return grouped(self.array, components(self.array, corners=corners))[1]
 
     def __or__(self, other: Runs) -> Runs:
         return Runs.union([self, other])
@@ -141,14 +147,16 @@ def encode(values: np.ndarray, top: int = 0) -> tuple[np.ndarray, np.ndarray]:
     return array, values[rows, columns]
 
 
-def components(array: np.ndarray, values: np.ndarray | None = None) -> np.ndarray:
-    """Each run's 8-connected component, numbered from 0 in reading order. Runs of different `values` don't connect."""
+def components(array: np.ndarray, values: np.ndarray | None = None, *, corners: bool = True) -> np.ndarray:
+    """Each run's connected component, numbered from 0 in reading order. Runs of different `values` don't connect."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     rows, starts, stops = array.T
-    first = np.searchsorted(reading_order(rows, stops), reading_order(rows + 1, starts))
-    counts = np.searchsorted(reading_order(rows, starts), reading_order(rows + 1, stops), "right") - first
+    first = np.searchsorted(reading_order(rows, stops), reading_order(rows + 1, starts + (not corners)))
+    counts = (
+        np.searchsorted(reading_order(rows, starts), reading_order(rows + 1, stops - (not corners)), "right") - first
+    )
     upper, lower = np.repeat(np.arange(len(array)), counts), ranges(first, counts)
     if values is not None:
         alike = values[upper] == values[lower]

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterator
 import numpy as np
 
 from .instances import Instance
-from .polygons import outline
+from .polygons import fill_polygons, outline, rings
 from .runs import Runs
 
 LEAST_IOU = 0.975  # between an object and its simplified polygon; thin and tiny ones keep more corners to meet it
@@ -30,8 +30,15 @@ def polygons_of(instance: Instance, draw: Rasteriser, *, inset: bool = False, ex
     for part in instance.runs.parts():
         path = outline(part, inset=inset)
         leaner = () if exact else simplified(path, smooth=not inset)
-        found.append(next((points for points in leaner if iou(draw(points), part) >= LEAST_IOU), path))
+        found.append(next((each for each in leaner if each is path or iou(draw(each), part) >= LEAST_IOU), path))
     return found
+
+
+def rings_of(part: Runs, *, exact: bool = False) -> list[np.ndarray]:
+    """The outer boundary of a 4-connected mask and then its holes, for readers that go by the centres of pixels."""
+    traced, shape = rings(part), (part.box.bottom + 1, part.box.right + 1)
+    leaner = () if exact or len(traced[0]) <= 4 else zip(*map(simplified, traced), strict=True)
+    return next((list(each) for each in leaner if iou(fill_polygons(each, shape), part) >= LEAST_IOU), traced)
 
 
 def iou(first: Runs, second: Runs) -> float:
@@ -39,18 +46,19 @@ def iou(first: Runs, second: Runs) -> float:
     return shared / max(first.area + second.area - shared, 1)
 
 
-def simplified(path: np.ndarray, *, smooth: bool = True, pinned: np.ndarray | None = None) -> Iterator[np.ndarray]:
-    """A closed path by Douglas and Peucker's method, for each of the `TOLERANCES` that saves corners.
+def simplified(path: np.ndarray, *, smooth: bool = True) -> Iterator[np.ndarray]:
+    """A closed path by Douglas-Peucker, for each of the `TOLERANCES`; the path itself if none is saved.
 
     With `smooth`, a staircase along pixel edges is first replaced by the middles of its steps, so that the result lies
-    neither inside nor outside it. The N bools `pinned` mark corners that stay, as do those that the path meets twice.
+    neither inside nor outside it. Corners that the path meets twice stay, so that a cut to a hole stays closed.
     """
     import shapely
 
     if len(path) <= 4:
+        yield from [path] * len(TOLERANCES)
         return
     _, which, visits = np.unique(path @ np.array([1, 1j]), return_inverse=True, return_counts=True)
-    points, fixed = path.astype(float), visits[which] > 1 if pinned is None else pinned | (visits[which] > 1)
+    points, fixed = path.astype(float), visits[which] > 1
     if smooth:
         following = np.roll(points, -1, axis=0)
         long = np.abs(following - points).max(1) >= _SHARP
@@ -68,8 +76,7 @@ def simplified(path: np.ndarray, *, smooth: bool = True, pinned: np.ndarray | No
         lean = np.where(shapely.is_closed(pieces) & (shapely.get_num_coordinates(lean) < 4), pieces, lean)
         corners = shapely.get_coordinates(lean)
         corners = corners[(corners != np.roll(corners, 1, axis=0)).any(1)]
-        if 3 <= len(corners) < len(path):
-            yield corners
+        yield corners if 3 <= len(corners) < len(path) else path
 
 
 def bridged(polygons: list[np.ndarray]) -> np.ndarray:

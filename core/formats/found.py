@@ -21,6 +21,7 @@ from .plan import MAX_OUTLINED_PIXELS
 from .regrid import on_grid_of
 from .tables import LabelMap
 
+_LABEL_SUFFIXES = (".npy", ".json", ".geojson", ".txt", ".csv", ".yaml", ".yml", ".zip", ".roi")
 _SMALL_MASK = 2**24  # pixels
 
 LabelReader = Callable[[tuple[int, int]], Sliceable]
@@ -64,7 +65,7 @@ class LabelSource:
     def _files(self) -> list[str]:
         if not self.path.is_dir():
             return [self.path.name]
-        files = find_files(self.path, (*IMAGE_SUFFIXES, ".npy", ".json", ".txt", ".csv", ".yaml", ".yml"))
+        files = find_files(self.path, (*IMAGE_SUFFIXES, *_LABEL_SUFFIXES))
         return [name for name in files if not self.exported.get(name)]
 
     @cached_property

@@ -19,6 +19,7 @@ from . import cityscapes, raster_import, yolo
 from .found import Dataset, Entry, LabelSource, counted
 from .names import in_mask_folder, is_marked, pair, without_mask_ending
 from .registry import FORMATS, IMPORT_FORMATS, reader
+from .rois import roi_files
 from .tables import find_colour_table, given_table
 
 
@@ -137,19 +138,26 @@ def recognise(source: LabelSource) -> str:
         return "voc"
     if not any(name in source.exported for name in pictures) and yolo.looks_like_yolo(source):
         return "yolo"
+    beside_masks = any(in_mask_folder(name) or is_marked(name) for name in pictures)
+    if source.files(".geojson") and not beside_masks:
+        return "geojson"
     foreign = ""
     for name in source.files(".json")[:20]:
         with reading(source.folder / name), (source.folder / name).open("rb") as file:
             start = file.read(2**20).replace(b"\0", b"")  # the zeros are UTF-16's
         if b'"shapes"' in start:
             return "labelme"
+        if b'"Feature' in start and b'"coordinates"' in start:
+            return "geojson"
         if b'"result"' in start and b'"data"' in start:
             foreign = " This looks like Label Studio's own JSON: export it there as COCO, YOLO or PNG masks."
         elif any(key in start for key in (b'"annotations"', b'"categories"', b'"file_name"')):
             return "coco"
+    if not beside_masks and roi_files(source):
+        return "rois"
     if source.files(".npy") and not any(in_mask_folder(name) or "_masks" in name for name in pictures):
         return "npy"
-    if not pictures or (foreign and not any(in_mask_folder(name) or is_marked(name) for name in pictures)):
+    if not pictures or (foreign and not beside_masks):
         raise FileError(source.path, f"no labels in it that are {', '.join(IMPORT_FORMATS)}.{foreign}")
     if find_colour_table(source.folder):
         return "colour"

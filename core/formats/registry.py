@@ -76,6 +76,22 @@ FORMATS = {
         ("exact", "boxes", "validation"),
         vector=True,
     ),
+    "geojson": Format(
+        "GeoJSON",
+        "Polygons for QGIS in longitude and latitude, or for QuPath in pixels.",
+        "geojson:find_geojson",
+        "geojson_export:plan_geojson",
+        ("exact",),
+        vector=True,
+    ),
+    "rois": Format(
+        "ImageJ ROIs",
+        "A zip of outlines for each image, for Fiji's ROI Manager.",
+        "rois:find_rois",
+        "rois:plan_rois",
+        ("exact",),
+        vector=True,
+    ),
     "cityscapes": Format(
         "Cityscapes",
         "Id, training id and colour masks under gtFine.",

@@ -2,19 +2,25 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import count
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
 from ..annotations import Instance, Instances, Runs
 from ..arrays import BAND_PIXELS, UNLABELLED, Box, Sliceable
-from ..classes import LabelClass
-from .found import ImageLabels, ObjectReader, counted
+from ..classes import LabelClass, make_classes
+from ..errors import LikewiseError
+from ..images import ImageSource
+from .found import ImageLabels, LabelSource, ObjectReader, counted
 from .lazy import Lazy
+from .names import pair
+from .tables import background_of, find_names, mark_background, with_background
 
 Json = dict[str, Any]
 Shape = tuple[int, int]
@@ -33,15 +39,26 @@ def image_labels(
     file: Path,
     planes: Sequence[ObjectReader],
     classes: Sequence[LabelClass],
-    fill: int,
+    fill: int | Sequence[int],
     attributes: Json | None = None,
 ) -> ImageLabels:
     """An image's labels and objects, from a reader of all the shapes of each plane.
 
-    Shapes of counted classes are the objects, and lie over the others. Pixels that no shape covers get `fill`.
+    Shapes of counted classes are the objects, and lie over the others. Pixels that no shape covers get `fill`,
+    which may be given for each plane.
     """
-    labels = [partial(_labels, read, classes, fill) for read in planes]
+    fills = [fill] * len(planes) if isinstance(fill, int) else fill
+    labels = [partial(_labels, read, classes, fill) for read, fill in zip(planes, fills, strict=True)]
     return ImageLabels(reference, file, labels, [partial(_objects, read, classes) for read in planes], attributes)
+
+
+def refused(reference: str, file: Path, cause: object) -> ImageLabels:
+    """Labels whose reading fails, so that the import names the file and goes on with the rest."""
+
+    def fail(_: Shape) -> NoReturn:
+        raise LikewiseError(str(cause))
+
+    return ImageLabels(reference, file, [fail])
 
 
 @lru_cache(2)
@@ -111,6 +128,71 @@ def own_ids(wanted: Sequence[Any], first: int = 1) -> list[Any]:
         else:
             ids[str(id)] = id
     return list(ids.values())
+
+
+def object_ids(wanted: Sequence[tuple[int, Any]]) -> list[int]:
+    """Ids for a file's shapes, from each one's plane and the id that it gives, which counts once in each plane."""
+    given = [int(id) if str(id).isdecimal() and 0 < int(id) < 2**30 else 0 for _, id in wanted]
+    spare, seen = count(max(given, default=0) + 1), set()
+    for place, (plane, _) in enumerate(wanted):
+        if not given[place] or (plane, given[place]) in seen:
+            given[place] = next(spare)
+        seen.add((plane, given[place]))
+    return given
+
+
+def classes_for(source: LabelSource, used: Collection[str], with_ids: Collection[str]) -> list[LabelClass]:
+    """The classes of shapes that name their own: the user's, or else those listed beside them and those `used`.
+
+    Likewise's own export has a background only if it lists one, and counts only the classes whose shapes have ids.
+    """
+    table = None if source.classes else find_names(source.folder)
+    names = [entry.name for entry in table.classes] if table else []
+    classes = source.classes or make_classes([*names, *sorted(set(used) - set(names))])
+    if source.exported:
+        return as_counted(mark_background(classes), with_ids)
+    return as_counted(with_background(classes))
+
+
+def sole_class(source: LabelSource, otherwise: str) -> str:
+    """The class of shapes that name none: the only one that the user or the project has besides the background."""
+    classes = source.classes or source.known
+    names = [entry.name for k, entry in enumerate(classes) if k != background_of(classes)]
+    return names[0] if len(names) == 1 else otherwise
+
+
+def paired_images(source: LabelSource, references: Sequence[str]) -> list[str | None]:
+    """The image that each file is named after. A lone file goes with a lone image, whatever its name."""
+    if len(references) == len(source.images) == 1:
+        return list(source.images)
+    return [match and match[0] for match in pair(references, source.images)]
+
+
+class PlaneIndex:
+    """Finds a plane of a file from its Z and T indices, which count from 0."""
+
+    def __init__(self, image: ImageSource) -> None:
+        self._planes: dict[tuple[int, int], list[int]] = defaultdict(list)
+        for plane in range(image.planes):
+            self._planes[self.place(image.at(plane))].append(plane)
+
+    @staticmethod
+    def place(image: ImageSource) -> tuple[int, int]:
+        return image.position.get("Z", 0), image.position.get("T", 0)
+
+    def find(self, z: int, t: int, hint: Any = None) -> int:
+        """`hint` is a plane's number, which chooses among scenes. Z and T may be swapped in a stack with one axis."""
+        one_axis = 0 in next(reversed(self._planes))
+        planes = self._planes.get((z, t)) or (self._planes.get((t, z)) if one_axis else None)
+        if not planes:
+            raise ValueError(f"a shape is on slice {z + 1} of frame {t + 1}, which the image lacks")
+        return next((plane for plane in planes if str(plane) == str(hint)), planes[0])
+
+
+def plane_fills(classes: Sequence[LabelClass], planes: int, used: Collection[int]) -> list[int]:
+    """The label of uncovered pixels on each plane. In a stack, a plane with no shape may just not have been done."""
+    background = background_of(classes)
+    return [background if background is not None and (planes == 1 or n in used) else UNLABELLED for n in range(planes)]
 
 
 def boxes_note(number: int) -> str:
