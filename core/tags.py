@@ -80,7 +80,10 @@ class Tagger:
                 f"{self.project.folder}: regions and tags are learnt from labels. Paint or import some first."
             )
         if self._pair is None or self._pair[0] is not labeler:
-            options = {"features": labeler.settings.get("features", "classic")}
+            options = {
+                "features": labeler.settings.get("features", "classic"),
+                "channels": labeler.settings.get("channels"),
+            }
             beside = ProjectLabeler(
                 own.project, weights=own.weights, progress=own.progress, engine="hierarchy", options=options, model=None
             )

@@ -11,12 +11,13 @@ from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QP
 from PySide6.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from likewise.core.errors import LikewiseError
-from likewise.core.images import intensity_range, to_rgb8
+from likewise.core.images.channels import Composite
 from likewise.core.project import Change, Project
 
 from ..jobs.worker import Job
 from ..panels.base import Panel, PanelHost
 from ..state.camera import Area, square_around
+from ..state.display import saved_channels
 from ..ui.actions import Command
 from ..ui.theme import colours
 from ..ui.widgets import button, icon_button, label, row, to_qimage, tooltip
@@ -206,7 +207,7 @@ def _picture(project: Project, suspect: Suspect) -> QImage:
     file, box = project.open(suspect.image), suspect.box
     square = square_around(box, max(round(1.3 * max(box.shape)), 32), file.shape)
     side = square.shape[0]
-    pixels = to_rgb8(file[Area(square, max(side // (4 * SIDE), 1)).slices], intensity_range(file))
+    pixels = Composite(file, saved_channels(project))(file[Area(square, max(side // (4 * SIDE), 1)).slices])
     pixels = cv2.resize(pixels, (2 * SIDE, 2 * SIDE), interpolation=cv2.INTER_AREA)
     coarse = suspect.coarse
     for ring in cv2.findContours(coarse.chosen.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:

@@ -10,7 +10,7 @@ import numpy as np
 from PySide6.QtGui import QImage
 
 from likewise.core.arrays import UNLABELLED, Box
-from likewise.core.images import intensity_range, to_rgb8
+from likewise.core.images.channels import Composite
 from likewise.core.project import Project, over
 
 from ..state.camera import Area
@@ -134,18 +134,15 @@ class Renderer:
         return self._stages[name][1]
 
     def _read(self, request: RenderRequest) -> np.ndarray:
-        file, channels = request.image.file, request.display.channels
+        file = request.image.file
         if file is None:
             return np.full((*request.area.shape, 3), 128, np.uint8)
-        if channels and max(channels) >= (*file.shape, 1)[2]:
-            channels = None
-        limits = self._stage("limits", (request.image,), lambda: intensity_range(file))
-        area = request.area
+        area, colour = request.area, Composite(file, request.display.channels)
         if area.step == 1:
-            return to_rgb8(file[area.slices], limits, channels)
+            return colour(file[area.slices])
         import cv2
 
-        finer = to_rgb8(file[Area(area.box, area.step // 2).slices], limits, channels)  # averaged, against moiré
+        finer = colour(file[Area(area.box, area.step // 2).slices])  # averaged, against moiré
         return cv2.resize(finer, area.shape[::-1], interpolation=cv2.INTER_AREA)
 
     def _predicted(self, request: RenderRequest) -> np.ndarray:

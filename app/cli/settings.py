@@ -52,7 +52,7 @@ def configure(project: "Project", engine: str | None, scale: float | None, pairs
     engine = engine or now.engine
     if now.model and (engine != now.engine or pairs or scale):
         raise LikewiseError(f"{project.folder}: its model sets the engine ({now.engine}), the settings and the scale.")
-    stored = dict(now.options) if engine == now.engine else {}
+    stored = now.options_for(engine)
     chosen, scale = stored | parsed(pairs, engine), now.scale if scale is None else scale or None
     Labeler(["any"], engine, settings=chosen, scale=scale)
     project.configure(engine=engine, options=chosen, scale=scale)
@@ -68,9 +68,9 @@ def parsed(pairs: list[str], engine: str) -> dict[str, Any]:
         name, equals, text = (part.strip() for part in pair.partition("="))
         if not equals:
             raise BadParameter(f"--set takes NAME=VALUE, not {pair!r}")
-        default = defaults.get(name := name.replace("-", "_"), "")
+        default = (defaults | {"channels": (1,)}).get(name := name.replace("-", "_"), "")
         try:
-            chosen[name] = _like(default, text)
+            chosen[name] = () if (name, text) == ("channels", "all") else _like(default, text)
         except (KeyError, ValueError) as error:
             raise BadParameter(f"the setting {name} takes {_KINDS[type(default)]}, not {text!r}") from error
     return chosen

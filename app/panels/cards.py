@@ -11,12 +11,14 @@ from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath
 from PySide6.QtWidgets import QAbstractButton, QSizePolicy
 
 from likewise.core.arrays import Box
-from likewise.core.images import intensity_range, overlay, to_rgb8
+from likewise.core.images import intensity_range, overlay
+from likewise.core.images.channels import Composite
 from likewise.core.project import Project
 
 from ..canvas.colouring import borders, widened
 from ..canvas.decor import draw_mark
 from ..state.camera import WHOLE_PIXELS, Area, square_around
+from ..state.display import saved_channels
 from ..state.session import Session
 from ..ui.theme import colours
 from ..ui.widgets import to_qimage, tooltip
@@ -56,8 +58,9 @@ def describe(project: Project, candidate: Candidate) -> Exemplar:
     (top, left), side = square[:2], square.shape[0]
     index = Area(square, max(side // PICTURE, 1)).slices
     pixels = file[index]
-    limits = intensity_range(file if file.shape[0] * file.shape[1] <= WHOLE_PIXELS else pixels)
-    picture = cv2.resize(to_rgb8(pixels, limits), (PICTURE, PICTURE))
+    large = file.shape[0] * file.shape[1] > WHOLE_PIXELS
+    colour = Composite(file, saved_channels(project), intensity_range(pixels) if large else None)
+    picture = cv2.resize(colour(pixels), (PICTURE, PICTURE))
     taught = cv2.resize(project.layers.taught(image)[index], (PICTURE, PICTURE), interpolation=cv2.INTER_NEAREST_EXACT)
     picture = overlay(picture, np.where(widened(borders(taught)), taught, -1), palette, 0.99)
     patch = QRectF((box.left - left) / side, (box.top - top) / side, box.shape[1] / side, box.shape[0] / side)

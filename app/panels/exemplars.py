@@ -88,6 +88,7 @@ class ExemplarsPanel(Panel):
         self.place_changed.connect(self.refresh_if_shown)
         session.pointer_moved.connect(self._rest.start)
         session.result_changed.connect(self.refresh_if_shown)
+        session.channels_saved.connect(self.refresh_if_shown)
         session.image_changed.connect(self._arrive)
         bench.canvas.place_held.connect(self.hold)
         bench.canvas.overlays.append(self._draw)

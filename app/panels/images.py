@@ -22,10 +22,12 @@ from PySide6.QtWidgets import (
 from likewise.core.errors import LikewiseError
 from likewise.core.formats.tables import background_of
 from likewise.core.images import overlay, thumbnail
+from likewise.core.images.channels import Composite, channels_of
 from likewise.core.lru import LRUCache
 from likewise.core.project import ImageInfo, Project, State
 
 from ..jobs.worker import Job, Worker
+from ..state.display import saved_channels
 from ..state.progress import is_done, shown_state, state_name
 from ..state.session import Session
 from ..ui.theme import colours, icon
@@ -58,13 +60,15 @@ class Thumbnails:
         self._edits: dict[int, int] = {}
         self._worker = Worker("thumbnails", view)
         session.workers.append(self._worker)
+        self._recoloured = 0
         session.project_changed.connect(self._made.clear)
+        session.channels_saved.connect(self._recolour)
         session.edited.connect(lambda change: self._edits.update(dict.fromkeys(change.images, session.status.revision)))
 
     def get(self, info: ImageInfo) -> QImage | None:
         status = self._session.status
         stamp = info.state, info.confidence, info.problem, self._edits.get(info.id), status.codes, status.can_label
-        stamp = (*stamp, [entry.colour for entry in status.classes])
+        stamp = (*stamp, self._recoloured, [entry.colour for entry in status.classes])
         made, picture = self._made.get(info.id, (None, None))
         if made != stamp:
             self._wanted[info.id] = stamp
@@ -76,6 +80,10 @@ class Thumbnails:
     def forget_wishes(self) -> None:
         """The list has scrolled, so rows that were asked for may have left the screen."""
         self._wanted.clear()
+        self._view.update()
+
+    def _recolour(self) -> None:
+        self._recoloured += 1
         self._view.update()
 
     def _make_next(self) -> None:
@@ -99,7 +107,9 @@ def _thumbnail(project: Project, image: int, predicted: bool) -> QImage:
     import cv2
 
     file = project.open(image)
-    rgb = _bare.get(file.version, lambda: thumbnail(file, SIDE))
+    channels = saved_channels(project)
+    key = file.version, channels_of(file.header, channels)
+    rgb = _bare.get(key, lambda: thumbnail(file, SIDE, Composite(file, channels)))
     with suppress(LikewiseError):
         if project.classes and file.shape[0] * file.shape[1] <= LABELLED_PIXELS:
             step = max(max(file.shape[:2]) // SIDE, 1)

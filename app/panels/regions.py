@@ -269,7 +269,7 @@ class HierarchyOptions(QWidget):
         settings = self._session.status.settings
         self.setVisible(settings.engine == "hierarchy")
         if settings.engine == "hierarchy":
-            chosen = HierarchySettings(**settings.options)
+            chosen = HierarchySettings(**{k: v for k, v in settings.options.items() if k != "channels"})
             self.setEnabled(not settings.model)  # a model file needs the settings that it was made with
             with QSignalBlocker(self.levels):
                 self.levels.setValue(chosen.depth)

@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
+from functools import partial
+
 import numpy as np
 from PySide6.QtCore import Qt, QTimer
 from PySide6.QtWidgets import QFrame, QMenu, QProgressBar, QSizePolicy, QStatusBar, QToolButton
 
+from likewise.core.images import ImageSource
+from likewise.core.images.channels import ChannelSettings, channels_of
 from likewise.core.project import IGNORED
 
 from ..jobs.worker import Job, Priority
@@ -21,7 +25,7 @@ class StatusBar(QStatusBar):
         super().__init__()
         self._bench, session = bench, bench.session
         self.remark, self.pointer, self.work, self.zoom = label(), label(), label(), label()
-        self.engine, self.saved = label(), label()
+        self.engine, self.saved, self.values = label(), label(), label(role="muted")
         self.progress, self.scale = QProgressBar(), QToolButton()
         self.cancel = icon_button("close-circle-outline", "Cancel", self._cancel)
         self.cancel.setIconSize(self.cancel.iconSize() * 0.85)
@@ -30,7 +34,7 @@ class StatusBar(QStatusBar):
         self.scale.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.scale.setToolTip("The working scale: how closely the engine looks. Click to choose it yourself.")
         self.setSizeGripEnabled(False)
-        for widget, stretch in ((self.pointer, 3), (self.remark, 4)):
+        for widget, stretch in ((self.pointer, 3), (self.values, 3), (self.remark, 4)):
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
             self.addWidget(widget, stretch)
         self.remark.hide()
@@ -103,9 +107,14 @@ class StatusBar(QStatusBar):
         place, result, classes = session.pointer, session.result, session.status.classes
         if place is None or frame is None or not frame.contains(*place):
             session.reader.cancel("pointer")
+            session.reader.cancel("values")
             self.pointer.clear()
+            self.values.clear()
             return
         row, column, index = int(place[0]), int(place[1]), frame.area.index(*place)
+        if file := frame.request.image.file:
+            read = partial(_values, file, session.display.channels, row, column)
+            session.reader.submit(Job(read, self.values.setText, lambda _: self.values.clear(), key="values"))
         shown = int(frame.shown[index])
         name = classes[shown].name if 0 <= shown < len(classes) else "ignored" if shown == IGNORED else "unlabelled"
         text = f"x {column}, y {row}     "
@@ -121,3 +130,14 @@ class StatusBar(QStatusBar):
             return text + ("  ·  ".join(f"{classes[number].name} {chances[number]:.0%}" for number in best) or name)
 
         session.reader.submit(Job(work, self.pointer.setText, key="pointer"))
+
+
+def _values(file: ImageSource, settings: ChannelSettings, row: int, column: int) -> str:
+    """The pixel's values as stored: all of a picture's, or those of the channels on show by name."""
+    pixel, channels = file[row : row + 1, column : column + 1], channels_of(file.header, settings)
+    if np.ma.is_masked(pixel):
+        return "no data"
+    numbers = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in pixel.ravel().tolist()]
+    if len(numbers) == 1 or file.header.is_colour:
+        return ("RGB " if file.header.is_colour else "value ") + ", ".join(numbers)
+    return "  ·  ".join(f"{c.name} {number}" for c, number in zip(channels, numbers, strict=True) if c.visible)

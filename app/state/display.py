@@ -1,7 +1,10 @@
 """How the image and its labels are shown."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
+
+from likewise.core.images.channels import ChannelSettings, settings_from_json
+from likewise.core.project import Project
 
 Heat = Literal["", "probability", "uncertainty", "influence"]
 
@@ -16,4 +19,8 @@ class DisplaySettings:
     heat: Heat = ""
     brightness: float = 0.0  # -1 to 1
     contrast: float = 0.0  # -1 to 1
-    channels: tuple[int, ...] | None = None
+    channels: ChannelSettings = field(default_factory=dict)
+
+
+def saved_channels(project: Project) -> ChannelSettings:
+    return settings_from_json(project.store.recall("channels"))

@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from likewise.core.arrays import Box
+from likewise.core.images.channels import Channel, settings_to_json
 from likewise.core.project import Change, ImageInfo, Project
 
 from ..jobs.worker import Job, Worker
 from .camera import Place
-from .display import DisplaySettings
+from .display import DisplaySettings, saved_channels
 from .status import OpenImage, Status
 
 if TYPE_CHECKING:
@@ -44,6 +45,7 @@ class Session(QObject):
     selection_changed = Signal()
     pointer_moved = Signal()
     display_changed = Signal()
+    channels_saved = Signal()  # pictures that were made with `saved_channels` are out of date
     failed = Signal(object)  # an exception for the user to see
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -88,7 +90,7 @@ class Session(QObject):
                 worker.cancel()
         self._rescan.stop()
         self.project, self._adding, self.infos, self.order, self.current_class = project, add_files, {}, [], 0
-        self.display = replace(self.display, channels=None)
+        self.display = replace(self.display, channels=saved_channels(project) if project else {})
         self.open_image(None)
         self._take(Status())
         self.project_changed.emit()
@@ -241,6 +243,13 @@ class Session(QObject):
     def set_display(self, **changes: Any) -> None:
         self.display = replace(self.display, **changes)
         self.display_changed.emit()
+
+    def set_channels(self, key: str, channels: tuple[Channel, ...], *, save: bool = True) -> None:
+        """Set how the images of one `channel_key` are shown."""
+        self.set_display(channels={**self.display.channels, key: channels})
+        if save:
+            stored = settings_to_json(self.display.channels)
+            self.edit(lambda project: project.store.remember("channels", stored), lambda _: self.channels_saved.emit())
 
     def finish_edits(self) -> None:
         """Wait until the editor has made every change that was asked for."""

@@ -92,7 +92,7 @@ class ProjectLabeler:
     @property
     def settings(self) -> Settings:
         own, overrides = self.project.settings, {"engine": self._fallback} if self.unavailable else self._overrides
-        options = own.options if overrides.get("engine", own.engine) == own.engine else {}
+        options = own.options_for(overrides.get("engine", own.engine))
         return replace(own, **{"options": options, **overrides})
 
     def new_labeler(self, recipe: _Recipe | None = None) -> Labeler:

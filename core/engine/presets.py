@@ -34,6 +34,7 @@ def engine_settings(name: str, overrides: Mapping[str, Any] | None = None) -> An
     if name not in DEFAULTS:
         raise LikewiseError(f"There is no engine {name!r}. Choose from {', '.join(ENGINES)}.")
     given = {key: tuple(value) if isinstance(value, list) else value for key, value in (overrides or {}).items()}
+    given.pop("channels", None)  # the Labeler's own, whatever the engine
     known = [field.name for field in dataclasses.fields(DEFAULTS[name])]
     if unknown := sorted(set(given) - set(known)):
         raise LikewiseError(f"The {name} engine has no setting {unknown[0]!r}. It has {', '.join(known)}.")
@@ -53,7 +54,8 @@ def backbone_name(settings: Any) -> str:
 def engine_id(name: str, overrides: Mapping[str, Any] | None = None, weights: Path | str | None = None) -> str:
     """Names all that decides results apart from what is taught: engine, settings, weights, precision and revision."""
     settings = engine_settings(name, overrides)
-    return digest(REVISION, name, settings, make_backbone(backbone_name(settings), weights).id)
+    channels = sorted((overrides or {}).get("channels") or ())
+    return digest(REVISION, name, settings, make_backbone(backbone_name(settings), weights).id, *channels)
 
 
 def build(setup: Setup, settings: Any) -> Engine:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 
@@ -18,22 +18,27 @@ def _thinned(image: Sliceable, side: int) -> np.ndarray:
     return image[::step, ::step]
 
 
-def intensity_range(image: Sliceable) -> Range:
+def present_values(image: Sliceable) -> np.ndarray:
+    """float64 N×C: an even sample of the pixels that are not absent."""
+    sample = _thinned(image, 256)
+    values, missing = np.atleast_3d(np.ma.getdata(sample)), absent(sample)
+    return (values.reshape(-1, values.shape[2]) if missing is None else values[~missing]).astype(np.float64)
+
+
+def intensity_range(image: Sliceable, *, together: bool = True) -> Range:
     """The full range for 8-bit images, else all but the most extreme of the values present.
 
-    Three channels share one range, which keeps their colours.
+    With `together`, three channels share one range, which keeps their colours.
     """
     channels = image.shape[2] if len(image.shape) == 3 else 1
     if image.dtype == np.uint8:
         return np.zeros(channels), np.full(channels, 255.0)
-    sample = _thinned(image, 512)
-    values, missing = np.ma.getdata(sample).reshape(-1, channels).astype(np.float64), absent(sample)
-    values = values if missing is None else values[~missing.ravel()]
+    values = present_values(image)
     if not len(values):
         return np.zeros(channels), np.ones(channels)
     low, high = np.percentile(without_fill(values), [0.1, 99.9], axis=0)
     high = np.where(high > low, high, values.max(axis=0))
-    if channels == 3:
+    if channels == 3 and together:
         low, high = np.full(3, low.min()), np.full(3, high.max())
     return low, np.where(high > low, high, low + 1)
 
@@ -68,8 +73,8 @@ def overlay(
     return np.where((labels >= 0)[..., None], mixed.astype(np.uint8), rgb)
 
 
-def thumbnail(image: Sliceable, side: int) -> np.ndarray:
-    """uint8 RGB, no more than `side` pixels each way."""
+def thumbnail(image: Sliceable, side: int, colour: Callable[[np.ndarray], np.ndarray] = to_rgb8) -> np.ndarray:
+    """uint8 RGB, no more than `side` pixels each way. `colour` turns pixels into RGB."""
     from PIL import Image
 
     from .pictures import PictureReader, decode_picture
@@ -77,6 +82,6 @@ def thumbnail(image: Sliceable, side: int) -> np.ndarray:
     if isinstance(image, ImageSource) and isinstance(image.reader, PictureReader):
         with reading(image.path):
             image = decode_picture(image.path, side)
-    picture = Image.fromarray(to_rgb8(_thinned(image, 2 * side)))
+    picture = Image.fromarray(colour(_thinned(image, 2 * side)))
     picture.thumbnail((side, side))
     return np.array(picture)

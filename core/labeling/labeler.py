@@ -19,6 +19,7 @@ from ..errors import LikewiseError
 from ..features.backbone import make_backbone
 from ..features.extractor import Extractor
 from ..features.view import View
+from .channels import checked_channels, with_channels
 from .examples import Example, channels_of, check_label_map, labelled_pieces
 from .intensity import absent
 from .result import Result, TileResult
@@ -31,7 +32,8 @@ SCALES = (1 / 64, 3.5)
 class Labeler:
     """Learns from labelled pixels of some images, and labels others likewise. Use it from one thread at a time.
 
-    `settings` overrides the engine's own, by name. `groups` maps a group's name to its class ids. `weights` is a
+    `settings` overrides the engine's own, by name; its `channels` are those to look at, numbered from 1.
+    `groups` maps a group's name to its class ids. `weights` is a
     folder with the backbone's `model.safetensors`. `scale` is the working scale, which is else chosen from the labels.
     """
 
@@ -52,8 +54,10 @@ class Labeler:
         self.groups = {name: list(members) for name, members in (groups or {}).items()}
         chosen = presets.engine_settings(engine, settings)
         self.settings: dict[str, Any] = dataclasses.asdict(chosen)
+        self._channels = checked_channels((settings or {}).get("channels"))
+        self.settings |= {"channels": self._channels} if self._channels else {}
         self._backbone = make_backbone(presets.backbone_name(chosen), weights, lambda *a: self.progress(*a))
-        self.engine_id = presets.engine_id(engine, settings, weights)
+        self.engine_id = presets.engine_id(engine, self.settings, weights)
         self._extractor = Extractor(self._backbone)
         setup = Setup(len(self.classes), self.groups, self._extractor, lambda *a: self.progress(*a))
         self._engine = presets.build(setup, chosen)
@@ -76,6 +80,7 @@ class Labeler:
 
         The work waits for the next `study`, `label` or `steps`. A `stamp` names the content of both arrays.
         """
+        image, stamp = with_channels(image, self._channels), stamp and f"{stamp}{self._channels or ''}"
         self._training.add(key, Example(repr(key), image, labels, len(self.classes), stamp))
 
     def forget(self, key: Hashable) -> None:
@@ -181,6 +186,7 @@ class Labeler:
         return self._results(image, region, fixed, step, live=True)
 
     def _grid(self, image: Sliceable) -> TileGrid:
+        image = with_channels(image, self._channels)
         matching_channels(channels_of(image, "The image"), self._training.scales(self.progress).channels, "The image")
         return self._training.grid(image, self.progress)
 
@@ -232,7 +238,7 @@ class Labeler:
             if not taught:
                 continue
             view = grid.view(tile)
-            if view.absent is not None and (missing := absent(image[sampled])) is not None:
+            if view.absent is not None and (missing := absent(grid.image[sampled])) is not None:
                 labels[box.slices][missing], given[box.slices][missing] = UNLABELLED, True
             held = working_labels(painted, tile.extent, grid.shrink) if painted else None
             piece = None

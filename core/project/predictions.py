@@ -54,10 +54,10 @@ class Predictions:
             }
 
     def configure(self, **changes: Any) -> None:
-        """Change fields of `settings`. A new engine starts without the old one's options."""
+        """Change fields of `settings`. A new engine starts without the old one's options, but for `channels`."""
         with self._history.mutex:
             if changes.get("engine", self.settings.engine) != self.settings.engine:
-                changes.setdefault("options", {})
+                changes.setdefault("options", self.settings.options_for(changes["engine"]))
             if changes.get("engine", ENGINES[0]) not in ENGINES:
                 raise LikewiseError(f"There is no engine {changes['engine']!r}. Choose from {', '.join(ENGINES)}.")
             rows = meta_rows(settings=asdict(replace(self.settings, **changes)))
@@ -116,7 +116,7 @@ class Predictions:
         self._store.commit({"predictions": {image: PredictionRow(image, source.fingerprint, float(confidence))}})
 
     def _engine_id(self, engine: str) -> str:
-        options = self.settings.options if engine == self.settings.engine else {}
+        options = self.settings.options_for(engine)
         if (key := repr((engine, options, self.weights))) not in self._engine_ids:
             try:
                 self._engine_ids[key] = engine_id(engine, options, self.weights)

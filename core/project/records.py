@@ -102,6 +102,10 @@ class Settings:
     scale: float | None = None  # the working scale; None: chosen from the labels
     model: str | None = None  # a model file that seeds the engine
 
+    def options_for(self, engine: str) -> dict[str, Any]:
+        """Of the options, only the choice of channels carries over to another engine."""
+        return {name: value for name, value in self.options.items() if engine == self.engine or name == "channels"}
+
 
 @dataclass(frozen=True)
 class Provenance:

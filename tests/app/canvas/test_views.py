@@ -119,8 +119,10 @@ def test_brightness_contrast_and_channels_change_the_screen_alone(user):
     press_key(user, panel.contrast, Qt.Key.Key_End)
     assert np.ptp(user.colour_at(IN_GRASS)) > np.ptp(bare) + 50
     user.press(panel.reset)
-    press_key(user, panel.channels, Qt.Key.Key_Down, Qt.Key.Key_Down)
-    assert near(user.colour_at(IN_GRASS), [bare[1]] * 3) and user.project.store.revision == revision
+    for number in (0, 2):
+        panel.channels.table.item(number, 0).setCheckState(Qt.CheckState.Unchecked)
+    user.settle()
+    assert near(user.colour_at(IN_GRASS), [0, bare[1], 0]) and user.project.store.revision == revision
 
 
 def test_twelve_bits_in_a_sixteen_bit_file_are_visible(user, images, picture_of):
