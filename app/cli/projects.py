@@ -95,7 +95,12 @@ def export(
     grey: options.Grey = False,
     images: Annotated[bool, Option("--images", help="Add upright copies of the images.")] = False,
     validation: Annotated[float, Option(metavar="SHARE", help="Set this share aside for validation, such as 0.2.")] = 0,
-    coco: Annotated[str, Option(metavar="KIND", help="How COCO holds masks: rle, counts or polygons.")] = "rle",
+    coco: Annotated[
+        str | None,
+        Option(metavar="KIND", help="COCO's masks: rle, counts or polygons. By default as imported, or rle."),
+    ] = None,
+    exact: Annotated[bool, Option("--exact", help="Polygons follow every pixel, and are not simplified.")] = False,
+    boxes: Annotated[bool, Option("--boxes", help="Only each object's box, in coco and yolo.")] = False,
     engine: options.Engine = None,
     weights: options.Weights = None,
 ) -> None:
@@ -107,7 +112,7 @@ def export(
     from likewise.core.formats import Options
 
     kind: Any = coco
-    chosen = Options(grey, images, validation, kind)
+    chosen = Options(grey, images, validation, kind, exact, boxes)
     batch.check_format(format)
     with working_on(folder, engine, weights, always=format in ("model", "probabilities"), reviewed=reviewed) as work:
         report = batch.export_project(

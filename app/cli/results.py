@@ -52,7 +52,8 @@ def measure(
 ) -> None:
     """Write areas and objects as CSV.
 
-    areas.csv has a row for each image and class or group, and objects.csv one for each object.
+    areas.csv has a row for each image and class or group, and objects.csv one for each object. Stacks also get
+    volumes.csv, and films tracks.csv.
     """
     from likewise.core import batch
 

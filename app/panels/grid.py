@@ -5,7 +5,16 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
-from PySide6.QtCore import QAbstractTableModel, QModelIndex, QPersistentModelIndex, QSize, Qt
+import numpy as np
+from PySide6.QtCore import (
+    QAbstractTableModel,
+    QItemSelection,
+    QItemSelectionModel,
+    QModelIndex,
+    QPersistentModelIndex,
+    QSize,
+    Qt,
+)
 from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFileDialog, QTableView
 
@@ -70,7 +79,7 @@ def _text(value: Any) -> str:
         return value
     if isinstance(value, int) or abs(value) >= 1000:
         return f"{value:,.0f}"
-    return f"{value:.1f}" if abs(value) >= 1 or not value else f"{value:.2g}"
+    return f"{value:.1f}" if abs(value) >= 10 or not value else f"{value:.3g}"
 
 
 class DataTable(QTableView):
@@ -97,14 +106,29 @@ class DataTable(QTableView):
         self.horizontalHeader().setSortIndicator(-1, Qt.SortOrder.AscendingOrder)
         self.resizeColumnsToContents()
 
+    def chosen_rows(self) -> list[int]:
+        spans = self.selectionModel().selection()
+        return sorted({n for k in range(spans.size()) for n in range(spans.at(k).top(), spans.at(k).bottom() + 1)})
+
+    def choose_rows(self, numbers: Sequence[int] | np.ndarray) -> None:
+        """Selects these rows, which are in ascending order, and shows the first."""
+        selection, model = QItemSelection(), self.contents
+        for span in np.split(numbers, np.flatnonzero(np.diff(numbers) > 1) + 1) if len(numbers) else ():
+            selection.select(model.index(int(span[0]), 0), model.index(int(span[-1]), len(model.header) - 1))
+        self.selectionModel().select(selection, QItemSelectionModel.SelectionFlag.ClearAndSelect)
+        if len(numbers):
+            self.scroll_to_row(int(numbers[0]))
+
+    def scroll_to_row(self, number: int) -> None:
+        self.scrollTo(self.contents.index(number, max(self.columnAt(0), 0)))
+
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Copy takes the chosen rows with their headings, as a spreadsheet pastes them."""
         from likewise.core.measure import csv_cell
 
         if not event.matches(QKeySequence.StandardKey.Copy):
             return super().keyPressEvent(event)
-        chosen = sorted(index.row() for index in self.selectionModel().selectedRows())
-        rows = [self.contents.header, *(self.contents.rows[number] for number in chosen)]
+        rows = [self.contents.header, *(self.contents.rows[number] for number in self.chosen_rows())]
         return QGuiApplication.clipboard().setText("".join("\t".join(map(csv_cell, row)) + "\n" for row in rows))
 
     def save(self, bench: PanelHost) -> None:

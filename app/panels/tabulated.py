@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QStackedWidget, QTabBar, QVBoxLayout, QWidget
@@ -27,7 +27,9 @@ T = TypeVar("T")
 class TabulatedPanel(Panel):
     place = "bottom"
 
-    def lay_out(self, controls: Sequence[QWidget | None], grids: Sequence[DataTable], hint: str) -> None:
+    def lay_out(
+        self, controls: Sequence[QWidget | None], grids: Sequence[DataTable], hint: str, beside: QWidget | None = None
+    ) -> None:
         self.scope = QComboBox()
         self.scope.addItems(["This image", "All images"])
         self.note, self.stale = label(hint, "muted"), label(role="muted")
@@ -38,7 +40,7 @@ class TabulatedPanel(Panel):
             self.tabs.addTab(grid.name)
             self._pages.addWidget(grid)
         self.tabs.currentChanged.connect(self._pages.setCurrentIndex)
-        self.save = button("Save CSV…", lambda: grids[self.tabs.currentIndex()].save(self.bench))
+        self.save = button("Save CSV…", lambda: self.table.save(self.bench))
         self.save.setEnabled(False)
         heading = QHBoxLayout()
         for widget, stretch in ((self.tabs, 0), (self.note, 1), (self.stale, 0), (self.save, 0)):
@@ -48,11 +50,20 @@ class TabulatedPanel(Panel):
         layout.setSpacing(3)
         layout.addLayout(row(self.scope, *controls))
         layout.addLayout(heading)
-        layout.addWidget(self._pages, 1)
+        body = QHBoxLayout()
+        body.addWidget(self._pages, 1)
+        if beside:
+            body.addWidget(beside)
+        layout.addLayout(body, 1)
         self._hint = hint
         self.session.project_changed.connect(self.clear)
         self.session.edited.connect(self._outdate)
         self.session.training_changed.connect(self._outdate)
+
+    @property
+    def table(self) -> DataTable:
+        """The one on show."""
+        return self._grids[self.tabs.currentIndex()]
 
     def clear(self) -> None:
         for grid in self._grids:
@@ -80,32 +91,33 @@ class TabulatedPanel(Panel):
         title: str,
         images: Sequence[ImageInfo],
         each: Callable[[Project, ImageInfo], T],
-        show: Callable[[list[T]], object],
+        show: Callable[[Any], object],
+        gather: Callable[[Project, list[T]], object] = lambda project, answers: answers,
     ) -> None:
-        """Redoes stale predictions, calls `each` on the engine's thread, and hands its answers to `show`."""
+        """Redoes stale predictions, calls `each` and then `gather` on the engine's thread, and has that shown."""
         started = self.session.status
 
-        def work(context: EngineContext) -> Generator[None, None, tuple[list[T], list[str]]]:
+        def work(context: EngineContext) -> Generator[None, None, tuple[object, list[str]]]:
             from likewise.core.batch import label_all
 
-            project, answers, failed = context.project, [], []
-            for done, info in enumerate(images):
+            project, answers, failed = context.project, [], dict[int, str]()
+            for done, info in enumerate(images if started.can_label else ()):  # all first, so that planes are linked
+                context.progress("Labelling", done, len(images))
+                failed |= label_all(project, context.project_labeler, images=[info.id]).failed
+                yield
+            for done, info in enumerate(info for info in images if info.id not in failed):
                 context.progress(title, done, len(images))
                 try:
-                    if started.can_label and (
-                        left_out := label_all(project, context.project_labeler, images=[info.id]).failed
-                    ):
-                        raise LikewiseError(left_out[info.id])
                     answers.append(each(project, info))
                 except LikewiseError as error:
-                    failed.append(str(error))
+                    failed[info.id] = str(error)
                 yield
-            return answers, failed
+            return gather(project, answers), list(failed.values())
 
-        def done(outcome: tuple[list[T], list[str]]) -> None:
+        def done(outcome: tuple[object, list[str]]) -> None:
             answers, failed = outcome
             self.stale.clear()
-            self.save.setEnabled(bool(answers))
+            self.save.setEnabled(len(failed) < len(images))
             for grid in self._grids:
                 grid.contents.swatches = {entry.name: QColor(*entry.colour) for entry in self.session.status.classes}
             show(answers)

@@ -38,7 +38,7 @@ _CLASS_KEYS = ("classification", "class", "class_name", "classname", "label", "c
 _PIXELS = "pixels"
 
 
-class _Layer(NamedTuple):
+class _Collection(NamedTuple):
     """A file's features that have polygons."""
 
     features: list[Json]
@@ -69,7 +69,7 @@ def _polygons(geometry: Json | None) -> Iterator[list[np.ndarray]]:
                 yield [np.array(ring, float)[:, :2] for ring in rings if len(ring) > 2]
 
 
-def _load(path: Path) -> _Layer:
+def _load(path: Path) -> _Collection:
     """QuPath also writes a bare list of features, or one alone."""
     document = read_json(path)
     listed = document if isinstance(document, list) else document.get("features", [document])
@@ -85,7 +85,7 @@ def _load(path: Path) -> _Layer:
     named = (document.get("crs") or {}).get("properties", {}) if isinstance(document, dict) else {}
     crs = named.get("name") or (f"EPSG:{named['code']}" if "code" in named else None)
     qupath = any(key in each["properties"] for each in features[:1] for key in ("objectType", "object_type"))
-    return _Layer(features, np.reshape(bounds, (-1, 4)), _PIXELS if qupath else crs, len(listed) - len(features))
+    return _Collection(features, np.reshape(bounds, (-1, 4)), _PIXELS if qupath else crs, len(listed) - len(features))
 
 
 def _class_name(feature: Json, default: str) -> str:
@@ -98,7 +98,7 @@ def _class_name(feature: Json, default: str) -> str:
     return default
 
 
-def _system(layer: _Layer, image: ImageSource) -> Any:
+def _system(layer: _Collection, image: ImageSource) -> Any:
     """What the file's coordinates are in. With no `crs` they are degrees, unless they are too big for that."""
     if not image.georeference:
         if layer.crs not in (None, _PIXELS):
@@ -107,7 +107,7 @@ def _system(layer: _Layer, image: ImageSource) -> Any:
     return layer.crs or (LONGITUDE_LATITUDE if (np.abs(layer.bounds) <= [360, 90, 360, 90]).all() else None)
 
 
-def _meeting(layer: _Layer, crs: Any, image: ImageSource) -> np.ndarray:
+def _meeting(layer: _Collection, crs: Any, image: ImageSource) -> np.ndarray:
     """The numbers of the features whose boxes meet the image's."""
     height, width = image.shape[:2]
     border = shapely.get_coordinates(shapely.segmentize(shapely.box(0, 0, width, height), LONGEST_SIDE))
@@ -178,7 +178,7 @@ def _maps(source: LabelSource) -> list[str]:
     return names
 
 
-def _place(planes: dict[int, list[_Placed]], whole: _Placed, layer: _Layer, image: ImageSource) -> None:
+def _place(planes: dict[int, list[_Placed]], whole: _Placed, layer: _Collection, image: ImageSource) -> None:
     """Adds a file's features to the planes that they are on, with ids past those of earlier files."""
     index, wanted = PlaneIndex(image), []
     for feature in (layer.features[number] for number in whole.numbers):
@@ -195,7 +195,7 @@ def _place(planes: dict[int, list[_Placed]], whole: _Placed, layer: _Layer, imag
 
 
 def _read(
-    load: Callable[[Path], _Layer],
+    load: Callable[[Path], _Collection],
     image: ImageSource,
     classes: Sequence[LabelClass],
     parts: list[_Placed],

@@ -2,7 +2,7 @@ import csv
 
 import numpy as np
 from PIL import Image
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
@@ -74,3 +74,28 @@ def test_painted_images_can_be_left_out_of_the_scores_and_the_worst_comes_first(
     taught.press(panel.tabs, panel.tabs.tabRect(2).center())
     taught.press(panel.images.viewport(), panel.images.visualRect(panel.images.contents.index(0, 0)).center())
     assert taught.session.infos[taught.session.image_id].path == "2.png"
+
+
+def test_a_row_and_its_object_highlight_each_other_and_bars_choose_rows(taught):
+    taught.key("3")
+    taught.drag((66, 76), (78, 88))
+    panel = taught.panel("Results")
+    panel.least.setValue(50)
+    taught.press(panel.go)
+    taught.press(panel.tabs, panel.tabs.tabRect(1).center())
+    table = panel.objects.contents
+    number = next(n for n, row in enumerate(table.rows) if row[2] == "box")
+    left, top = (table.rows[number][table.header.index(name)] for name in ("left", "top"))
+
+    taught.session.point_at((72, 82))
+    assert [table.tint(row, 0) is not None for row in table.rows] == [n == number for n in range(len(table.rows))]
+    taught.session.point_at(None)
+    before = taught.bench.canvas.grab().toImage()
+    panel.objects.choose_rows([number])
+    assert taught.bench.canvas.grab().toImage() != before
+    assert panel._path.boundingRect().topLeft().toTuple() == (left, top)
+
+    assert panel.column.currentText() == "area" and panel.histogram.counts.sum() == len(table.rows)
+    panel.objects.clearSelection()
+    taught.press(panel.histogram.viewport(), QPoint(2, 20))
+    assert panel.objects.chosen_rows() == [number]
