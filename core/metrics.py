@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
@@ -12,11 +12,11 @@ import numpy as np
 
 from .arrays import UNLABELLED, Progress, Sliceable, bands, no_progress
 from .classes import make_classes
-from .errors import LikewiseError
+from .errors import FileError, LikewiseError
 from .formats import FORMATS, Lazy, Survey
-from .formats.found import LabelSource, check_shape
+from .formats.found import Dataset, ImageLabels, LabelSource, check_shape
 from .formats.importing import find_labels
-from .formats.names import pair
+from .formats.names import pair, without_mask_ending
 from .formats.tables import given_table
 
 
@@ -155,24 +155,37 @@ def evaluate(
     true_names, guessed_names = ([entry.name for entry in found.classes] for found in (true, guessed))
     background = [entry.name for entry in true.classes if entry.background]
     scores = Scores(list(dict.fromkeys([*(entry.name for entry in table.classes), *background])))
-    predicted = {f"{labels.reference}.png": labels for labels in guessed.labels}
-    pairs = pair((labels.reference for labels in true.labels), predicted)
-    if truth.is_file() and predictions.is_file() and len(pairs) == 1:
-        pairs = [(next(iter(predicted)), None)]
-    for done, (labels, match) in enumerate(zip(true.labels, pairs, strict=True)):
-        progress("Scoring", done, len(pairs))
-        if match is None:
-            scores.missing.append(labels.reference)
-            continue
-        guess = predicted[match[0]]
-        planes = guess.planes if match[1] is None else guess.planes[match[1] : match[1] + 1]
-        if len(planes) != len(labels.planes):
-            raise LikewiseError(f"{guess.file}: it has {len(planes)} planes, but the truth has {len(labels.planes)}")
-        for read_true, read_guess in zip(labels.planes, planes, strict=True):
+    for labels, guess in paired_planes(truth, true, predictions, guessed, scores.missing, progress):
+        for read_true, read_guess in zip(labels.planes, guess.planes, strict=True):
             mask = read_guess((0, 0))
             true_mask = read_true((mask.shape[0], mask.shape[1]))
             check_shape(guess.file, mask.shape, true_mask.shape, "the true mask")
             scores.add(relabelled(true_mask, true_names, scores.names), relabelled(mask, guessed_names, scores.names))
-    if not scores.images:
-        raise LikewiseError(f"{predictions}: no mask in it is named after one in {truth}")
     return scores
+
+
+def paired_planes(
+    truth: Path, true: Dataset, predictions: Path, guessed: Dataset, missing: list[str], progress: Progress
+) -> Iterator[tuple[ImageLabels, ImageLabels]]:
+    """True labels, each with the predictions of its name and planes. Those that have none are added to `missing`."""
+    marked = {labels.reference: without_mask_ending(f"{labels.reference}.png") for labels in guessed.labels}
+    predicted = {f"{labels.reference}.png": labels for labels in guessed.labels}
+    references = [labels.reference for labels in true.labels]
+    pairs = pair(references, predicted)
+    if not any(pairs):  # the predictions have an ending of their own, such as _cp_masks
+        predicted = {f"{marked[labels.reference]}.png": labels for labels in guessed.labels}
+        pairs = pair(references, predicted)
+    if truth.is_file() and predictions.is_file() and len(pairs) == 1:
+        pairs = [(next(iter(predicted)), None)]
+    if not any(pairs):
+        raise LikewiseError(f"{predictions}: no mask in it is named after one in {truth}")
+    for done, (labels, match) in enumerate(zip(true.labels, pairs, strict=True)):
+        progress("Scoring", done, len(pairs))
+        if match is None:
+            missing.append(labels.reference)
+            continue
+        guess, planes = predicted[match[0]], slice(None) if match[1] is None else slice(match[1], match[1] + 1)
+        guess = guess._replace(planes=guess.planes[planes], objects=guess.objects[planes])
+        if len(guess.planes) != len(labels.planes):
+            raise FileError(guess.file, f"it has {len(guess.planes)} planes, but the truth has {len(labels.planes)}")
+        yield labels, guess

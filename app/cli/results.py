@@ -4,7 +4,7 @@ import json
 from pathlib import Path
 from typing import Annotated, Any
 
-from typer import Argument, Option
+from typer import Argument, BadParameter, Option
 
 from . import options
 from .console import finish_files, progress_shown, say, show, show_table
@@ -14,23 +14,33 @@ from .opening import existing, working_on
 def evaluate(
     truth: Annotated[Path, Argument(metavar="TRUTH", help="True labels, in any format of `import`.")],
     predictions: Annotated[Path, Argument(metavar="PREDICTIONS", help="A folder of masks with the same names.")],
-    classes: Annotated[Path, Option(metavar="FILE", help=options.CLASSES_HELP)],
+    classes: Annotated[Path | None, Option(metavar="FILE", help=options.CLASSES_HELP)] = None,
+    objects: Annotated[bool, Option("--objects", help="Score objects: F1, accuracy over IoU and count error.")] = False,
     unlabelled: options.Unlabelled = None,
-    as_json: Annotated[bool, Option("--json", help="Print JSON, with the confusion matrix.")] = False,
+    as_json: Annotated[bool, Option("--json", help="Print JSON, with the counts behind the scores.")] = False,
 ) -> None:
     """Score masks against true ones.
 
     Pixels that are unlabelled in TRUTH don't count. --unlabelled applies to TRUTH alone.
     """
-    from likewise.core import metrics
+    from likewise.core import metrics, object_metrics
 
     with progress_shown() as progress:
-        scores = metrics.evaluate(truth, predictions, classes, unlabelled, progress)
+        if objects:
+            scores = object_metrics.evaluate_objects(truth, predictions, classes, unlabelled, progress)
+        elif classes:
+            scores = metrics.evaluate(truth, predictions, classes, unlabelled, progress)
+        else:
+            raise BadParameter("give --classes FILE, or --objects")
     summary = scores.summary()
     if scores.missing:
         say(f"True masks with no prediction, so not scored: {len(scores.missing):,} ({scores.missing[0]}, …)")
     if as_json:
         return show(json.dumps(scores.as_json()))
+    if isinstance(scores, object_metrics.ObjectScores):
+        rows = [[name, *(f"{n:,}" for n in row[:3]), *(f"{n:.1f}" for n in row[3:])] for name, *row in scores.rows()]
+        show_table(object_metrics.HEADINGS, rows)
+        return show(f"\n{scores.sentence()} Images: {len(rows):,}.")
     rows = [
         [name, f"{pixels:,}", *("-" if value is None else f"{value:.1f}" for value in values)]
         for name, pixels, *values in scores.per_class()

@@ -2,6 +2,7 @@
 
 from .instances import Instance, Instances
 from .masks import connected_regions, from_numbers, number_mask, uncovered_regions
+from .overlaps import shared_pixels
 from .polygons import fill_polygons, outline, rings
 from .runs import Runs
 
@@ -15,5 +16,6 @@ __all__ = [
     "number_mask",
     "outline",
     "rings",
+    "shared_pixels",
     "uncovered_regions",
 ]

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import hashlib
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,8 +15,9 @@ from ..classes import LabelClass
 from ..errors import FileError, LikewiseError, blaming
 from ..images.manifest import Written
 from .found import counted
+from .names import stem
 from .output import Output, Staged, Writer, stage
-from .plan import Item, Options, OutputFile, Plan
+from .plan import Item, Options, OutputFile, Plan, write_text
 from .registry import writer
 from .tables import TABLE_FILES, read_text
 
@@ -78,47 +81,59 @@ def export(
     """
     plan = Plan(classes, items, Path(out), options or Options(), all_names, progress, attributes)
     files = writer(format)(plan)
-    report = Report(failed=plan.failed)
-    recipe = repr((format, plan.options, [(c.name, c.colour, c.category, c.background) for c in classes]))
+    report = Report(failed=plan.failed, notes=plan.notes)
+    recipe = repr((format, plan.options, [(c.name, c.colour, c.category, c.background, c.counted) for c in classes]))
     stamps = [_stamp(recipe, file) for file in files]
-    output = Output(out, (file.name for file in files), plan.inputs)
+    output = Output(out, (name for file in files for name in file.names), plan.inputs)
     changed = {file.name for file in files if _changes_meaning(file, output.folder)}
     stale = _stale(output, format, plan, files, set(withheld), current, classes_changed=bool(changed))
     output.supersede([record.name for record in stale])
     unfinished: set[str] = set()
     last: list[tuple[int, Staged]] = []  # new class tables wait, so that a run that is cut short still sees the change
 
+    noted: dict[str, list[str]] = defaultdict(list)
+
     def commit(number: int, staged: Staged) -> None:
-        file = files[number]
+        file, (suffix, sidecar, note) = files[number], staged.result
+        name = stem(file.name) + suffix if suffix else file.name
+        if name != file.name:
+            output.admit(name)
+            output.remove(file.name)
         about = {"is_image": file.is_image, "format": format, "image": file.image, "origin": plan.origin}
-        output.commit(file.name, staged, stamps[number], **about)
-        report.written.append(file.name)
+        beside = [(file.sidecar, stage(output.scratch, partial(write_text, text=sidecar)))] if file.sidecar else []
+        for each, content in (*beside, (name, staged)):
+            output.commit(each, content, stamps[number], **about)
+            report.written.append(each)
+        if note:
+            noted[note].append(file.image)
 
     with output:
         tasks, scratch = [], output.scratch.absolute()
         for number, file in enumerate(files):
-            if output.is_current(file.name, stamps[number]):
-                report.kept.append(file.name)
+            if all(output.is_current(name, stamps[number]) for name in file.names):
+                report.kept += file.names
             else:
                 tasks.append(WriteTask(number, file.image or file.name, file.write, scratch))
-        progress("Writing", len(report.kept), len(files))
-        for done, (number, outcome) in enumerate(run(tasks), len(report.kept) + 1):
+        progress("Writing", len(files) - len(tasks), len(files))
+        for done, (number, outcome) in enumerate(run(tasks), len(files) - len(tasks) + 1):
             file = files[number]
             if not isinstance(outcome, Staged):
                 report.failed.append(outcome)
                 unfinished.add(file.image)
-                if changed:
-                    output.remove(file.name)
+                for name in file.names if changed else ():
+                    output.remove(name)
             elif file.name in changed:
                 last.append((number, outcome))
             else:
                 commit(number, outcome)
             progress("Writing", done, len(files))
-        removed = [record.name for record in stale if changed or record.image not in unfinished]
+        gone = {record.name for record in stale if changed or record.image not in unfinished}
+        removed = sorted(gone.difference(report.written))
         for name in removed:
             output.remove(name)
         for number, staged in last:
             commit(number, staged)
+    report.notes += [f"{note} ({counted(len(names), 'image')}, such as {min(names)})." for note, names in noted.items()]
     if removed:
         report.notes.append(f"Removed {counted(len(removed), 'outdated file')}, such as {removed[0]}.")
     report.failed = list(dict.fromkeys(report.failed))

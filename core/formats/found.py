@@ -9,19 +9,20 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ..annotations import Instances
+from ..annotations import Instances, from_numbers, number_mask
 from ..arrays import UNLABELLED, Progress, Sliceable
 from ..classes import LabelClass
 from ..errors import LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageSource
 from ..images.find import find_files
 from ..images.header import check_size
-from ..images.manifest import read_manifest
+from ..images.manifest import Written, read_manifest
 from .plan import MAX_OUTLINED_PIXELS
 from .regrid import on_grid_of
 from .tables import LabelMap
 
 _LABEL_SUFFIXES = (".npy", ".json", ".geojson", ".txt", ".csv", ".yaml", ".yml", ".zip", ".roi")
+MASK_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
 _SMALL_MASK = 2**24  # pixels
 
 LabelReader = Callable[[tuple[int, int]], Sliceable]
@@ -66,12 +67,19 @@ class LabelSource:
         if not self.path.is_dir():
             return [self.path.name]
         files = find_files(self.path, (*IMAGE_SUFFIXES, *_LABEL_SUFFIXES))
-        return [name for name in files if not self.exported.get(name)]
+        return [name for name in files if name not in self.exported or not self.exported[name].is_image]
 
     @cached_property
-    def exported(self) -> dict[str, bool]:
-        """The files that Likewise wrote in the folder, and whether each is only a copy of an image."""
-        return {record.name: record.is_image for record in read_manifest(self.folder)}
+    def exported(self) -> dict[str, Written]:
+        """The files that Likewise wrote in the folder."""
+        return {record.name: record for record in read_manifest(self.folder)}
+
+    @cached_property
+    def exported_format(self) -> str | None:
+        """The format in which Likewise wrote the source's labels, if it did and in only one."""
+        records = (self.exported.get(name) for name in self._files)
+        formats = {record.format for record in records if record and record.image}
+        return formats.pop() if len(formats) == 1 else None
 
     def files(self, *suffixes: str) -> list[str]:
         """Paths from `folder`."""
@@ -124,16 +132,24 @@ class Entry:
         """int16 H×W indices into the survey's classes, -1 where unlabelled. Lazy only if the image is huge."""
         height, width = self.image.shape[:2]
         labels = self.reader((height, width))
+        return self._fitted(labels, UNLABELLED)
+
+    def _fitted(self, values: Sliceable, fill: int) -> Sliceable:
         if self.source.name.lower().endswith(IMAGE_SUFFIXES):
-            labels = on_grid_of(self.image, labels, self.source, UNLABELLED)
-        check_shape(self.source, labels.shape, (height, width))
-        return labels
+            values = on_grid_of(self.image, values, self.source, fill)
+        check_shape(self.source, values.shape, self.image.shape[:2])
+        return values
 
     def objects(self) -> Instances | None:
         """The objects of the counted classes, whose pixels `read` has too. None if the format has no objects."""
         if self.object_reader is None:
             return None
-        objects = self.object_reader((self.image.shape[0], self.image.shape[1]))
+        shape = self.image.shape[0], self.image.shape[1]
+        objects = self.object_reader(shape)
+        if self.source.name.lower().endswith(MASK_SUFFIXES):  # a mask has a size and a grid of its own
+            own = number_mask(objects, self.reader(shape).shape)
+            if (fitted := self._fitted(own, 0)) is not own:
+                objects = from_numbers(fitted, {each.id: each.label for each in objects})
         return Instances(replace(each, plane=self.plane) for each in objects) if self.plane else objects
 
 

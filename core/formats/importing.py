@@ -18,6 +18,7 @@ from ..images.paths import JPEG_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
 from . import cityscapes, raster_import, yolo
 from .found import Dataset, Entry, LabelSource, counted
 from .names import in_mask_folder, is_marked, pair, without_mask_ending
+from .object_import import looks_like_objects
 from .registry import FORMATS, IMPORT_FORMATS, reader
 from .rois import roi_files
 from .tables import find_colour_table, given_table
@@ -155,6 +156,8 @@ def recognise(source: LabelSource) -> str:
             return "coco"
     if not beside_masks and roi_files(source):
         return "rois"
+    if source.exported_format == "objects" or (not source.exported_format and looks_like_objects(source)):
+        return "objects"
     if source.files(".npy") and not any(in_mask_folder(name) or "_masks" in name for name in pictures):
         return "npy"
     if not pictures or (foreign and not beside_masks):

@@ -20,6 +20,7 @@ _MASK_START = re.compile(r"^(mask of |(masks?|labels?|seg|gt)[_\-](?=.))")
 _IMAGE_AFFIX = re.compile(r"^(img|image|raw)[_\-]|[_\-](img|image|raw|leftimg8bit)$")
 _UNNAMED = re.compile(r"(labels?|masks?)( \[\d+\])?")  # napari's name for a layer of labels
 _BY_PRODUCT = re.compile(r"_(flows(_\d)?|dp|cellprob|cp_output\w*|outlines\w*|probabilities|uncertainty)$")
+OBJECT_MASK = re.compile(r"_(cp_masks|object[_ ]identities)\.", re.IGNORECASE)
 ILASTIK = re.compile(r"_(simple[_ ]segmentation|object[_ ]predictions)", re.IGNORECASE)
 _PLANE_ENDING = re.compile(r"_plane(\d+)$")
 _MASK_FOLDER = re.compile(

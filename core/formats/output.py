@@ -16,9 +16,17 @@ from ..errors import LikewiseError
 from ..images.manifest import MANIFEST, Written, read_manifest
 
 Writer = Callable[[Path], object]
-"""Makes a file at the path that it is given."""
+"""Makes a file at the path that it is given. It may return a `WriteResult`."""
 
 _SCRATCH = ".likewise-partial"
+
+
+class WriteResult(NamedTuple):
+    """What only the writing of a file could show."""
+
+    suffix: str = ""  # the one that it needs, if that is not the planned one
+    sidecar: str = ""  # the text of the small file that goes beside it
+    note: str = ""  # for the user to read
 
 
 class Staged(NamedTuple):
@@ -28,6 +36,7 @@ class Staged(NamedTuple):
     size: int
     modified: int
     digest: str
+    result: WriteResult = WriteResult()
 
 
 @contextmanager
@@ -56,9 +65,15 @@ def stage(scratch: Path, write: Writer) -> Staged:
     """Writes a file in an `Output`'s scratch folder. Any process that sees the folder may do this."""
     path = scratch / os.urandom(12).hex()
     try:
-        write(path)
+        result = write(path)
         status = path.stat()
-        return Staged(path, status.st_size, status.st_mtime_ns, _digest(path))
+        return Staged(
+            path,
+            status.st_size,
+            status.st_mtime_ns,
+            _digest(path),
+            result if isinstance(result, WriteResult) else WriteResult(),
+        )
     except BaseException:
         path.unlink(missing_ok=True)
         raise
@@ -117,6 +132,11 @@ class Output:
         latest = (records[-1] for name, records in self._history.items() if name not in self._names)
         paths = ((record, self.folder / record.name) for record in latest if record.format)
         return [record for record, path in paths if path.is_file() and path.resolve().is_relative_to(root)]
+
+    def admit(self, name: str) -> None:
+        """Adds a name that could not be known beforehand, or refuses as for the others."""
+        self._claim([name] if os.path.lexists(self.folder / name) else [])
+        self._names[name] = 1
 
     def supersede(self, names: Sequence[str]) -> None:
         """Refuses unless these files are Likewise's and unchanged, so that they may be removed."""

@@ -19,11 +19,11 @@ from ..annotations import Instances, connected_regions
 from ..arrays import UNLABELLED, Box, Progress, Sliceable
 from ..classes import LabelClass, classes_text
 from ..errors import FileError, LikewiseError
-from ..images import ImageSource, absent
+from ..images import ImageSource, absent, intensity_range, to_rgb8
 from ..images.paths import IMAGE_SUFFIXES, JPEG_SUFFIXES
 from .lazy import Lazy
 from .names import plane_stem, unique_stems
-from .output import Writer
+from .output import Writer, WriteResult
 from .rasters import write_png, write_tiff
 
 MAX_OUTLINED_PIXELS = 100_000_000  # formats that list objects need an image's labels whole
@@ -67,6 +67,11 @@ class OutputFile(NamedTuple):
     items: Sequence[Item] = ()  # those that it is made from
     is_image: bool = False
     text: str | None = None  # its content, if that is known beforehand
+    sidecar: str = ""  # the name of a file whose text `write` returns
+
+    @property
+    def names(self) -> list[str]:
+        return [self.name, self.sidecar] if self.sidecar else [self.name]
 
     @property
     def image(self) -> str:
@@ -85,6 +90,11 @@ class Unit(NamedTuple):
     def image(self) -> ImageSource:
         return self.items[0].image
 
+    @property
+    def mask_suffix(self) -> str:
+        """Stacks and maps need a TIFF."""
+        return ".tif" if len(self.items) > 1 or self.image.georeference is not None else ".png"
+
 
 class Plan:
     """An export's input, sorted by image file."""
@@ -102,10 +112,16 @@ class Plan:
         self.attributes = attributes or {}
         self.classes, self.out, self.options, self.progress = list(classes), out, options, progress
         self.failed: list[str] = []
+        self.notes: list[str] = []
         self._files: dict[str, list[Item]] = defaultdict(list)
         for item in items:
             self._files[item.name].append(item)
         self._stems = unique_stems({*all_names, *self._files})
+
+    @property
+    def stems(self) -> list[str]:
+        """Of all the folder's images, exported or not."""
+        return list(self._stems.values())
 
     @cached_property
     def inputs(self) -> list[Path]:
@@ -142,12 +158,16 @@ class Plan:
     def class_list(self) -> OutputFile:
         return text_file("classes.txt", classes_text(entry.name for entry in self.classes))
 
-    def copies(self, units: Sequence[Unit], place: Callable[[Unit], str]) -> list[OutputFile]:
-        """Upright copies if they were asked for. `place` gives each one's path without its suffix."""
-        wanted = units if self.options.images else ()
-        return [
-            OutputFile(place(unit) + copy_suffix(unit), partial(_write_copy, unit), unit.items, True) for unit in wanted
-        ]
+    def copies(self, units: Sequence[Unit], place: Callable[[Unit], str], suffix: str = "") -> list[OutputFile]:
+        """Upright copies if they were asked for. `place` gives each one's path without its suffix.
+
+        `suffix` is ".jpg" or ".png" for layouts whose loaders look for no other.
+        """
+        files = []
+        for unit in units if self.options.images else ():
+            ending = suffix or copy_suffix(unit)
+            files.append(OutputFile(place(unit) + ending, partial(_write_copy, unit, ending), unit.items, True))
+        return files
 
     def split_lists(self, units: Sequence[Unit], folder: str = "") -> list[OutputFile]:
         return [
@@ -244,16 +264,27 @@ def _is_plain_picture(unit: Unit) -> bool:
     return len(unit.items) == 1 and image.dtype == np.uint8 and image.shape[2:] in ((), (3,)) and not image.georeference
 
 
-def _write_copy(unit: Unit, path: Path) -> None:
-    image, suffix = unit.image, copy_suffix(unit)
-    if _copied_as_it_is(unit):
+def _write_copy(unit: Unit, suffix: str, path: Path) -> WriteResult:
+    image, own = unit.image, unit.image.path.suffix
+    if _copied_as_it_is(unit) and (suffix in (own, own.lower()) or (suffix == ".jpg" and own.lower() in JPEG_SUFFIXES)):
         shutil.copyfile(image.path, path)
-    elif suffix == ".png":
-        write_png(path, image)
-    elif suffix == ".tif":
+        return WriteResult()
+    if suffix == ".tif":
         planes: list[Any] = [item.image for item in unit.items]
         write_tiff(path, planes, [plane.header for plane in planes], rgb=image.shape[2:] == (3,))
+        return WriteResult()
+    fits = image.shape[2:] in ((), (3,)) and image.dtype in ((np.uint8, np.uint16) if suffix == ".png" else (np.uint8,))
+    pixels: Sliceable = image if fits else shown(image)
+    if suffix == ".png":
+        write_png(path, pixels)
     else:
         from PIL import Image
 
-        Image.fromarray(np.asarray(image)).save(path, "JPEG", quality=98, subsampling=0)
+        Image.fromarray(np.asarray(pixels[:, :])).save(path, "JPEG", quality=98, subsampling=0)
+    return WriteResult(note="" if fits else f"The layout needs {suffix} files, so copies are 8-bit RGB as on screen")
+
+
+def shown(image: ImageSource) -> Lazy:
+    """uint8 H×W×3."""
+    limits = intensity_range(image)
+    return Lazy((*image.shape[:2], 3), np.uint8, lambda *spans: to_rgb8(image[spans], limits))

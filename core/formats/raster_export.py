@@ -10,17 +10,13 @@ import numpy as np
 
 from ..classes import Colour
 from ..errors import FileError
-from ..images import intensity_range, overlay, to_rgb8
+from ..images import overlay
 from .lazy import Lazy
-from .plan import OutputFile, Plan, Unit, absent_in, labels_of, text_file
+from .plan import OutputFile, Plan, Unit, absent_in, labels_of, shown, text_file
 from .rasters import write_npy, write_png, write_tiff
-from .tables import VOC_VOID, camvid_text, distinct_colours, labelmap_text
+from .tables import camvid_text, distinct_colours, labelmap_text, metadata_text
 
 BLACK: Colour = (0, 0, 0)
-
-
-def _needs_tiff(unit: Unit) -> bool:
-    return len(unit.items) > 1 or unit.image.georeference is not None
 
 
 def _beside_images(
@@ -70,7 +66,9 @@ def plan_masks(plan: Plan, *, always_tiff: bool = False) -> list[OutputFile]:
     palette = None if plan.options.grey else palette_of([entry.colour for entry in plan.classes])
     png = partial(write_ids, count=len(plan.classes), palette=palette)
     tiff = partial(png, tiff=True)
-    return _beside_images(plan, "masks", lambda u: (".tif", tiff) if always_tiff or _needs_tiff(u) else (".png", png))
+    return _beside_images(
+        plan, "masks", lambda u: (".tif", tiff) if always_tiff or u.mask_suffix == ".tif" else (".png", png)
+    )
 
 
 plan_tiffs = partial(plan_masks, always_tiff=True)
@@ -83,24 +81,8 @@ def plan_colour(plan: Plan) -> list[OutputFile]:
     return [
         text_file("label_colors.txt", camvid_text(plan.classes, colours)),
         text_file("labelmap.txt", labelmap_text(plan.classes, colours)),
-        *_beside_images(plan, "masks", lambda unit: (".tif", tiff) if _needs_tiff(unit) else (".png", png)),
-    ]
-
-
-def plan_voc(plan: Plan) -> list[OutputFile]:
-    units, colours = plan.units(stacks=False), distinct_colours(plan.classes, VOC_VOID)
-    palette = palette_of(colours[:-1], colours[-1])
-    if plan.options.grey or palette is not None:
-        write = partial(write_ids, count=len(plan.classes), palette=None if plan.options.grey else palette)
-    else:
-        write = partial(write_looked_up, values=np.array(colours, np.uint8))
-    lists = "ImageSets/Segmentation/"
-    return [
-        plan.class_list(),
-        text_file("labelmap.txt", labelmap_text(plan.classes, colours)),
-        *(plan.split_lists(units, lists) or [text_file(f"{lists}train.txt", "".join(f"{u.stem}\n" for u in units))]),
-        *(OutputFile(f"SegmentationClass/{unit.stem}.png", partial(write, unit), unit.items) for unit in units),
-        *plan.copies(units, lambda unit: f"JPEGImages/{unit.stem}"),
+        text_file("dataset_meta.json", metadata_text(plan.classes, colours)),
+        *_beside_images(plan, "masks", lambda unit: (".tif", tiff) if unit.mask_suffix == ".tif" else (".png", png)),
     ]
 
 
@@ -145,11 +127,10 @@ def plan_probabilities(plan: Plan) -> list[OutputFile]:
 
 
 def _write_overlay(unit: Unit, path: Path, *, colours: list[Colour]) -> None:
-    image, labels = unit.image, labels_of(unit.items[0], len(colours))
-    limits = intensity_range(image)
+    pixels, labels = shown(unit.image), labels_of(unit.items[0], len(colours))
 
     def read(rows: slice, columns: slice) -> np.ndarray:
-        return overlay(to_rgb8(image[rows, columns], limits), labels[rows, columns], colours)
+        return overlay(pixels[rows, columns], labels[rows, columns], colours)
 
     write_png(path, Lazy((*labels.shape, 3), np.uint8, read))
 

@@ -18,8 +18,8 @@ from .mask_files import MaskPlane, mask_planes, open_mask
 from .mask_reader import MaskReader
 from .mask_values import is_photo
 from .snapping import packed
-from .standards import camvid_table, voc_table
-from .tables import TABLE_FILES, VOC_VOID, LabelMap, find_colour_table, find_names, is_void, mark_background, read_table
+from .standards import camvid_table
+from .tables import TABLE_FILES, LabelMap, find_colour_table, find_names, is_void, mark_background, read_table
 
 _STACKS = (*TIFF_SUFFIXES, ".npy")
 
@@ -163,23 +163,6 @@ def find_masks(source: LabelSource, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) 
 
 find_tiffs = partial(find_masks, suffixes=TIFF_SUFFIXES)
 find_arrays = partial(find_masks, suffixes=(".npy",))
-
-
-def find_voc(source: LabelSource) -> Dataset:
-    pictures = source.files(*IMAGE_SUFFIXES)
-    files = [name for name in pictures if "/SegmentationClass/" in f"/{name}"]
-    root = source.folder / f"/{files[0]}".partition("/SegmentationClass/")[0].lstrip("/") if files else source.folder
-    table = mask_table(replace(source, path=root, known=()))
-    if table is None:
-        table = voc_table()
-    if table.coloured and VOC_VOID not in (entry.colour for entry in table.classes):
-        table = replace(table, void=(*table.void, VOC_VOID))
-    references = [names.stem(f"/{name}".replace("/SegmentationClass/", "/", 1)[1:]) for name in files]
-    found = read_masks(source, files, table, references)
-    found.rasters = [name for name in pictures if any(part.startswith("Segmentation") for part in name.split("/")[:-1])]
-    if any("/SegmentationObject/" in f"/{name}" for name in pictures):
-        found.notes.append("Instance identity (SegmentationObject) is not kept: only each pixel's class is.")
-    return found
 
 
 def _camvid_if_it_fits(source: LabelSource, files: Sequence[str]) -> LabelMap | None:

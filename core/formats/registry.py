@@ -45,11 +45,17 @@ FORMATS = {
         "raster_export:plan_tiffs",
         ("grey", *_DATASET),
     ),
+    "objects": Format(
+        "Object masks",
+        "16-bit masks with a number for each object, as Cellpose and StarDist have.",
+        "object_import:find_objects",
+        "object_export:plan_objects",
+    ),
     "voc": Format(
         "PASCAL VOC",
-        "SegmentationClass masks, image lists and a label map.",
-        "raster_import:find_voc",
-        "raster_export:plan_voc",
+        "Masks of classes and of objects, with lists. CVAT's “Segmentation mask”.",
+        "voc:find_voc",
+        "voc:plan_voc",
         ("grey", *_DATASET),
     ),
     "coco": Format(
@@ -94,7 +100,7 @@ FORMATS = {
     ),
     "cityscapes": Format(
         "Cityscapes",
-        "Id, training id and colour masks under gtFine.",
+        "Id, training id, instance and colour masks under gtFine.",
         "cityscapes:find_cityscapes",
         "cityscapes:plan_cityscapes",
     ),

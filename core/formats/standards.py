@@ -25,6 +25,7 @@ _CITYSCAPES = (
     "*traffic sign:dcdc00,*vegetation:6b8e23,*terrain:98fb98,*sky:4682b4,*person:dc143c,*rider:ff0000,*car:00008e,"
     "*truck:000046,*bus:003c64,caravan:00005a,trailer:00006e,*train:005064,*motorcycle:0000e6,*bicycle:770b20"
 )
+_FIRST_COUNTED = 24  # from this id on they are people and vehicles
 
 
 def _named(entry: str) -> tuple[str, Colour]:
@@ -46,4 +47,8 @@ def camvid_table() -> LabelMap:
 def cityscapes_classes(*, training_only: bool = False) -> list[LabelClass]:
     """A training id is a class's place among those for training."""
     entries = enumerate(_CITYSCAPES.split(","), 1)
-    return [LabelClass(*_named(e), category=number) for number, e in entries if e[0] == "*" or not training_only]
+    return [
+        LabelClass(*_named(e), category=number, counted=number >= _FIRST_COUNTED)
+        for number, e in entries
+        if e[0] == "*" or not training_only
+    ]

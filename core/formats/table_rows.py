@@ -50,6 +50,7 @@ class TableRow(NamedTuple):
     name: str
     colour: Colour | None = None
     value: int | None = None  # in a mask of class ids
+    counted: bool = False
 
 
 def text_rows(text: str, *, is_spreadsheet: bool) -> list[TableRow]:
@@ -191,6 +192,31 @@ def _columns(
     return name, value, colour
 
 
+def object_rows(text: str) -> dict[int, str] | None:
+    """Each object's class, from columns of numbers and of class names. None if the table has no such columns."""
+    table = _cells(text)
+    headed = [place for place, (_, row) in enumerate(table[:20]) if {"name", "class"} & _roles(row).keys()]
+    number, name, body = 0, 1, table
+    if headed and not _kind(table[headed[0]][1][0]):
+        words, body = [cell.lower() for cell in table[headed[0]][1]], table[headed[0] + 1 :]
+        roles = _roles([word if word != "label" else "" for word in words])  # scikit-image's word for the number
+        name = roles.get("class", roles.get("name", len(words) - 1 if words[-1] == "label" else None))
+        numbers = [place for place, word in enumerate(words) if word in ("number", "object", "id", "label", "value")]
+        number = next(place for place in (*numbers, 0, 1) if place != name)
+    elif not table or any(len(row) != 2 or _kind(row[1]) for _, row in table):
+        return None
+    if name is None:
+        return None
+    rows: dict[int, str] = {}
+    for line, cells in body:
+        if len(cells) > max(number, name) and _WHOLE.fullmatch(cells[number]):
+            if rows.setdefault(_whole(cells[number]), cells[name]) != cells[name]:
+                raise LikewiseError(f"line {line} gives object {cells[number]} a second class")
+        elif line > table[0][0] and not any(map(_TOTAL.fullmatch, cells)):
+            raise LikewiseError(f"line {line} is not an object's number and its class: {','.join(cells)[:40]!r}")
+    return rows
+
+
 def json_rows(document: Any) -> list[TableRow]:
     """Of X-AnyLabeling's colour map, Datumaro's dataset_meta.json, CVAT's labels, or a plain list or mapping."""
     if isinstance(document, list):
@@ -201,7 +227,8 @@ def json_rows(document: Any) -> list[TableRow]:
         return rows if any(row.colour == (0, 0, 0) for row in rows) else [*rows, TableRow("background", (0, 0, 0))]
     if document.get("label_map") and document.get("segmentation_colors"):
         pairs = zip(document["label_map"].items(), document["segmentation_colors"], strict=True)
-        return [TableRow(name, _colour(colour), int(value)) for (value, name), colour in pairs]
+        counted = document.get("counted", ())  # which Likewise adds
+        return [TableRow(name, _colour(colour), int(value), name in counted) for (value, name), colour in pairs]
     for key in ("labels", "classes", "names", "categories", "id2label", "label_map"):
         if isinstance(document.get(key), list | dict):
             return json_rows(document[key])

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import re
 from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
@@ -33,8 +34,8 @@ _VOID_NAMES = ("void", "ignored", "ignore", "unlabelled", "unlabeled", "nodata",
 _BACKGROUND_NAMES = ("background", "_background_", "__background__")
 _NAME_FILES = ("classes.txt", "class_names.txt", "labels.txt", "obj.names", "_classes.csv", "classes.csv", "data.yaml")
 _COLOUR_FILES = (
-    *("labelmap.txt", "label_colors.txt", "label_colours.txt", "class_dict.csv"),
-    *("mask_color_map.json", "dataset_meta.json"),
+    *("dataset_meta.json", "labelmap.txt", "label_colors.txt", "label_colours.txt", "class_dict.csv"),
+    "mask_color_map.json",
 )
 TABLE_FILES = (*_COLOUR_FILES, *_NAME_FILES)
 
@@ -52,7 +53,7 @@ class LabelMap:
 
 
 def is_void(name: str) -> bool:
-    return name.lower() in _VOID_NAMES
+    return name.lower() in _VOID_NAMES or bool(re.fullmatch(r"unused_\d+", name))
 
 
 def _read_bytes(path: Path, limit: int) -> bytes:
@@ -153,7 +154,7 @@ def _label_map(path: Path, rows: list[TableRow]) -> LabelMap:
     spare = iter(default_colours(len(kept) - len(given), given))
     keeps_values = numbered and list(kept) != list(range(len(kept)))
     classes = [
-        LabelClass(name, row.colour or next(spare), category=value if keeps_values else None)
+        LabelClass(name, row.colour or next(spare), category=value if keeps_values else None, counted=row.counted)
         for name, (value, row) in zip(check_names(row.name for row in kept.values()), kept.items(), strict=True)
     ]
     return LabelMap(
@@ -218,16 +219,30 @@ def distinct_colours(classes: Sequence[LabelClass], void: Colour) -> list[Colour
     return list(colours)
 
 
-def _named_colours(classes: Sequence[LabelClass], colours: Sequence[Colour], void: str) -> list[tuple[str, Colour]]:
+def _named_colours(
+    classes: Sequence[LabelClass], colours: Sequence[Colour], void: str, void_at: int = 0
+) -> list[tuple[str, Colour]]:
+    """A row for each class and then one for unlabelled. Unused rows before that bring it to the place `void_at`."""
     names = [entry.name for entry in classes]
     void = next((name for name in (void, *_VOID_NAMES) if name not in names), void.upper())
-    return list(zip([*names, void], colours, strict=True))
+    unused = [f"unused_{place}" for place in range(len(names), void_at)]
+    spare = default_colours(len(unused), colours)
+    return list(zip([*names, *unused, void], [*colours[:-1], *spare, colours[-1]], strict=True))
 
 
 def camvid_text(classes: Sequence[LabelClass], colours: Sequence[Colour]) -> str:
     return "".join(f"{r} {g} {b}\t{name}\n" for name, (r, g, b) in _named_colours(classes, colours, "Void"))
 
 
-def labelmap_text(classes: Sequence[LabelClass], colours: Sequence[Colour]) -> str:
-    lines = (f"{name}:{r},{g},{b}::\n" for name, (r, g, b) in _named_colours(classes, colours, "ignored"))
+def labelmap_text(classes: Sequence[LabelClass], colours: Sequence[Colour], void_at: int = 0) -> str:
+    """CVAT's table. It has no way to write a colon or a leading #, so these become look-alikes."""
+    rows = _named_colours(classes, colours, "ignored", void_at)
+    lines = (f"{re.sub('^#', '＃', name).replace(':', '：')}:{r},{g},{b}::\n" for name, (r, g, b) in rows)
     return "# label:color_rgb:parts:actions\n" + "".join(lines)
+
+
+def metadata_text(classes: Sequence[LabelClass], colours: Sequence[Colour], void_at: int = 0) -> str:
+    """Datumaro's dataset_meta.json, which holds any name. It and CVAT prefer it to labelmap.txt."""
+    names, shades = zip(*_named_colours(classes, colours, "ignored", void_at), strict=True)
+    document = {"labels": names, "label_map": dict(enumerate(names)), "segmentation_colors": shades}
+    return json.dumps(document | {"counted": [entry.name for entry in classes if entry.counted]}) + "\n"

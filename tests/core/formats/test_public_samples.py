@@ -40,7 +40,10 @@ def test_cityscapes(read):
     found, labels = read("cityscapes/mmseg")
     expected = {1: 1890, 2: 987, 3: 764, 4: 233, 7: 9740, 8: 2628, 11: 12744, 13: 44, 17: 396, 20: 188, 21: 664}
     assert counts(*labels.values(), found) == expected | {23: 581, 24: 107, 26: 1802}
-    assert len(found.not_images) == 3 and "Instance" in found.notes[0]
+    assert len(found.not_images) == 3 and {found.classes[each.label].name for each in found.entries[0].objects()} == {
+        "person",
+        "car",
+    }
     for kind, present in (("labelTrainIds", 11), ("instanceIds", 14)):
         _, labels = read(f"cityscapes/mmseg/gtFine/frankfurt_000000_000294_gtFine_{kind}.png", "cityscapes/mmseg")
         pixels = counts(*labels.values())

@@ -52,7 +52,7 @@ def test_class_names_and_many_classes_survive(format, names, tmp_path, items_for
     labels = (np.arange(21 * 15).reshape(21, 15) % (len(names) + 1) - 1).astype(np.int16)
     export(format, classes, items_for({"a.png": labels}), tmp_path / "deep" / "out")
     found, back = read_all(tmp_path / "deep" / "out", tmp_path / "images")
-    assert [entry.name for entry in found.classes][: len(names)] == names
+    assert [entry.name for entry in found.classes if not entry.background] == names
     assert np.array_equal(back["a.png"], named(classes, labels, format))
     assert [path.name for path in (tmp_path / "deep").iterdir()] == ["out"]
 
