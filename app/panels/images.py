@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import OrderedDict
+from collections import Counter, OrderedDict
 from contextlib import suppress
 from typing import Any
 
@@ -124,19 +124,25 @@ def _thumbnail(project: Project, image: int, predicted: bool) -> QImage:
     return to_qimage(rgb)
 
 
+def _cover(session: Session, info: ImageInfo) -> ImageInfo:
+    """The plane that stands for a stack: a volume's first is often empty, and a long film's middle is slow to reach."""
+    image = session.project and info.planes > 1 and session.project.find(info.path, min(info.planes // 2, 32))
+    return session.infos.get(image or 0, info)
+
+
 class _ImageModel(QAbstractListModel):
     def __init__(self, session: Session) -> None:
         super().__init__(session)
         self._session = session
-        self.order: list[int] = []
+        self.order: list[str] = []  # paths
 
-    def take(self, order: list[int]) -> None:
+    def take(self, order: list[str]) -> None:
         self.beginResetModel()
         self.order = order
         self.endResetModel()
 
     def info(self, index: Index) -> ImageInfo | None:
-        return self._session.infos.get(self.order[index.row()])
+        return self._session.infos.get(self._session.entries.get(self.order[index.row()], 0))
 
     def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
         return 0 if parent.isValid() else len(self.order)
@@ -145,7 +151,7 @@ class _ImageModel(QAbstractListModel):
         if role not in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.ToolTipRole) or not (info := self.info(index)):
             return None
         if role == Qt.ItemDataRole.DisplayRole:
-            return info.name
+            return info.path
         return tooltip(info.name + ("" if info.confidence is None else f"\nConfidence {info.confidence:.0%}"))
 
 
@@ -158,24 +164,30 @@ class _ImageDelegate(QStyledItemDelegate):
         if (info := self._panel.model.info(index)) is None:
             return
         painter.save()
-        inside = draw_row_ground(painter, option, info.id == self._panel.session.image_id)
+        session = self._panel.session
+        inside = draw_row_ground(painter, option, info.id == session.image_id)
         frame = QRect(inside.left() + 4, inside.top() + 4, 56, inside.height() - 8)
-        self._draw_picture(painter, frame, self._panel.thumbnails.get(info))
+        self._draw_picture(painter, frame, self._panel.thumbnails.get(_cover(session, info)))
         text = QRect(frame.right() + 9, inside.top() + 5, inside.right() - frame.right() - 13, inside.height() // 2 - 4)
         painter.setPen(QColor(colours().text))
         middle = Qt.AlignmentFlag.AlignVCenter
         painter.drawText(
-            text, middle, painter.fontMetrics().elidedText(info.name, Qt.TextElideMode.ElideMiddle, text.width())
+            text, middle, painter.fontMetrics().elidedText(info.path, Qt.TextElideMode.ElideMiddle, text.width())
         )
         text.translate(0, text.height())
-        sign, colour = ("alert", "danger") if info.problem else _SIGNS[shown_state(info)]
+        (sign, colour), words = _SIGNS[shown_state(info)], state_name(info)
+        if info.planes > 1:
+            labelled, done = self._panel.tallies.get(info.path, (0, 0))
+            sign, colour = "layers-outline", "good" if done == info.planes else "accent" if labelled else "muted"
+            words = f"{labelled:,} of {info.planes:,} planes" if labelled else f"{info.planes:,} planes"
+        sign, colour = ("alert", "danger") if info.problem else (sign, colour)
         icon(sign, colour).paint(painter, QRect(text.left(), text.center().y() - 6, 13, 13))
         font = painter.font()
         font.setPointSizeF(font.pointSizeF() * 0.9)
         painter.setFont(font)
         painter.setPen(QColor(colours().danger if info.problem else colours().muted))
-        painter.drawText(text.adjusted(17, 0, 0, 0), middle, (info.problem or state_name(info)).capitalize())
-        if info.confidence is not None and info.state is State.PREDICTED and not info.problem:
+        painter.drawText(text.adjusted(17, 0, 0, 0), middle, (info.problem or words).capitalize())
+        if info.confidence is not None and info.state is State.PREDICTED and not info.problem and info.planes == 1:
             painter.drawText(text, middle | Qt.AlignmentFlag.AlignRight, f"{info.confidence:.0%}")
         painter.restore()
 
@@ -200,6 +212,8 @@ class ImagesPanel(QWidget):
         super().__init__()
         session, listing = self.session, self.listing = bench.session, bench.listing
         self.model = _ImageModel(session)
+        self.tallies: dict[str, tuple[int, int]] = {}
+        """For each stack, how many planes have labels of their own, and how many are done."""
         self.view = RowList(self.model, _ImageDelegate(self), 52)
         self.thumbnails = Thumbnails(session, self.view.viewport())
         self.search = QLineEdit(placeholderText="Search images", clearButtonEnabled=True)
@@ -233,7 +247,7 @@ class ImagesPanel(QWidget):
         self.search.returnPressed.connect(bench.canvas.setFocus)
         self.filter.textActivated.connect(lambda name: listing.choose(filter=name))
         self.sort.textActivated.connect(lambda name: listing.choose(sort=name))
-        self.view.pressed.connect(lambda index: session.open_image(self.model.order[index.row()]))
+        self.view.pressed.connect(lambda index: session.open_image(session.entries[self.model.order[index.row()]]))
         self.view.verticalScrollBar().valueChanged.connect(lambda _: self.thumbnails.forget_wishes())
         listing.choices_changed.connect(self._show_choices)
         session.order_changed.connect(self._show_order)
@@ -258,7 +272,8 @@ class ImagesPanel(QWidget):
             self.search.setText(listing.search)
 
     def _show_order(self) -> None:
-        old, order, total = self.model.order, self.session.order, len(self.session.infos)
+        old, order = self.model.order, list(self.session.entries)
+        total = sum(info.plane == 0 for info in self.session.infos.values())
         self.count.setText(f"{total:,}" if len(order) == total else f"{len(order):,} of {total:,}")
         if order != old:
             self.model.take(order)
@@ -267,8 +282,8 @@ class ImagesPanel(QWidget):
                 self._show_current()
 
     def _show_current(self) -> None:
-        with suppress(ValueError):
-            self.view.scrollTo(self.model.index(self.model.order.index(self.session.image_id or -1)))
+        if (entry := self.session.entry) is not None:
+            self.view.scrollTo(self.model.index(entry))
         self.view.viewport().update()
 
     def _open_first(self) -> None:
@@ -283,11 +298,17 @@ class ImagesPanel(QWidget):
     def _count_done(self) -> None:
         infos = list(self.session.infos.values())
 
-        def count() -> tuple[int, int]:
-            return sum(map(is_done, infos)), sum(info.state is State.UNREVIEWED for info in infos)
+        def count() -> tuple[int, int, dict[str, tuple[int, int]]]:
+            planes = [
+                info for info in infos if info.planes > 1 and info.state not in (State.UNTOUCHED, State.PREDICTED)
+            ]
+            done = Counter(info.path for info in planes if is_done(info))
+            tallies = {path: (n, done[path]) for path, n in Counter(info.path for info in planes).items()}
+            return sum(map(is_done, infos)), sum(info.state is State.UNREVIEWED for info in infos), tallies
 
-        def show(counts: tuple[int, int]) -> None:
-            done, bulk = counts
+        def show(counts: tuple[int, int, dict[str, tuple[int, int]]]) -> None:
+            done, bulk, self.tallies = counts
+            self.view.viewport().update()
             self.done.setText(
                 f"{done - bulk:,} of {len(infos):,} reviewed" + f"\n{bulk:,} accepted in bulk" * (bulk > 0)
             )

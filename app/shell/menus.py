@@ -66,8 +66,10 @@ def _edit(bench: Workbench) -> Iterator[Command]:
 
 def _images(bench: Workbench) -> Iterator[Command]:
     session, command = bench.session, partial(Command, section="go")
-    yield command("previous", "Images", "Previous image", partial(session.step, -1), ("A", "PgUp"), "chevron-left")
-    yield command("next", "Images", "Next image", partial(session.step, 1), ("D", "PgDown"), "chevron-right")
+    yield command(
+        "previous", "Images", "Previous image", partial(session.step_entry, -1), ("A", "PgUp"), "chevron-left"
+    )
+    yield command("next", "Images", "Next image", partial(session.step_entry, 1), ("D", "PgDown"), "chevron-right")
     yield command("search", "Images", "Search images", bench.images.search.setFocus, ("Ctrl+L",))
     yield command("rescan", "Images", "Look for new files", session.scan, ("F5",), section="all")
 

@@ -31,8 +31,7 @@ def top_bar(bench: Workbench) -> QToolBar:
             set_quietly(size, 100 * math.log(canvas.brush, MOST_BRUSH))
 
     def show_place() -> None:
-        number = session.order.index(session.image_id) + 1 if session.image_id in session.order else 0
-        place.setText(f"{number:,} / {len(session.order):,}" if number else "–")
+        place.setText("–" if (entry := session.entry) is None else f"{entry + 1:,} / {len(session.entries):,}")
 
     def with_text(name: str) -> QToolButton:
         widget = action_button(commands[name])

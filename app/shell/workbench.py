@@ -15,6 +15,7 @@ from ..jobs.labelling import Labelling
 from ..panels.base import Panel
 from ..panels.classes import ClassesPanel
 from ..panels.images import ImagesPanel
+from ..panels.side_views import StackViewer
 from ..state.listing import Listing
 from ..state.session import Session
 from ..tools import TOOLS, Tool
@@ -48,7 +49,8 @@ class Workbench(QWidget):
         self._greeted: Project | None = None
         self.session.image_changed.connect(self._greet)
         self._tool_group = QActionGroup(self)
-        self._toolbox, self._side, self.drawers = Toolbox(), SideTabs(), Drawers(self.canvas)
+        self.viewer = StackViewer(self)
+        self._toolbox, self._side, self.drawers = Toolbox(), SideTabs(), Drawers(self.viewer)
         self.images, self.classes = ImagesPanel(self), ClassesPanel(self)
         self._lay_out()
         self.session.classes_changed.connect(self._make_room_for_classes)
@@ -60,6 +62,7 @@ class Workbench(QWidget):
         for name, keys, notches in (("smaller", ("[", "Shift+Down"), -1), ("larger", ("]", "Shift+Up"), 1)):
             resize = partial(self.canvas.grow_brush, notches)
             self.commands.add(Command(name, "Tools", f"{name.capitalize()} brush", resize, keys, section="size"))
+        self.viewer.plug_in()
         for plugin in PLUGINS:
             if made := plugin(self):
                 self.add_panel(made)

@@ -56,6 +56,8 @@ class Session(QObject):
         """Every image by id. `stale` is as of its last reading; ask the project on a worker for the truth."""
         self.order: list[int] = []
         """The ids in the image list, as filtered and sorted."""
+        self.entries: dict[str, int] = {}
+        """`order` with a stack or film as one entry: for each path, the image at which to open it."""
         self.image_id: int | None = None
         self.image: OpenImage | None = None
         self.current_class = 0
@@ -192,6 +194,8 @@ class Session(QObject):
             self.select(select or self.selection)
             return
         self.image_id = image
+        if (info := self.infos.get(image or 0)) and info.path in self.entries:
+            self.entries[info.path] = info.id
         self.image_chosen.emit()
         if project is None or image is None:
             self._opener.cancel()
@@ -217,8 +221,22 @@ class Session(QObject):
         if (image := self.neighbour(offset)) is not None:
             self.open_image(image)
 
+    @property
+    def entry(self) -> int | None:
+        """The open image's place in `entries`."""
+        info = self.infos.get(self.image_id or 0)
+        return list(self.entries).index(info.path) if info and info.path in self.entries else None
+
+    def step_entry(self, offset: int) -> None:
+        """As `step`, but past all the planes of a stack."""
+        place = 0 if (entry := self.entry) is None else entry + offset
+        if 0 <= place < len(self.entries):
+            self.open_image(list(self.entries.values())[place])
+
     def set_order(self, order: list[int]) -> None:
-        self.order = order
+        self.order, self.entries = order, {}
+        for info in filter(None, map(self.infos.get, order)):
+            self.entries.setdefault(info.path, info.id)
         self.order_changed.emit()
 
     def choose_class(self, index: int) -> None:

@@ -30,7 +30,7 @@ class Gestures:
             shape = Without(shape, Raster(frame.area, np.isin(frame.shown, locked)))
 
         def paint(project: Project) -> Change | None:
-            _check_classes(project, status.codes)
+            check_classes(project, status.codes)
             return project.paint(image, shape.box, LazyMask(shape, shape.box), value)
 
         self._edit(paint, ink)
@@ -84,7 +84,7 @@ class Gestures:
 
         def accept(labels: np.ndarray, codes: tuple[int, ...]) -> None:
             def change(project: Project) -> Change | None:
-                _check_classes(project, codes)
+                check_classes(project, codes)
                 return project.accept(image.id, box, labels, mask)
 
             self._session.edit(change, lambda _: then())
@@ -137,6 +137,6 @@ class Gestures:
                 self._session.open_image(change.images[0], change.box if here else None)
 
 
-def _check_classes(project: Project, codes: tuple[int, ...]) -> None:
+def check_classes(project: Project, codes: tuple[int, ...]) -> None:
     if project.predictions.source().codes[: len(codes)] != codes:
         raise LikewiseError("The classes changed while that gesture was being made, so it was left out.")

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections import Counter
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 
 import numpy as np
@@ -38,8 +38,12 @@ class LabelEditor:
 
     def paint(self, image: int, box: Box | None, mask: Sliceable | None, value: int) -> Change | None:
         """Paint a class id or IGNORED; UNLABELLED erases paint. Labels of locked classes stay."""
+        return self.paint_planes(box, {image: mask}, value)
+
+    def paint_planes(self, box: Box | None, masks: Mapping[int, Sliceable | None], value: int) -> Change | None:
+        """`paint` on the same box of several images, each with its mask, as one step."""
         with self._mutex:
-            table = self._history.table
+            table, draft = self._history.table, self._begin()
             text = {UNLABELLED: "Erase", IGNORED: "Ignore"}.get(value) or f"Paint {table.entry(value).name}"
             code = encoder(table.own_codes)[value]
 
@@ -50,8 +54,11 @@ class LabelEditor:
                 if value != UNLABELLED:
                     patch.clear(Layer.DROPPED)
 
-            keep = self._history.annotation(image).verdict == "accepted" and value != UNLABELLED
-            return self._edit(text, image, box, mask, change, verdict="accepted" if keep else "")
+            covered = None
+            for image, mask in masks.items():
+                keep = self._history.annotation(image).verdict == "accepted" and value != UNLABELLED
+                covered = _apply(draft, image, box, mask, change, verdict="accepted" if keep else "")
+            return draft.commit(text, covered)
 
     def accept(
         self, image: int, box: Box | None = None, labels: np.ndarray | None = None, mask: Sliceable | None = None
@@ -216,16 +223,29 @@ class LabelEditor:
         verdict: str | None = None,
         always: bool = False,
     ) -> Change | None:
-        """Record a gesture. The image gets `verdict` if any pixel changed, or `always`."""
+        """Record a gesture on one image."""
         with self._mutex:
             draft = self._begin()
-            box = Box(*map(int, box or draft.row(image).box))
-            if mask is not None and tuple(mask.shape) != box.shape:
-                raise ValueError(f"The mask is {mask.shape}, but its box is {box.shape}.")
-            draft.edit(image, box, mask, change)
-            if verdict is not None and (always or draft.changes(image)):
-                draft.update(image, verdict=verdict)
-            return draft.commit(text, box.clipped(draft.row(image).box))
+            return draft.commit(text, _apply(draft, image, box, mask, change, verdict, always))
+
+
+def _apply(
+    draft: Draft,
+    image: int,
+    box: Box | None,
+    mask: Sliceable | None,
+    change: Callable[[TilePatch], None],
+    verdict: str | None,
+    always: bool = False,
+) -> Box:
+    """The image gets `verdict` if any pixel changed, or `always`. Returns the part of the box that is inside it."""
+    box = Box(*map(int, box or draft.row(image).box))
+    if mask is not None and tuple(mask.shape) != box.shape:
+        raise ValueError(f"The mask is {mask.shape}, but its box is {box.shape}.")
+    draft.edit(image, box, mask, change)
+    if verdict is not None and (always or draft.changes(image)):
+        draft.update(image, verdict=verdict)
+    return box.clipped(draft.row(image).box)
 
 
 def _withdraw(patch: TilePatch) -> None:
