@@ -4,10 +4,12 @@ from __future__ import annotations
 
 import math
 import uuid
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 
+from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Sliceable
 from ..cache import Arrays, DiskCache, digest
 from ..errors import LikewiseError
@@ -52,12 +54,24 @@ def labelled_pieces(labels: Sliceable, region: Box, classes: int, name: str) -> 
 class Example:
     """With a `stamp` that names their content, neither image nor labels is read while the cache has the answers."""
 
-    def __init__(self, name: str, image: Sliceable, labels: Sliceable, classes: int, stamp: str | None) -> None:
-        self.name, self.image, self._classes = name, image, classes
+    def __init__(
+        self,
+        name: str,
+        image: Sliceable,
+        labels: Sliceable,
+        classes: int,
+        stamp: str | None,
+        objects: Callable[[], Instances] = Instances,
+    ) -> None:
+        self.name, self.image, self._classes, self._read_objects = name, image, classes, objects
         self._labels: Sliceable | Pieces = labels
         if stamp is None or isinstance(labels, np.ndarray):  # the caller may go on painting in it
             self._labels = self.pieces()
-        self.stamp = stamp or digest(self._content, *(part for piece in self.pieces() for part in piece))
+        self.stamp = stamp or digest(
+            self._content,
+            *(part for piece in self.pieces() for part in piece),
+            *(each.runs.array for each in self.objects),
+        )
         self._survey: Arrays | None = None
 
     @cached_property
@@ -67,12 +81,24 @@ class Example:
         # Reading all of a lazy array to name it could take hours, so it is taken to be new. Its tiles are still known.
         return digest(self.image) if isinstance(self.image, np.ndarray) else uuid.uuid4().hex
 
+    @cached_property
+    def objects(self) -> Instances:
+        return self._read_objects()
+
     def pieces(self) -> Pieces:
+        """Its labels, and then those of its objects, which lie on top."""
         if isinstance(self._labels, list):
             return self._labels
         channels_of(self.image, self.name)
         check_label_map(self._labels, self.image, f"The labels of {self.name}")
-        return labelled_pieces(self._labels, Box.whole(self.image.shape), self._classes, f"The labels of {self.name}")
+        whole = Box.whole(self.image.shape)
+        pieces = labelled_pieces(self._labels, whole, self._classes, f"The labels of {self.name}")
+        for cell in whole.tiles(PIECE) if len(self.objects) else ():
+            if boxes := [each.box for each in self.objects.in_box(cell)]:
+                box = Box(*np.min(boxes, 0)[:2].tolist(), *np.max(boxes, 0)[2:].tolist()).clipped(cell)
+                if (values := self.objects.labels(box)).max() >= 0:
+                    pieces.append((box, values))
+        return pieces
 
     @property
     def surveyed(self) -> bool:

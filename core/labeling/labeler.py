@@ -6,20 +6,25 @@ import copy
 import dataclasses
 from collections import deque
 from collections.abc import Hashable, Iterator, Mapping, Sequence
+from functools import cache, partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
+from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
 from ..cache import digest
 from ..engine import presets
 from ..engine.base import Estimate, Model, Setup
+from ..engine.objects import finder
 from ..errors import LikewiseError
 from ..features.backbone import make_backbone
 from ..features.extractor import Extractor
 from ..features.view import View
+from ..parallel import plain_blas
 from .channels import checked_channels, with_channels
+from .counting import Counting
 from .examples import Example, channels_of, check_label_map, labelled_pieces
 from .intensity import absent
 from .result import Result, TileResult
@@ -35,6 +40,7 @@ class Labeler:
     `settings` overrides the engine's own, by name; its `channels` are those to look at, numbered from 1.
     `groups` maps a group's name to its class ids. `weights` is a
     folder with the backbone's `model.safetensors`. `scale` is the working scale, which is else chosen from the labels.
+    `counted` names the classes whose pixels make objects.
     """
 
     def __init__(
@@ -42,6 +48,7 @@ class Labeler:
         classes: Sequence[str],
         engine: str = "default",
         *,
+        counted: Sequence[str] = (),
         settings: Mapping[str, Any] | None = None,
         groups: Mapping[str, Sequence[int]] | None = None,
         weights: Path | str | None = None,
@@ -61,10 +68,13 @@ class Labeler:
         self._extractor = Extractor(self._backbone)
         setup = Setup(len(self.classes), self.groups, self._extractor, lambda *a: self.progress(*a))
         self._engine = presets.build(setup, chosen)
-        recipe = digest(self.engine_id, len(self.classes), self.groups)
+        self._counting = Counting(self.classes, [counted] if isinstance(counted, str) else counted, self._extractor)
+        self.counted = tuple(self.classes[index] for index in self._counting.counted)
+        recipe = digest(self.engine_id, len(self.classes), self.groups, *self._counting.counted)
         preprocessing = Preprocessing(self._backbone.stride, self._backbone.preferred_size, engine in presets.TILED)
-        self._training = TrainingSet(self._engine, recipe, preprocessing, scale and float(scale))
+        self._training = TrainingSet(self._engine, recipe, preprocessing, scale and float(scale), self._counting)
         self._fitted: tuple[object, Model] | None = None  # the training set's tiles, and their model
+        self._finder = finder.ObjectFinder([])  # fitted with the model
 
     def prepare(self) -> None:
         """Load the backbone now, downloading it if need be. Raises `BackboneUnavailable`."""
@@ -75,13 +85,37 @@ class Labeler:
         """Where the features are computed, and why not on a GPU if one is there."""
         return self._backbone.load()
 
-    def teach(self, key: Hashable, image: Sliceable, labels: Sliceable, *, stamp: str | None = None) -> None:
+    def teach(
+        self,
+        key: Hashable,
+        image: Sliceable,
+        labels: Sliceable,
+        *,
+        objects: Sliceable | Instances | None = None,
+        stamp: str | None = None,
+    ) -> None:
         """Replace what `key` taught with H×W `labels`, -1 unlabelled. The image is kept, so don't write to it.
 
-        The work waits for the next `study`, `label` or `steps`. A `stamp` names the content of both arrays.
+        `objects` are whole outlines: H×W object numbers with 0 for none, or `Instances`.
+        The work waits for the next `study`, `label` or `steps`. A `stamp` names the content of all the arrays.
         """
-        image, stamp = with_channels(image, self._channels), stamp and f"{stamp}{self._channels or ''}"
-        self._training.add(key, Example(repr(key), image, labels, len(self.classes), stamp))
+
+        @cache
+        def outlined() -> Instances:
+            check_label_map(labels, image, f"The labels of {key!r}")
+            return self._instances(objects, image, labels, f"The objects of {key!r}")
+
+        if isinstance(objects, np.ndarray):  # the caller may go on drawing in it
+            outlined()
+        read = Instances if objects is None else outlined
+        self._training.add(key, Example(repr(key), image, labels, len(self.classes), stamp, read))
+
+    def _instances(
+        self, objects: Sliceable | Instances | None, image: Sliceable, labels: Sliceable | None, name: str
+    ) -> Instances:
+        if objects is not None and not isinstance(objects, Instances):
+            check_label_map(objects, image, name)
+        return Instances() if objects is None else self._counting.instances(objects, labels, name)
 
     def forget(self, key: Hashable) -> None:
         self._training.remove(key)
@@ -149,7 +183,7 @@ class Labeler:
         return (
             all(np.isfinite(array).all() for _, array in arrays if array.dtype.kind == "f")
             and all(a.dtype == np.int16 and a.min() >= UNLABELLED and a.max() < len(frozen.classes) for a in ids)
-            and all(self._engine.check(tile.arrays) for tile in frozen.tiles.values())
+            and all(self._engine.check(tile.arrays) and finder.is_sound(tile.arrays) for tile in frozen.tiles.values())
         )
 
     def regions(self, shape: tuple[int, ...]) -> list[Box]:
@@ -171,19 +205,32 @@ class Labeler:
             yield tile, view, self._extractor.tokens(view)
 
     def label(
-        self, image: Sliceable, region: Sequence[int] | None = None, fixed: Sliceable | None = None, *, step: int = 1
+        self,
+        image: Sliceable,
+        region: Sequence[int] | None = None,
+        fixed: Sliceable | None = None,
+        *,
+        step: int = 1,
+        objects: Sliceable | Instances | None = None,
     ) -> Result:
         """The settled result for `image[region][::step, ::step]`, with `region` as (top, left, bottom, right).
 
-        `fixed` is a label map of the whole image, whose labelled pixels the result keeps.
+        `fixed` is a label map of the whole image, whose labelled pixels the result keeps. It keeps `objects` too,
+        which are as `teach` takes them.
         """
-        return deque(self._results(image, region, fixed, step, live=False), maxlen=1)[0]
+        return deque(self._results(image, region, fixed, objects, step, live=False), maxlen=1)[0]
 
     def steps(
-        self, image: Sliceable, region: Sequence[int] | None = None, fixed: Sliceable | None = None, *, step: int = 1
+        self,
+        image: Sliceable,
+        region: Sequence[int] | None = None,
+        fixed: Sliceable | None = None,
+        *,
+        step: int = 1,
+        objects: Sliceable | Instances | None = None,
     ) -> Iterator[Result]:
         """As `label`, with a result for each iteration, and for each further tile. The last is `label`'s."""
-        return self._results(image, region, fixed, step, live=True)
+        return self._results(image, region, fixed, objects, step, live=True)
 
     def _grid(self, image: Sliceable) -> TileGrid:
         image = with_channels(image, self._channels)
@@ -196,11 +243,20 @@ class Labeler:
         if live and (preview := self._engine.preview(examples, view, fixed)):
             yield preview
         if self._fitted is None or self._fitted[0] is not tiles:
+            with plain_blas():
+                self._finder = finder.ObjectFinder([examples[name] for name in sorted(examples) if self.counted])
             self._fitted = tiles, self._engine.fit(examples)
         yield from self._fitted[1].predict(view, fixed, live=live)
 
     def _results(
-        self, image: Sliceable, wanted: Sequence[int] | None, fixed: Sliceable | None, step: int, *, live: bool
+        self,
+        image: Sliceable,
+        wanted: Sequence[int] | None,
+        fixed: Sliceable | None,
+        objects: Sliceable | Instances | None,
+        step: int,
+        *,
+        live: bool,
     ) -> Iterator[Result]:
         grid = self._grid(image)
         region = grid.bounds if wanted is None else Box(*map(int, wanted)).clipped(grid.bounds)
@@ -208,7 +264,7 @@ class Labeler:
             raise LikewiseError(f"The region {wanted} at step {step} holds no pixel of the image.")
         if fixed is not None:
             check_label_map(fixed, image, "The fixed labels")
-        taught = self._training.tiles(self.progress)
+        taught, own = self._training.tiles(self.progress), self._instances(objects, image, fixed, "The fixed objects")
         labels = np.full([-(-side // step) for side in region.shape], UNLABELLED, np.int16)
         given = np.zeros(labels.shape, bool)
         pieces: list[TileResult] = []
@@ -241,16 +297,23 @@ class Labeler:
             if view.absent is not None and (missing := absent(grid.image[sampled])) is not None:
                 labels[box.slices][missing], given[box.slices][missing] = UNLABELLED, True
             held = working_labels(painted, tile.extent, grid.shrink) if painted else None
-            piece = None
+            piece, kept = None, given[box.slices].copy()
+            find = partial(self._counting.find, kept=kept, held=held, given=own, region=region)
             for estimate in self._estimates(view, held, live and index == 0):
                 piece = TileResult(estimate, tile, grid.shrink, box, sampled)
                 if live and index == 0:
                     np.copyto(labels[box.slices], piece.labels(), where=~given[box.slices])
+                    if self.counted:  # found only if they are asked for
+                        piece.objects = cache(partial(find, self._finder, view, piece, labels[box.slices].copy()))
                     yield result(piece)
                     iteration += 1
             assert piece is not None
             if not (live and index == 0):
                 np.copyto(labels[box.slices], piece.labels(), where=~given[box.slices])
+            if self.counted:
+                piece = copy.copy(piece)
+                found = find(self._finder, view, piece, labels[box.slices])
+                piece.objects = lambda found=found: found
             if len(tiles) > 1:
                 piece = piece.lightened()
             pieces.append(piece)

@@ -33,6 +33,7 @@ def model_bytes(labeler: Labeler, colours: Sequence[Colour]) -> bytes:
         "format": FORMAT,
         "classes": labeler.classes,
         "colours": list(colours),
+        "counted": labeler.counted,
         "groups": labeler.groups,
         "engine": labeler.engine,
         "settings": labeler.settings,
@@ -84,6 +85,7 @@ def load_model(path: Path | str, **options: Any) -> tuple[Labeler, list[Colour]]
         }
         frozen = SavedSet(header["classes"], scales, placed, header.get("weights"))
         colours = [(red, green, blue) for red, green, blue in header["colours"]]
+        options = {"counted": header.get("counted", ())} | options
         labeler = Labeler(
             frozen.classes, header["engine"], settings=header["settings"], groups=header["groups"], **options
         )

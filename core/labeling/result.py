@@ -11,8 +11,10 @@ from typing import Any
 import cv2
 import numpy as np
 
+from ..annotations import Instances
 from ..arrays import UNLABELLED, Box
 from ..engine.base import Candidate, Estimate, Planes
+from .objects import ObjectJoiner, TileObjects
 from .resample import enlarged_labels, likeliest
 from .tiling import EncodedTile, Tile, working_labels
 
@@ -28,6 +30,22 @@ class TileResult:
     def __init__(self, estimate: Estimate, tile: Tile, shrink: int, box: Box, sampled: tuple[slice, slice]) -> None:
         self.estimate, self.tile, self.shrink, self.box, self._sampled = estimate, tile, shrink, box, sampled
         self._rows, self._columns = np.r_[sampled[0]] - tile.extent.top, np.r_[sampled[1]] - tile.extent.left
+        self.objects: Callable[[], TileObjects] | None = None  # if a class is counted
+
+    @property
+    def step(self) -> int:
+        return self._sampled[0].step
+
+    @property
+    def sampled_box(self) -> Box:
+        rows, columns = self._sampled
+        return Box(rows.start, columns.start, rows.stop, columns.stop)
+
+    def at_working_scale(self) -> TileResult:
+        """The same estimate, sampled at each working pixel of all that the tile sees."""
+        (top, left, bottom, right), n = self.tile.extent, self.shrink
+        sampled = np.s_[top + n // 2 : bottom : n, left + n // 2 : right : n]
+        return TileResult(self.estimate, self.tile, n, self.box, sampled)
 
     @cached_property
     def planes(self) -> Planes:
@@ -49,7 +67,9 @@ class TileResult:
         estimate = dataclasses.replace(self.estimate, probabilities=lambda: planes, labels=None)
         if every >= 4:  # from so far away, no segment or patch can be made out
             estimate = Estimate(estimate.probabilities, objective=estimate.objective, classes=estimate.classes)
-        return TileResult(estimate, self.tile, self.shrink, self.box, self._sampled)
+        light = TileResult(estimate, self.tile, self.shrink, self.box, self._sampled)
+        light.objects = self.objects
+        return light
 
     def _places(self, shape: tuple[int, ...]) -> tuple[np.ndarray, np.ndarray]:
         """Where the sampled rows and columns lie on a grid of `shape` that covers the tile."""
@@ -140,6 +160,23 @@ class Result:
                 numbers[piece.box.slices] = start + piece.nearest(piece.estimate.segments)
                 start += int(piece.estimate.segments.max()) + 1
         return numbers if start else None
+
+    @property
+    def tile_objects(self) -> list[TileObjects]:
+        """What `ObjectJoiner` takes from it."""
+        return [piece.objects() for piece in self._pieces if piece.objects]
+
+    @cached_property
+    def instances(self) -> Instances:
+        """The objects of the counted classes, in the image's coordinates, each with its class and confidence."""
+        joiner = ObjectJoiner()
+        joiner.add(self)
+        return joiner.instances()
+
+    @cached_property
+    def objects(self) -> np.ndarray:
+        """int32 H×W: the ids of `instances`, from 1, and 0 where there is no object."""
+        return self.instances.numbers(self.region, self.step)
 
     def _piece_at(self, row: int, column: int) -> TileResult | None:
         inside = self.region.contains(row, column)

@@ -15,6 +15,7 @@ from ..cache import Arrays, DiskCache, digest
 from ..engine.base import EncodedExample, Engine
 from ..errors import BackboneUnavailable, ExampleError, LikewiseError
 from ..features.view import FEATURES_VERSION
+from .counting import Counting, working_numbers
 from .examples import Example, channels_of
 from .intensity import Intensity, coarse_scale, crops, has_fixed_range, measured_range
 from .scale import choose_scale
@@ -72,9 +73,11 @@ class TrainingSet:
     `recipe` names all else that decides how `engine` encodes one. `preprocessing` is an image's, but for its scales.
     """
 
-    def __init__(self, engine: Engine, recipe: str, preprocessing: Preprocessing, scale: float | None) -> None:
+    def __init__(
+        self, engine: Engine, recipe: str, preprocessing: Preprocessing, scale: float | None, counting: Counting
+    ) -> None:
         self._engine, self._recipe, self._preprocessing, self._scale = engine, recipe, preprocessing, scale
-        self._store = DiskCache()
+        self._store, self._counting = DiskCache(), counting
         self.examples: dict[Hashable, Example] = {}
         self._seed: SavedSet | None = None
         self._encoded: dict[Hashable, tuple[str, Scales, dict[str, EncodedTile]]] = {}
@@ -163,10 +166,17 @@ class TrainingSet:
             ]
             return working_labels(cores, tile.extent, grid().shrink)
 
+        def own_objects(tile: Tile) -> np.ndarray:
+            return working_numbers(example.objects, tile.extent, grid().shrink)
+
         def encoded(tile: Tile) -> EncodedExample:
-            view = grid().view(tile)
-            labels = own_labels(tile) if view.absent is None else np.where(view.absent, UNLABELLED, own_labels(tile))
-            return self._engine.encode(view, labels) if labels.max() >= 0 else {}
+            view, numbers = grid().view(tile), own_objects(tile)
+            labels = self._counting.completed(view, own_labels(tile), numbers)
+            if view.absent is not None:
+                labels, numbers = np.where(view.absent, UNLABELLED, labels), np.where(view.absent, 0, numbers)
+            if labels.max() < 0:
+                return {}
+            return self._engine.encode(view, labels) | self._counting.encode(view, labels, numbers)
 
         def contents() -> Arrays:
             tiles = list(dict.fromkeys(tile for box, _ in pieces() for tile in grid().tiles(box)))
@@ -175,7 +185,8 @@ class TrainingSet:
                 if len(tiles) > 1:
                     progress("Reading labelled tiles", index, len(tiles))
                 place = np.array([*grid().bounds, *tile.core, *tile.extent, grid().shrink])
-                listed[digest(grid().view(tile).key, own_labels(tile))] = place
+                outlined = [own_objects(tile)] if len(example.objects) else []
+                listed[digest(grid().view(tile).key, own_labels(tile), *outlined)] = place
             return listed
 
         tiles, listed = {}, self._store.fetch(digest("tiles", self._recipe, example.stamp, scales), contents)

@@ -1,0 +1,1 @@
+"""Finding objects: parting the pixels of counted classes as the taught objects are parted."""
