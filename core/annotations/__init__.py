@@ -2,6 +2,7 @@
 
 from .instances import Instance, Instances
 from .masks import connected_regions, from_numbers, number_mask, uncovered_regions
+from .matching import link_planes
 from .overlaps import shared_pixels
 from .polygons import fill_polygons, outline, rings
 from .runs import Runs
@@ -13,6 +14,7 @@ __all__ = [
     "connected_regions",
     "fill_polygons",
     "from_numbers",
+    "link_planes",
     "number_mask",
     "outline",
     "rings",

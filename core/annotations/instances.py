@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from itertools import compress
 from typing import Any
 
@@ -35,6 +35,7 @@ class Instance:
     geometry: dict[str, Any] | None = None  # its shape in the source's own terms; dropped when the shape changes
     attributes: dict[str, Any] | None = None  # outside ids and other fields; these outlast edits
     box_only: bool = False  # `runs` is a box that the object lies in: it labels no pixel, and is no background either
+    state: str = field(default="", compare=False)  # in a project: painted, accepted, unreviewed or predicted
 
     @property
     def box(self) -> Box:
@@ -66,19 +67,6 @@ class Instance:
         names = ("polygons", "geometry", "attributes", "box_only")
         given = {name: value for name in names if (value := getattr(self, name))}
         return json.dumps(given, separators=(",", ":")) if given else None
-
-    @classmethod
-    def restore(
-        cls,
-        id: int,
-        label: int,
-        runs: bytes,
-        plane: int = 0,
-        confidence: float | None = None,
-        extras: str | None = None,
-    ) -> Instance:
-        """From what `runs.to_bytes()` and `extras()` gave."""
-        return cls(id, label, Runs.from_bytes(runs), plane, confidence, **(json.loads(extras) if extras else {}))
 
 
 class Instances:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import zlib
 from collections.abc import Iterable
 from functools import cached_property
 
@@ -40,20 +39,6 @@ class Runs:
     def union(cls, parts: Iterable[Runs]) -> Runs:
         arrays = [part.array for part in parts]
         return cls(arrays[0]) if len(arrays) == 1 else merged(np.concatenate([cls().array, *arrays]))
-
-    @classmethod
-    def from_bytes(cls, data: bytes) -> Runs:
-        """Reads `to_bytes`. Raises `ValueError` if the bytes are damaged."""
-        try:
-            return cls(np.frombuffer(zlib.decompress(data), "<i4").reshape(-1, 3).cumsum(0, np.int32))
-        except zlib.error as error:
-            raise ValueError("an object's mask is damaged") from error
-
-    def to_bytes(self) -> bytes:
-        """Each run less the one before it, as little-endian int32, compressed with zlib."""
-        steps = self.array.astype("<i4")
-        steps[1:] -= self.array[:-1]
-        return zlib.compress(steps.tobytes(), 1)
 
     @cached_property
     def box(self) -> Box:

@@ -7,10 +7,10 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from ..arrays import Progress, Sliceable, no_progress
+from ..arrays import Progress, no_progress
 from ..errors import LikewiseError, blaming
 from ..formats import Entry, Survey, survey
-from ..project import Project
+from ..project import ImportedLabels, Project
 from .overlap import ahead
 from .project_labeler import Outcome
 
@@ -31,7 +31,7 @@ def conflicts(project: Project, found: Survey, progress: Progress = no_progress)
             if (
                 image
                 and project.layers.held(image).keys
-                and project.editor.would_replace(image, found.classes, entry.read())
+                and project.editor.would_replace(image, found.classes, entry.read(), entry.objects())
             ):
                 differing.append(image)
     return differing
@@ -51,27 +51,35 @@ def import_into(
     changed = {info.id: info.trouble for info in project.images() if info.problem}
     outcome = Outcome()
 
-    def read(image: int, entry: Entry) -> tuple[int, Sliceable | str]:
+    def read(image: int, entry: Entry) -> tuple[int, ImportedLabels | str]:
         try:
             with blaming(entry.source):
-                return image, changed.get(image) or entry.read()
+                return image, changed.get(image) or ImportedLabels(
+                    image, entry.read(), entry.objects(), entry.attributes
+                )
         except LikewiseError as error:
             return image, str(error)
 
-    def masks() -> Iterator[tuple[int, Sliceable]]:
-        for done, (image, labels) in enumerate(ahead(lambda pair: read(*pair), pairs)):
+    def masks() -> Iterator[ImportedLabels]:
+        for done, (image, given) in enumerate(ahead(lambda pair: read(*pair), pairs)):
             progress("Importing", done, len(pairs))
-            if isinstance(labels, str):
-                outcome.failed[image] = labels
+            if isinstance(given, str):
+                outcome.failed[image] = given
             else:
                 outcome.done.append(image)
-                if project.editor.would_replace(image, found.classes, labels):
+                if project.editor.would_replace(image, found.classes, given.labels, given.objects):
                     outcome.conflicts.append(image)
-                yield image, labels
+                yield given
         if not outcome.done:
             raise LikewiseError(next(iter(outcome.failed.values()), "No image of the project has labels there."))
 
     project.editor.import_labels(
-        found.classes, masks(), complete=complete, measured=True, replace=replace, not_images=found.not_images
+        found.classes,
+        masks(),
+        complete=complete,
+        measured=True,
+        replace=replace,
+        not_images=found.not_images,
+        attributes=found.attributes,
     )
     return outcome

@@ -3,6 +3,7 @@
 from .backups import Backup, backup_to_restore, list_backups, restore_backup
 from .class_edits import ClassEditor
 from .errors import ProjectDamaged, ProjectLocked, ProjectTooNew
+from .imports import ImportedLabels
 from .label_edits import LabelEditor
 from .layers import BLANK, IGNORED, LayerView, over
 from .project import Project
@@ -18,6 +19,7 @@ __all__ = [
     "Change",
     "ClassEditor",
     "ImageInfo",
+    "ImportedLabels",
     "LabelEditor",
     "LayerView",
     "Project",

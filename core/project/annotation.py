@@ -21,9 +21,10 @@ DECIDED_SHARE = 0.1  # the same when all the rest is marked as no class, as in a
 
 @dataclass(frozen=True)
 class Annotation:
-    tiles: Mapping[str, str] = field(default_factory=dict)  # from "layer/row/column" to a tile's key
+    tiles: Mapping[str, str] = field(default_factory=dict)  # keys, by "layer/row/column" or "layer/objects/page"
     counts: Mapping[LayerValues, int] = field(default_factory=dict)  # pixels with each combination of the layers' codes
     verdict: str = ""  # "accepted" or "rejected", said of the whole image
+    attributes: Mapping[str, Any] = field(default_factory=dict)  # the image's fields in imported data sets, by format
 
     @classmethod
     def parse(cls, text: str) -> Annotation:
@@ -37,14 +38,16 @@ class Annotation:
         tiles: dict[str, str | None] = {name: key for name, key in self.tiles.items() if other.tiles.get(name) != key}
         tiles.update(dict.fromkeys(other.tiles.keys() - self.tiles.keys()))
         counts = [[*values, count] for values, count in self.counts.items()]
-        return {"tiles": tiles, "counts": counts, "verdict": self.verdict}
+        attributes = {} if self.attributes == other.attributes else {"attributes": self.attributes}
+        return {"tiles": tiles, "counts": counts, "verdict": self.verdict, **attributes}
 
     def patched(self, patch: Mapping[str, Any]) -> Annotation:
         tiles = {name: key for name, key in {**self.tiles, **patch["tiles"]}.items() if key}
-        return Annotation(tiles, {tuple(entry[:-1]): entry[-1] for entry in patch["counts"]}, patch["verdict"])
+        counts = {tuple(entry[:-1]): entry[-1] for entry in patch["counts"]}
+        return Annotation(tiles, counts, patch["verdict"], patch.get("attributes", self.attributes))
 
     def __bool__(self) -> bool:
-        return bool(self.tiles or self.verdict)
+        return bool(self.tiles or self.verdict or self.attributes)
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ class Summary:
     teaches: bool
     truth: str | None  # "made" or "corrected" when it is a full mask that a person is answerable for
     stamp: str  # names the painted and accepted labels; empty when there are none
+    has_objects: bool  # painted or accepted ones
 
 
 def summarise(annotation: Annotation, lookup: np.ndarray, pixels: int) -> Summary:
@@ -103,4 +107,7 @@ def summarise(annotation: Annotation, lookup: np.ndarray, pixels: int) -> Summar
         meanings.pop(UNLABELLED, None)
         bulk = f"{Layer.UNREVIEWED:d}/"
         stamp = digest([{name: key for name, key in annotation.tiles.items() if not name.startswith(bulk)}, meanings])
-    return Summary(state, reviewed, 0 < pixels <= topmost.total(), labelled, taught > 0, truth, stamp)
+    objects = any(
+        name.startswith((f"{Layer.PAINTED:d}/objects", f"{Layer.ACCEPTED:d}/objects")) for name in annotation.tiles
+    )
+    return Summary(state, reviewed, 0 < pixels <= topmost.total(), labelled, taught > 0, truth, stamp, objects)

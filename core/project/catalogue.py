@@ -16,7 +16,7 @@ from ..images import ImageSource, find_images, open_image
 from ..images.paths import PICTURE_SUFFIXES, STACK_SUFFIX, files_of, is_image
 from .checksums import UNREAD, FileState
 from .history import History
-from .layers import place_name
+from .layers import objects_place, place_name
 from .records import ImageRow, meta_rows
 from .store import Store
 from .tiles import TILE
@@ -72,6 +72,20 @@ class Catalogue:
         row = self._store.image(image)
         height, width = (row.height, row.width) if row.height else self.open(image).shape[:2]
         return height, width
+
+    def planes(self, image: int) -> list[int]:
+        """The images of the same file, this one among them, in order."""
+        row = self._store.image(image)
+        found = (image if plane == row.plane else self.find(row.path, plane) for plane in range(row.planes))
+        return list(filter(None, found))
+
+    def neighbours(self, image: int) -> list[int]:
+        """The images one step away along each axis of a stack, the earlier first."""
+        row, file, planes = self._store.image(image), self.open(image), []
+        with suppress(LikewiseError):  # a missing file's labels can still be edited
+            for along in (file.along(axis) for axis, _ in file.header.stack) if row.planes > 1 else ():
+                planes += [plane for plane in (row.plane - along.step, row.plane + along.step) if plane in along]
+        return list(filter(None, (self.find(row.path, plane) for plane in sorted(planes))))
 
     def add_images(self, paths: Iterable[str]) -> list[int]:
         """Add files by relative path, each plane of a stack as an image. Returns the ids of those that are new.
@@ -301,6 +315,7 @@ class Catalogue:
         if not old and not new:
             return
         places = [place_name(row.id, box) for row in old for box in row.box.tiles(TILE)]
+        places += [objects_place(row.id) for row in old]
         gone = dict.fromkeys(row.id for row in old)
         rows = gone | {row.id: row for row in new}
         self._store.commit({"images": rows, "predictions": gone, "predicted_tiles": dict.fromkeys(places)})

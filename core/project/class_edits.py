@@ -2,31 +2,33 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from ..classes import Colour, LabelClass, check_names, clean_name, default_colours
 from ..errors import LikewiseError
 from .classtable import MAX_CODE, ClassTable
+from .draft import Draft
 from .history import History
+from .object_sync import count_new_classes
 from .records import Change, meta_rows
 from .store import Store
 
 
 class ClassEditor:
-    def __init__(self, store: Store, history: History) -> None:
-        self._store, self._history, self._mutex = store, history, history.mutex
+    def __init__(self, store: Store, history: History, begin: Callable[[], Draft]) -> None:
+        self._store, self._history, self._begin, self._mutex = store, history, begin, history.mutex
 
     @property
     def _table(self) -> ClassTable:
         return self._history.table
 
-    def add(self, name: str, colour: Colour | None = None) -> int:
-        """Returns the new class's id."""
+    def add(self, name: str, colour: Colour | None = None, *, counted: bool = False) -> int:
+        """Returns the new class's id. If it is `counted` and no class is an area, a background is added before it."""
         with self._mutex:
             colour = colour or default_colours(1, [entry.colour for entry in self._table.classes])[0]
-            entry = LabelClass(clean_name(name), colour)
+            entry = LabelClass(clean_name(name), colour, counted=counted)
             check_names([*self._table.names, entry.name])
             self._set_table(f"Add class {entry.name}", self.table_with([entry], self.new_codes(1)))
             return len(self._table.classes) - 1
@@ -50,7 +52,14 @@ class ClassEditor:
 
     def set_background(self, index: int, background: bool = True) -> Change | None:
         """Say whether formats that outline objects leave this class out."""
-        return self._change_class(index, "Change", background=background)
+        return self._change_class(index, "Change", background=background, **{"counted": False} if background else {})
+
+    def set_counted(self, index: int, counted: bool = True) -> Change | None:
+        """Say whether a class consists of objects. In a finished image, each connected region of it becomes one.
+
+        A class that is made an area keeps its objects, unseen. If no area is left, a background is added as class 0.
+        """
+        return self._change_class(index, "Change", counted=counted, **{"background": False} if counted else {})
 
     def move(self, index: int, to: int) -> Change | None:
         """Give a class the id `to`. Those between shift by one."""
@@ -96,11 +105,24 @@ class ClassEditor:
             text = f"{verb} class {self._table.entry(index).name}"
             classes = list(self._table.classes)
             classes[index] = replace(classes[index], **fields)
-            return self._set_table(text, replace(self._table, classes=tuple(classes)))
+            return self._set_table(text, self._with_background(replace(self._table, classes=tuple(classes))))
 
     def _set_table(self, text: str, table: ClassTable) -> Change | None:
         check_names(entry.name for entry in table.classes)
-        return self._history.record(text, {}, table=table)
+        if table.classes and table.background < 0:
+            raise LikewiseError("Counted classes need one class that is an area, for what lies between the objects.")
+        draft = self._begin()
+        draft.table = table
+        count_new_classes(draft, self._table)
+        return draft.commit(text)
+
+    def _with_background(self, table: ClassTable) -> ClassTable:
+        if not table.classes or table.background >= 0:
+            return table
+        taken = [entry.colour for entry in table.classes]
+        colour = default_colours(1, taken)[0] if (0, 0, 0) in taken else (0, 0, 0)
+        classes = (LabelClass("background", colour, background=True), *table.classes)
+        return replace(table, classes=classes, codes=(tuple(self.new_codes(1)), *table.codes))
 
     def new_codes(self, count: int) -> range:
         """Codes that were never used. Undo does not give them back, as predictions may hold them."""
@@ -114,13 +136,14 @@ class ClassEditor:
     def table_with(self, classes: Sequence[LabelClass], codes: Sequence[int]) -> ClassTable:
         """The table with those of `classes` added whose names are new. A colour that is taken gives way.
 
-        A known class with no category id takes that of its namesake.
+        A known class with no category id takes that of its namesake, and is counted if that is.
         """
-        given = {entry.name: entry.category for entry in classes}
-        kept = (
-            replace(old, category=given[old.name]) if old.category is None and old.name in given else old
-            for old in self._table.classes
-        )
+        given, kept = {entry.name: entry for entry in classes}, []
+        for old in self._table.classes:
+            if other := given.get(old.name):
+                category = other.category if old.category is None else old.category
+                old = replace(old, category=category, counted=old.counted or (other.counted and not old.background))
+            kept.append(old)
         table = replace(self._table, classes=tuple(kept))
         known, colours = set(self._table.names), [entry.colour for entry in table.classes]
         new = [(entry, code) for entry, code in zip(classes, codes, strict=True) if entry.name not in known]
@@ -130,7 +153,8 @@ class ClassEditor:
         instead = dict(zip(clashes, spare, strict=True))
         added = tuple(replace(entry, colour=instead.get(entry.name, entry.colour)) for entry, _ in new)
         check_names(entry.name for entry in table.classes + added)
-        return replace(table, classes=table.classes + added, codes=table.codes + tuple((code,) for _, code in new))
+        every = table.codes + tuple((code,) for _, code in new)
+        return self._with_background(replace(table, classes=table.classes + added, codes=every))
 
 
 def _picked(table: ClassTable, order: Iterable[int]) -> ClassTable:

@@ -75,8 +75,8 @@ class ClassTable:
 
     @cached_property
     def fingerprint(self) -> str:
-        """Changes when the meaning of any code does."""
-        return digest(self.codes)
+        """Changes when the meaning of any code does, or which classes are counted."""
+        return digest([*self.codes, *np.flatnonzero(self.counted).tolist()])
 
     @cached_property
     def own_codes(self) -> tuple[int, ...]:
@@ -86,6 +86,17 @@ class ClassTable:
     def locked(self) -> np.ndarray:
         """Whether each class id, negative ones included, is locked."""
         return np.array([entry.locked for entry in self.classes] + [False] * len(_SPECIAL))
+
+    @cached_property
+    def counted(self) -> np.ndarray:
+        """Whether each class id, negative ones included, is counted."""
+        return np.array([entry.counted for entry in self.classes] + [False] * len(_SPECIAL))
+
+    @cached_property
+    def background(self) -> int:
+        """The class of what lies between objects: the background, or else the first area. -1 if there is none."""
+        areas = [index for index, entry in enumerate(self.classes) if not entry.counted]
+        return max(areas, key=lambda index: self.classes[index].background, default=UNLABELLED)
 
     @cached_property
     def groups(self) -> dict[str, tuple[int, ...]]:

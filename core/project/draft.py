@@ -2,20 +2,24 @@
 
 from __future__ import annotations
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from ..annotations import Instance, Instances
 from ..arrays import UNLABELLED, Box, Sliceable
-from .annotation import Annotation
+from .annotation import Annotation, summarise
 from .catalogue import Catalogue
 from .classtable import ClassTable
 from .history import History
-from .layers import Layer, over, place_name
-from .records import Change, ImageRow
+from .layers import HELD, Layer, LayerView, over, place_name
+from .object_cache import ids_on
+from .object_pages import LAYERS, PAGE, encode_objects, page_name
+from .objects import ObjectTable
+from .records import Change, ImageRow, JsonRow
 from .schema import Row
 from .store import Store
 from .tiles import TILE, TileRuns, count_values, tile_box, tile_key
@@ -62,10 +66,12 @@ class TilePatch:
 class Draft:
     """`draft[image]` is an image's annotation as the step would leave it, and `table` the classes."""
 
-    def __init__(self, store: Store, history: History, catalogue: Catalogue) -> None:
-        self._store, self._history, self._catalogue = store, history, catalogue
+    def __init__(self, store: Store, history: History, catalogue: Catalogue, objects: ObjectTable) -> None:
+        self._store, self._history, self._catalogue, self._objects = store, history, catalogue, objects
         self.table = history.table
         self.before: dict[int, Annotation] = {}
+        self.meta: dict[str, JsonRow] = {}
+        """Rows to commit with the step, which undo leaves."""
         self._after: dict[int, Annotation] = {}
         self._rows: dict[int, ImageRow] = {}
         self._tiles: dict[str, Row] = {}
@@ -131,7 +137,39 @@ class Draft:
                 counts.update(count_values(after))
         self.update(image, tiles=keys, counts=dict(+counts))
 
+    def labelled_images(self) -> list[int]:
+        return list({**self._store.labels, **self._after})
+
+    def is_covered(self, image: int, *, before: bool = False) -> bool:
+        """Whether no pixel is left for a prediction."""
+        row, annotation = self.row(image), self.before[image] if before else self[image]
+        return summarise(replace(annotation, tiles={}), self.table.lookup, row.height * row.width).covered
+
+    def held(self, image: int) -> LayerView:
+        """As `LabelMaps.held`."""
+        return LayerView(self.row(image).box.shape, HELD, self.table.lookup, self[image].tiles, self.read, image)
+
+    def objects(self, image: int) -> Instances:
+        return self._objects.held(image, self[image], self.table, self.read)
+
+    def new_ids(self, image: int, count: int, after: int = 0) -> range:
+        return self._objects.new_ids(image, count, max(after, self.objects(image).next_id - 1))
+
+    def put_objects(self, image: int, put: Iterable[Instance] = (), remove: Iterable[int] = ()) -> None:
+        """Add, replace and remove held objects, and draw nothing. One with no pixels is removed."""
+        if not (changed := dict.fromkeys(remove) | {each.id: each for each in put}):
+            return
+        held, pages, members = self.objects(image), {id // PAGE for id in changed}, defaultdict(list)
+        for id in sorted({*ids_on(held, pages), *changed}):
+            if (each := changed[id] if id in changed else held[id]) and each.runs:
+                members[page_name(each.state, id // PAGE)].append(each)
+        old = {page_name(state, page) for state in LAYERS for page in pages}
+        keys = {name: key for name, key in self[image].tiles.items() if name not in old}
+        keys |= {name: self.keep(encode_objects(page, self.table.own_codes)) for name, page in members.items()}
+        self.update(image, tiles=keys)
+
     def commit(self, text: str, box: Box | None = None, excluding: Iterable[str] = ()) -> Change | None:
         rows = {image: row for image, row in self._rows.items() if not self._store.image(image).checksum}
-        also = {"tiles": self._tiles, "images": rows}
+        counters = {key: row for image in self._after for key, row in self._objects.counter_rows(image).items()}
+        also = {"tiles": self._tiles, "images": rows, "meta": self.meta | counters}
         return self._history.record(text, self._after, table=self.table, box=box, also=also, excluding=excluding)

@@ -9,10 +9,11 @@ from __future__ import annotations
 import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import partial
+from typing import Any
 
 import numpy as np
 
+from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
 from ..classes import LabelClass
 from ..errors import LikewiseError
@@ -22,22 +23,40 @@ from .class_edits import ClassEditor
 from .classtable import encoder
 from .draft import Draft, TilePatch
 from .history import History
+from .imports import ImportedLabels, differing, take_in
 from .label_maps import LabelMaps
 from .layers import BLANK, HELD, IGNORED, Layer, check_labels, over, place_name
-from .records import Change
+from .object_pages import LAYERS, decode_objects, encode_objects
+from .object_sync import count_new_classes, follow_pixels, nearest_areas, number_regions, whole_objects
+from .objects import ObjectTable
+from .records import Change, State, meta_rows
 from .store import Store
 from .tiles import TILE, LayerValues, TileRuns, count_values
+
+_Gesture = Callable[[Draft, int, Box, Sliceable | None], Box]  # takes an image, a box and a mask; gives what it covered
 
 
 class LabelEditor:
     def __init__(
-        self, store: Store, history: History, catalogue: Catalogue, maps: LabelMaps, classes: ClassEditor
+        self,
+        store: Store,
+        history: History,
+        catalogue: Catalogue,
+        maps: LabelMaps,
+        classes: ClassEditor,
+        objects: ObjectTable,
     ) -> None:
         self._store, self._history, self._catalogue, self._mutex = store, history, catalogue, history.mutex
-        self._maps, self._classes, self._begin = maps, classes, partial(Draft, store, history, catalogue)
+        self._maps, self._classes, self._objects = maps, classes, objects
+
+    def _begin(self) -> Draft:
+        return Draft(self._store, self._history, self._catalogue, self._objects)
 
     def paint(self, image: int, box: Box | None, mask: Sliceable | None, value: int) -> Change | None:
-        """Paint a class id or IGNORED; UNLABELLED erases paint. Labels of locked classes stay."""
+        """Paint a class id or IGNORED; UNLABELLED erases paint. Labels of locked classes stay.
+
+        An object loses the pixels that become another class, and gains those of its own class that touch it.
+        """
         return self.paint_planes(box, {image: mask}, value)
 
     def paint_planes(self, box: Box | None, masks: Mapping[int, Sliceable | None], value: int) -> Change | None:
@@ -57,7 +76,7 @@ class LabelEditor:
             covered = None
             for image, mask in masks.items():
                 keep = self._history.annotation(image).verdict == "accepted" and value != UNLABELLED
-                covered = _apply(draft, image, box, mask, change, verdict="accepted" if keep else "")
+                covered = _apply(draft, image, box, mask, _pixels(change), verdict="accepted" if keep else "")
             return draft.commit(text, covered)
 
     def accept(
@@ -65,7 +84,8 @@ class LabelEditor:
     ) -> Change | None:
         """Approve what is shown, so that it teaches and no prediction changes it.
 
-        `labels` are the predicted class ids of the box; without them the stored prediction is taken.
+        `labels` are the predicted class ids of the box; without them the stored prediction is taken. An object is
+        accepted whole if most of it is under the mask, and otherwise not at all.
         """
         with self._mutex:
             whole = Box.whole(self._catalogue.shape(image))
@@ -74,7 +94,7 @@ class LabelEditor:
                 check_labels(labels, box.shape, len(self._history.table.classes), self._store.image(image).path)
             elif image not in self._store.predictions and not self._history.summary(image).covered:
                 raise LikewiseError(f"{self._store.image(image).path}: there is no prediction to accept yet.")
-            change = self._accepting(image, Layer.ACCEPTED, box, labels)
+            change = self._accepting(State.ACCEPTED, labels)
             if mask is None and box.clipped(whole) == whole:
                 return self._edit("Accept image", image, box, None, change, verdict="accepted", always=True)
             verdict = "accepted" if self._history.annotation(image).verdict == "accepted" else ""
@@ -96,11 +116,11 @@ class LabelEditor:
         def change(patch: TilePatch) -> None:
             patch.write(Layer.DROPPED, IGNORED, patch.ids(Layer.PAINTED, Layer.ACCEPTED) >= 0)
 
-        return self._edit("Drop exemplar", image, box, mask, change)
+        return self._edit("Drop exemplar", image, box, mask, _pixels(change))
 
     def restore_exemplars(self, image: int) -> Change | None:
         """Let all of an image's dropped labels teach again."""
-        return self._edit("Restore exemplars", image, None, None, lambda patch: patch.clear(Layer.DROPPED))
+        return self._edit("Restore exemplars", image, None, None, _pixels(lambda patch: patch.clear(Layer.DROPPED)))
 
     def complete(self, image: int) -> Change | None:
         """Let predictions fill what an imported mask left unlabelled."""
@@ -108,7 +128,7 @@ class LabelEditor:
         def change(patch: TilePatch) -> None:
             patch.clear(Layer.PAINTED, where=patch.ids(Layer.PAINTED) == BLANK)
 
-        return self._edit("Complete image", image, None, None, change, verdict="")
+        return self._edit("Complete image", image, None, None, _pixels(change), verdict="")
 
     def clear(self, *images: int) -> Change | None:
         """Remove all that was painted and accepted in these images. A missing one then leaves the list."""
@@ -125,8 +145,7 @@ class LabelEditor:
             with self._mutex:
                 draft.table, verdict = self._history.table, self._history.annotation(image).verdict
                 if image in self._store.predictions and not verdict and self._maps.needs_prediction(image):
-                    box = draft.row(image).box
-                    draft.edit(image, box, None, self._accepting(image, Layer.UNREVIEWED, box, None))
+                    self._accepting(State.UNREVIEWED, None)(draft, image, draft.row(image).box, None)
         with self._mutex:
             draft.table = self._history.table
             draft.drop_outdated()
@@ -135,18 +154,20 @@ class LabelEditor:
     def import_labels(
         self,
         classes: Sequence[LabelClass],
-        masks: Iterable[tuple[int, Sliceable]],
+        masks: Iterable[ImportedLabels | tuple[int, Sliceable]],
         *,
         complete: bool = False,
         measured: bool = False,
         replace: bool = False,
         not_images: Sequence[str] = (),
+        attributes: Mapping[str, Any] | None = None,
     ) -> Change | None:
         """Import the labels of many images, and add the classes that are new by name, in one step.
 
         `masks` gives (image id, ids into `classes`), and is read one at a time. If it raises, nothing changes. What
         a mask leaves unlabelled stays so, unless `complete` lets predictions fill it. `measured` says that each mask
         is known to have its image's size, which saves opening the images. `not_images` are excluded, undoably.
+        `attributes` are the data set's own fields, by format.
 
         Painted, ignored and accepted pixels are kept, and the mask fills the rest: see `would_replace`. With
         `replace`, all that the image had goes, in locked classes too.
@@ -158,9 +179,10 @@ class LabelEditor:
             codes = tuple(known[entry.name] if entry.name in known else next(spare) for entry in classes)
             draft.table = self._classes.table_with(classes, codes)
         lookup = encoder(codes)
-        lookup[UNLABELLED] = UNLABELLED if complete else BLANK
-        imported: dict[int, Annotation] = {}
-        for image, labels in masks:
+        gap = lookup[UNLABELLED] = UNLABELLED if complete else BLANK
+        ids = draft.table.lookup[list(codes)].tolist()
+        imported: dict[int, tuple[Annotation, bytes]] = {}
+        for image, labels, objects, fields in (ImportedLabels(*mask) for mask in masks):
             row = draft.row(image, labels.shape if measured else None)
             if tuple(labels.shape) != row.box.shape:
                 raise LikewiseError(f"{row.path}: {row.width}×{row.height}, but its mask is another size.")
@@ -172,19 +194,33 @@ class LabelEditor:
                 if not (runs := runs.mapped(lookup)).empty:
                     keys[place_name(Layer.PAINTED, box)] = draft.keep(runs.encode())
                     counts.update(count_values([runs, None, None, None]))
-            imported[image] = Annotation(keys, dict(counts))
-            _take_in(draft, image, imported[image], replace)
+            annotation = Annotation(keys, dict(counts), attributes=fields or {})
+            own = Instances(dataclasses.replace(o, label=ids[o.label], state=State.PAINTED) for o in objects or ())
+            take_in(draft, image, annotation, own, keep=not replace, gap=gap)
+            imported[image] = annotation, encode_objects(own, draft.table.own_codes) if own else b""
         with self._mutex:
             if self._history.table != start:
                 raise LikewiseError("The classes were changed during the import, so nothing was imported.")
-            for image in draft.drop_outdated():
-                _take_in(draft, image, imported[image], replace)
+            for image in draft.drop_outdated():  # edited while the masks were being read
+                (annotation, data), plane = imported[image], draft.row(image).plane
+                own = Instances(decode_objects(data, draft.table.lookup, plane, State.PAINTED) if data else ())
+                take_in(draft, image, annotation, own, keep=not replace, gap=gap)
+            count_new_classes(draft, start)
+            if attributes:
+                draft.meta = meta_rows(attributes={**self._objects.dataset_attributes, **attributes})
             change = draft.commit(f"Import {len(imported)} masks", excluding=not_images)
             self._catalogue.exclude(not_images)
+            # Predicted objects on other planes must not pass for parts of the imported ones that have their ids.
+            files = {draft.row(image).path: image for image, (_, data) in imported.items() if data}
+            self._objects.forget_predicted(plane for image in files.values() for plane in self._catalogue.planes(image))
             return change
 
-    def would_replace(self, image: int, classes: Sequence[LabelClass], labels: Sliceable) -> bool:
-        """Whether `labels`, H×W ids into `classes`, give another class to any painted, ignored or accepted pixel."""
+    def would_replace(
+        self, image: int, classes: Sequence[LabelClass], labels: Sliceable, objects: Instances | None = None
+    ) -> bool:
+        """Whether `labels`, H×W ids into `classes`, give another class to any painted, ignored or accepted pixel,
+        or `objects` another outline to a person's object.
+        """
         if image not in self._store.labels or tuple(labels.shape) != self._catalogue.shape(image):
             return False
         with self._mutex:
@@ -196,21 +232,44 @@ class LabelEditor:
             check_labels(theirs, box.shape, len(classes), self._store.image(image).path)
             if (((mine >= 0) | (mine == IGNORED)) & (theirs >= 0) & (ids[theirs] != mine)).any():
                 return True
-        return False
+        return bool(objects) and differing(objects, self._objects.fixed(image))
 
-    def _accepting(self, image: int, layer: Layer, box: Box, labels: np.ndarray | None) -> Callable[[TilePatch], None]:
-        """The change that puts what is shown in `layer`, wherever nothing above it is labelled."""
-        codes = encoder(self._history.table.own_codes)
-        predicted = self._maps.predicted(image)
+    def _accepting(self, state: State, labels: np.ndarray | None) -> _Gesture:
+        """Puts what is shown in the layer of `state`, wherever nothing above it is labelled."""
 
-        def change(patch: TilePatch) -> None:
-            offered = predicted[patch.box.slices] if labels is None else labels[patch.box.within(box).slices]
-            shown = over(patch.ids(Layer.UNREVIEWED), np.maximum(offered.astype(np.int16), UNLABELLED))
-            patch.write(layer, codes[shown], patch.ids(Layer.PAINTED, Layer.ACCEPTED) == UNLABELLED)
-            if layer == Layer.ACCEPTED:
-                patch.clear(Layer.UNREVIEWED)
+        def gesture(draft: Draft, image: int, box: Box, mask: Sliceable | None) -> Box:
+            codes, stored, shown = (
+                encoder(draft.table.own_codes),
+                self._maps.predicted(image),
+                self._objects.shown(image),
+            )
+            predicted = self._objects.predicted(image) if draft.table.counted.any() else Instances()
+            pending = shown.where(np.array([each.state in (State.PREDICTED, State.UNREVIEWED) for each in shown], bool))
+            chosen, grown, mask_of = whole_objects(pending, box, mask)
 
-        return change
+            def change(patch: TilePatch) -> None:
+                patch.mask = mask_of(patch.box)
+                if not patch.mask.any():
+                    return
+                offered, given = stored[patch.box.slices], patch.box.clipped(box)
+                if labels is not None and not given.empty:
+                    offered[given.within(patch.box).slices] = np.maximum(labels[given.within(box).slices], np.int16(-1))
+                if len(predicted):  # what is left of an object that a person's labels have displaced is no object
+                    left = (predicted.numbers(patch.box) > 0) & (shown.numbers(patch.box) == 0)
+                    if (left := left & draft.table.counted[offered]).any():
+                        offered = np.where(left, nearest_areas(offered, draft.table), offered)
+                offered = over(patch.ids(Layer.UNREVIEWED), over(chosen.labels(patch.box), offered))
+                patch.write(LAYERS[state], codes[offered], patch.ids(Layer.PAINTED, Layer.ACCEPTED) == UNLABELLED)
+                if state == State.ACCEPTED:
+                    patch.clear(Layer.UNREVIEWED)
+
+            draft.edit(image, grown, None, change)
+            draft.put_objects(image, [dataclasses.replace(each, state=state) for each in chosen])
+            if draft.is_covered(image):
+                number_regions(draft, image)
+            return grown
+
+        return gesture
 
     def _edit(
         self,
@@ -218,7 +277,7 @@ class LabelEditor:
         image: int,
         box: Box | None,
         mask: Sliceable | None,
-        change: Callable[[TilePatch], None],
+        gesture: _Gesture,
         *,
         verdict: str | None = None,
         always: bool = False,
@@ -226,7 +285,7 @@ class LabelEditor:
         """Record a gesture on one image."""
         with self._mutex:
             draft = self._begin()
-            return draft.commit(text, _apply(draft, image, box, mask, change, verdict, always))
+            return draft.commit(text, _apply(draft, image, box, mask, gesture, verdict, always))
 
 
 def _apply(
@@ -234,7 +293,7 @@ def _apply(
     image: int,
     box: Box | None,
     mask: Sliceable | None,
-    change: Callable[[TilePatch], None],
+    gesture: _Gesture,
     verdict: str | None,
     always: bool = False,
 ) -> Box:
@@ -242,30 +301,37 @@ def _apply(
     box = Box(*map(int, box or draft.row(image).box))
     if mask is not None and tuple(mask.shape) != box.shape:
         raise ValueError(f"The mask is {mask.shape}, but its box is {box.shape}.")
-    draft.edit(image, box, mask, change)
+    box = gesture(draft, image, box, mask)
     if verdict is not None and (always or draft.changes(image)):
         draft.update(image, verdict=verdict)
     return box.clipped(draft.row(image).box)
 
 
-def _withdraw(patch: TilePatch) -> None:
-    patch.clear(Layer.ACCEPTED, Layer.UNREVIEWED)
-    patch.clear(Layer.DROPPED, where=patch.ids(Layer.PAINTED) == UNLABELLED)
+def _pixels(change: Callable[[TilePatch], None]) -> _Gesture:
+    def gesture(draft: Draft, image: int, box: Box, mask: Sliceable | None) -> Box:
+        draft.edit(image, box, mask, change)
+        follow_pixels(draft, image)
+        return box
+
+    return gesture
 
 
-def _take_in(draft: Draft, image: int, imported: Annotation, replace: bool) -> None:
-    """Put the painted layer of `imported` wherever a person has said nothing, or with `replace` everywhere."""
+def _withdraw(draft: Draft, image: int, box: Box, mask: Sliceable | None) -> Box:
+    held = draft.objects(image)
+    accepted = held.where(np.array([each.state != State.PAINTED for each in held], bool))
+    chosen, grown, mask_of = whole_objects(accepted, box, mask)
 
     def change(patch: TilePatch) -> None:
-        key = imported.tiles.get(place_name(Layer.PAINTED, patch.box))
-        codes = TileRuns.decode(draft.read(key)).pixels(patch.box.shape) if key else UNLABELLED
-        free = np.isin(patch.ids(Layer.PAINTED, Layer.ACCEPTED), (UNLABELLED, BLANK))
-        patch.write(Layer.PAINTED, codes, free)
-        patch.clear(Layer.UNREVIEWED, where=free & (codes != UNLABELLED))
+        patch.mask = mask_of(patch.box)
+        patch.clear(Layer.ACCEPTED, Layer.UNREVIEWED)
+        patch.clear(Layer.DROPPED, where=patch.ids(Layer.PAINTED) == UNLABELLED)
+        if len(rest) and len(chosen):  # objects that the withdrawn ones lay over show again
+            labels = rest.labels(patch.box)
+            patch.mask = (labels >= 0) & (chosen.numbers(patch.box) > 0) & (labels != patch.ids(*HELD))
+            patch.write(Layer.PAINTED, encoder(draft.table.own_codes)[labels])
 
-    if replace or not draft[image].tiles:
-        draft.update(image, **vars(imported))
-        return
-    draft.edit(image, draft.row(image).box, None, change)
-    if draft.changes(image):
-        draft.update(image, verdict="")
+    draft.put_objects(image, remove=chosen.ids.tolist())
+    rest = draft.objects(image)
+    draft.edit(image, grown, None, change)
+    follow_pixels(draft, image)
+    return grown

@@ -49,6 +49,11 @@ def place_name(owner: int, box: Box) -> str:
     return f"{owner:d}/{box.top // TILE}/{box.left // TILE}"
 
 
+def objects_place(image: int) -> str:
+    """Names an image's predicted objects among the predicted tiles."""
+    return f"{image}/objects"
+
+
 @dataclass(eq=False)
 class LayerView(LazyArray):
     """An int16 H×W map of class ids that reads only the tiles which `[rows, columns]` covers.
@@ -80,10 +85,11 @@ class LayerView(LazyArray):
                     labels[out_rows, out_columns] = part
         return labels
 
-    def boxes(self) -> list[Box]:
-        """The tiles in which a person's labels may lie."""
-        places = (tuple(map(int, name.split("/"))) for name in self.keys)
-        found = {(row, column) for layer, row, column in places if layer in self.layers and layer != Layer.DROPPED}
+    def boxes(self, *layers: Layer) -> list[Box]:
+        """The tiles in which a person's labels may lie, or those that these `layers` have."""
+        wanted = set(layers) or set(self.layers) - {Layer.DROPPED}
+        places = (tuple(map(int, name.split("/"))) for name in self.keys if "/objects/" not in name)
+        found = {(row, column) for layer, row, column in places if layer in wanted}
         return [tile_box(row, column, self.shape) for row, column in sorted(found)]
 
     def __getstate__(self) -> dict[str, Any]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import json
 from contextlib import AbstractContextManager, suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -13,10 +14,13 @@ from ..errors import LikewiseError
 from .backups import newest_backup
 from .catalogue import Catalogue
 from .class_edits import ClassEditor
+from .draft import Draft
 from .errors import ProjectDamaged
 from .history import History
 from .label_edits import LabelEditor
 from .label_maps import LabelMaps
+from .object_edits import ObjectEditor
+from .objects import ObjectTable
 from .predictions import Predictions
 from .records import Change, ImageInfo, Settings, State, meta_rows
 from .schema import FILE_NAME
@@ -46,8 +50,11 @@ class Project:
         self.catalogue = catalogue = Catalogue(store, self.history)
         self.layers = LabelMaps(store, self.history, catalogue)
         self.predictions = Predictions(store, self.history, catalogue)
-        self.class_editor = classes = ClassEditor(store, self.history)
-        self.editor = LabelEditor(store, self.history, catalogue, self.layers, classes)
+        self.objects = ObjectTable(store, self.history, catalogue, self.layers)
+        self.draft = partial(Draft, store, self.history, catalogue, self.objects)
+        self.class_editor = classes = ClassEditor(store, self.history, self.draft)
+        self.editor = LabelEditor(store, self.history, catalogue, self.layers, classes, self.objects)
+        self.object_editor = ObjectEditor(self.history, catalogue, self.layers, self.objects, self.draft)
         # The everyday members of the parts.
         self.folder, self.refresh, self.add_images = catalogue.folder, catalogue.refresh, catalogue.add_images
         self.find, self.open, self.start_again = catalogue.find, catalogue.open, catalogue.start_again

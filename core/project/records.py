@@ -123,6 +123,7 @@ class Change:
     images: tuple[int, ...] = ()
     box: Box | None = None  # where, when it is a part of one image
     classes: bool = False  # the classes or groups changed, so any image's class ids may have
+    objects: tuple[int, ...] = ()  # the ids of those that a gesture on objects added or changed
 
 
 def image_name(path: str, plane: int, planes: int) -> str:

@@ -14,6 +14,7 @@ import threading
 import time
 import uuid
 import zlib
+from collections import Counter
 from collections.abc import Callable, Mapping
 from contextlib import closing, suppress
 from pathlib import Path
@@ -49,6 +50,10 @@ class Store:
         """Rises with every change to labels, classes, settings or files. Cheap to poll."""
         self.has_orphans = False
         """Whether there may be tiles that nothing names. They are deleted on closing."""
+        self.object_saves: Counter[str] = Counter()
+        """How often the predicted objects at each place have been written."""
+        self.next_object: dict[str, int] = {}
+        """The counters of object ids, ahead of `meta`. Snapshots share them."""
         self.rows: dict[str, dict[Any, Any]] = {table: {} for table in _ROW_TYPES}
         self._waiting: dict[str, dict[Any, Row | None]] = {table: {} for table in TABLES}
         self._recent: dict[str, bytes] = {}
@@ -130,8 +135,9 @@ class Store:
             for key, data in filter(None, writes.get("tiles", {}).values()):
                 self._recent[key] = data
                 self._recent_bytes += len(data)
+            self.object_saves.update(place for place in writes.get("predicted_tiles", ()) if place.endswith("/objects"))
             self.flush()
-            if self._share and any(writes.get("predictions", {}).values()):
+            if self._share and any(any(writes.get(table, {}).values()) for table in ("predictions", "predicted_tiles")):
                 self._share(writes)
             overdue = time.monotonic() - self._backup_time > BACKUP_SECONDS or self._recent_bytes > BACKUP_BYTES
             if overdue and "history" in writes:
@@ -186,6 +192,7 @@ class Store:
             twin._waiting = {table: dict(rows) for table, rows in self._waiting.items()}
             twin._recent, twin._mutex, twin.origin, twin._share = dict(self._recent), threading.RLock(), self, share
             twin.read_only, twin._lock, twin._backup_thread = True, None, None
+            twin.object_saves = Counter()
             twin._connection = sqlite3.connect("", check_same_thread=False)
             with suppress(sqlite3.Error):  # then labels are read from memory and the backups, as they are here
                 self._connect().backup(twin._connection)

@@ -33,18 +33,13 @@ def test_run_lengths_behave_as_the_masks_do(seed):
     a, b = noise(seed), noise(seed + 10, seed / 4)
     first, second = Runs.from_mask(a), Runs.from_mask(b)
     for runs, mask in ((first | second, a | b), (first & second, a & b), (first - second, a & ~b), (second, b)):
-        assert runs == Runs.from_mask(mask) == Runs.from_bytes(runs.to_bytes())
+        assert runs == Runs.from_mask(mask)
         assert np.array_equal(runs.to_mask(WHOLE), mask) and runs.area == mask.sum()
     box = Box(3, 5, 17, 20)
     assert first.clipped(box) == Runs.from_mask(a[box.slices], 3, 5)
     assert np.array_equal(first.to_mask(box), a[box.slices])
     assert (first.moved(-9, -7) | Runs()).moved(9, 7) == first
     assert [first.contains(4, column) for column in range(31)] == a[4].tolist()
-
-
-def test_damaged_run_lengths_are_refused():
-    with pytest.raises(ValueError, match="damaged"):
-        Runs.from_bytes(Runs.from_mask(noise(0)).to_bytes()[:-3])
 
 
 @pytest.mark.parametrize("seed", range(5))
@@ -94,6 +89,6 @@ def test_an_update_leaves_the_original_alone():
 
 def test_an_edit_drops_the_old_shape_and_keeps_outside_ids():
     came = square(1, 0, 0, 1, attributes={"coco": {"id": 8}}).with_polygons([[[0, 0], [4, 0], [4, 2], [0, 2]]], SHAPE)
-    assert came.area == 8 and Instance.restore(1, 0, came.runs.to_bytes(), extras=came.extras()) == came
+    assert came.area == 8
     edited = came.reshaped(came.runs.moved(1, 0))
     assert not edited.polygons and edited.attributes == came.attributes and came.reshaped(came.runs).polygons
