@@ -15,11 +15,13 @@ from likewise.core import demo
 from likewise.core.errors import LikewiseError
 from likewise.core.images import SOURCE_SUFFIXES, is_image
 from likewise.core.images.find import scene_names
+from likewise.core.images.paths import IMAGE_SUFFIXES, NIFTI_SUFFIXES
 from likewise.core.project import FILE_NAME, Backup, Project, ProjectDamaged, ProjectLocked, restore_backup, seed_from
 
 from ..jobs.worker import Job
 from ..state.progress import first_unfinished
 from .host import Host
+from .stacking import StackDialog
 
 RECENT_KEPT = 10
 
@@ -32,6 +34,9 @@ class Opener(QObject):
         self._bench, self._session, self._banners = bench, bench.session, bench.banners
         self._backup_failed: str | None = None
         self._session.status_changed.connect(self._warn_if_unsaved)
+        self._session.files_skipped.connect(
+            lambda note: self._banners.post("skipped", note, "warning") if note else self._banners.remove("skipped")
+        )
         for signal in (self._session.image_changed, self._session.infos_changed):
             signal.connect(self._warn_of_file)
 
@@ -52,6 +57,15 @@ class Opener(QObject):
             self._bench.window(), "Open images", self._last_place(), f"Images ({patterns})"
         )
         self.open_paths([Path(path) for path in paths])
+
+    def choose_stack(self) -> None:
+        patterns = " ".join(f"*{suffix} *{suffix.upper()}" for suffix in IMAGE_SUFFIXES + NIFTI_SUFFIXES)
+        place = str(self._session.project.folder) if self._session.project else self._last_place()
+        paths, _ = QFileDialog.getOpenFileNames(
+            self._bench.window(), "Choose a stack's files", place, f"Images ({patterns})"
+        )
+        if paths:
+            StackDialog(self._bench, [Path(path) for path in paths], lambda stack: self.open_paths([stack])).open()
 
     def open_demo(self, sample: str) -> None:
         self.open(demo.demo_folder(sample), before=partial(demo.make_demo, sample=sample))

@@ -7,6 +7,8 @@ import math
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QComboBox, QFormLayout
 
+from likewise.core.images.header import Header
+
 from ..ui.widgets import button, label, row, set_quietly, slider
 from .base import Panel
 from .channels import ChannelsEditor
@@ -39,7 +41,9 @@ class ViewPanel(Panel):
         form.addRow(self.mark_painted)
         form.addRow(self.segments)
         form.addRow("Segment size", self.coarseness)
-        form.addRow(row(label("Image", "muted"), None, self.reset))
+        self.facts = label(role="muted", wrap=True)
+        form.addRow(row(label("Image", "heading"), None, self.reset))
+        form.addRow(self.facts)
         form.addRow(self.channels)
         form.addRow("Brightness", self.brightness)
         form.addRow("Contrast", self.contrast)
@@ -57,7 +61,17 @@ class ViewPanel(Panel):
         set_quietly(self.brightness, 100 * display.brightness)
         set_quietly(self.contrast, 100 * display.contrast)
         self.channels.refresh()
+        image = self.session.image
+        self.facts.setText(_facts(image.file.header) if image and image.file else "")
 
     def _reset(self) -> None:
         self.session.set_display(brightness=0.0, contrast=0.0)
         self.channels.set_all(())
+
+
+def _facts(header: Header) -> str:
+    facts = [header.scene, f"{header.shape[1]:,} × {header.shape[0]:,}", header.dtype.name]
+    if size := header.pixel_size:
+        sides = size.width, size.height, header.plane_spacing if "Z" in dict(header.stack) else None
+        facts.append(" × ".join(f"{side:.3g}" for side in sides if side) + f" {size.unit}")
+    return ", ".join(filter(None, facts))

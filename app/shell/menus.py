@@ -40,6 +40,7 @@ def _file(bench: Workbench, opener: Opener) -> Iterator[Command]:
     command = partial(Command, needs_project=False)
     yield command("open", "File", "Open a folder…", opener.choose_folder, ("Ctrl+O",), "folder-open-outline")
     yield command("open_images", "File", "Open images…", opener.choose_images, ("Ctrl+Shift+O",))
+    yield command("open_stack", "File", "Open numbered files as a stack…", opener.choose_stack)
     for name, recipe in samples().items():
         yield command(f"sample.{name}", "File/Open a sample", recipe["title"], partial(opener.open_demo, name))
     yield command("quit", "File", "Quit", bench.window().close, ("Ctrl+Q",), section="quit")

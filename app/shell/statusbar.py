@@ -140,4 +140,4 @@ def _values(file: ImageSource, settings: ChannelSettings, row: int, column: int)
     numbers = [f"{value:.6g}" if isinstance(value, float) else str(value) for value in pixel.ravel().tolist()]
     if len(numbers) == 1 or file.header.is_colour:
         return ("RGB " if file.header.is_colour else "value ") + ", ".join(numbers)
-    return "  ·  ".join(f"{c.name} {number}" for c, number in zip(channels, numbers, strict=True) if c.visible)
+    return "  ·  ".join(f"{c.name}: {number}" for c, number in zip(channels, numbers, strict=True) if c.visible)

@@ -30,8 +30,9 @@ def is_done(info: ImageInfo) -> bool:
 
 
 def by_name(info: ImageInfo) -> str:
-    """Numbers count as numbers, so that 2 comes before 10."""
-    return f"{_DIGITS.sub(lambda digits: digits[0].zfill(20), info.path.casefold())}\0{info.plane:09}"
+    """Numbers count as numbers, so that 2 comes before 10, and the scene `a#2.czi` follows `a.czi`."""
+    name = info.path.casefold().replace("#", ".~")
+    return f"{_DIGITS.sub(lambda digits: digits[0].zfill(20), name)}\0{info.plane:09}"
 
 
 def first_unfinished(infos: Iterable[ImageInfo], left_at: int | None = None) -> int | None:

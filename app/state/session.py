@@ -6,11 +6,13 @@ import threading
 import time
 from collections.abc import Callable, Iterable
 from dataclasses import replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from likewise.core.arrays import Box
+from likewise.core.images import skipped_note
 from likewise.core.images.channels import Channel, settings_to_json
 from likewise.core.project import Change, ImageInfo, Project
 
@@ -46,6 +48,7 @@ class Session(QObject):
     pointer_moved = Signal()
     display_changed = Signal()
     channels_saved = Signal()  # pictures that were made with `saved_channels` are out of date
+    files_skipped = Signal(str)  # a line on what the folder has that can't be read, whenever that changes
     failed = Signal(object)  # an exception for the user to see
 
     def __init__(self, parent: QObject | None = None) -> None:
@@ -79,7 +82,7 @@ class Session(QObject):
         self.workers = [self.editor, self.reader, self.chores, self._scanner, self._opener]
         for worker in self.workers:
             worker.failed.connect(self.failed)
-        self._adding = True
+        self._adding, self._skipped = True, ""
         self._rescan = QTimer(self, singleShot=True)
         self._rescan.timeout.connect(self.scan)
         self._retry = QTimer(self, singleShot=True, interval=RETRY_MILLISECONDS)
@@ -91,6 +94,7 @@ class Session(QObject):
             if worker is not self.editor:
                 worker.cancel()
         self._rescan.stop()
+        self._skipped = ""
         self.project, self._adding, self.infos, self.order, self.current_class = project, add_files, {}, [], 0
         self.display = replace(self.display, channels=saved_channels(project) if project else {})
         self.open_image(None)
@@ -146,6 +150,8 @@ class Session(QObject):
                 self.infos = infos
                 if self.image_id not in infos:
                     self.open_image(next(iter(infos), None))
+                elif self.image and (file := self.image.file) and not _is_at(file.path, infos.get(self.image.id)):
+                    self.reopen()  # it was renamed, or has become a plane of a stack
                 self.images_listed.emit()
             self._note(() if chosen is None else infos.values())
             if then:
@@ -172,6 +178,9 @@ class Session(QObject):
             changed, seconds = outcome
             if changed:
                 self.refresh(then=self._reopen_if_changed)
+            if adding and (note := skipped_note(project.catalogue.skipped)) != self._skipped:
+                self._skipped = note
+                self.files_skipped.emit(note)
             self._rescan.start(round(1000 * max(3, 30 * seconds)))
 
         def failed(error: Exception) -> None:
@@ -344,3 +353,7 @@ class Session(QObject):
         self.status_changed.emit()
         if status.fingerprint != old.fingerprint:
             self.training_changed.emit()
+
+
+def _is_at(path: Path, info: ImageInfo | None) -> bool:
+    return info is None or path.as_posix().endswith(f"/{info.path}")

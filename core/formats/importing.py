@@ -14,6 +14,7 @@ from ..classes import LabelClass
 from ..errors import FileError, LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageSource, find_images
 from ..images.header import reading
+from ..images.numbered import stacked_files
 from ..images.paths import JPEG_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
 from . import cityscapes, raster_import, yolo
 from .found import Dataset, Entry, LabelSource, counted
@@ -71,7 +72,8 @@ def survey(
     format, found = find_labels(request, format)
     not_images = sorted(request.image_names(found.rasters).values())
     entries, unmatched = [], []
-    pairs = pair((labels.reference for labels in found.labels), images.difference(not_images))
+    members = stacked_files(folder, images)
+    pairs = pair((labels.reference for labels in found.labels), images.difference(not_images).union(members))
     for labels, match in zip(found.labels, pairs, strict=True):
         if match is None:
             unmatched.append(labels.reference)
@@ -83,6 +85,9 @@ def survey(
                 Entry(name, 0, ImageSource(path), labels.file, partial(_refuse, f"{labels.file}: {problem}"))
             )
             continue
+        if name in members:  # the labels are named after one of a stack's numbered files
+            name, plane = members[name][0], members[name][1] + (plane or 0)
+            path = folder / name
         for number, (read, objects) in enumerate(zip_longest(labels.planes, labels.objects), plane or 0):
             image = ImageSource(path, number)
             entries.append(Entry(name, number, image, labels.file, read, objects, labels.attributes))

@@ -67,7 +67,8 @@ def channels_of(header: Header, settings: ChannelSettings) -> tuple[Channel, ...
 
 def automatic_range(image: ImageSource) -> Range:
     """Spans the planes of its stack that were shown so far, so that an empty one is not stretched into noise."""
-    own = _ranges.get(image.version, lambda: intensity_range(image, together=image.header.is_colour))
+    stains = not image.header.is_colour and (image.header.channel_names or image.dtype != np.uint8)
+    own = _ranges.get(image.version, lambda: intensity_range(image, colour=not stains))
     stack = image.reader.key, image.scene, image.header.first_plane, "stack"
     low, high = _ranges.peek(stack) or own
     return _ranges.put(stack, (np.minimum(low, own[0]), np.maximum(high, own[1])))
@@ -85,7 +86,7 @@ def histogram(image: ImageSource, channel: int) -> Histogram:
     low, high = (float(limits[channel]) for limits in automatic_range(image))
     values = present_values(image)[:, [channel]]
     values = without_fill(values) if len(values) else np.array([low, high])
-    span = min(low, values.min()), max(high, values.max())
+    span = (0, 255) if image.dtype == np.uint8 else (min(low, values.min()), max(high, values.max()))
     bins = min(128, round(span[1] - span[0])) if image.dtype.kind in "iu" else 128
     least, most = np.percentile(values, [0.1, 99.9]).tolist()
     return Histogram(

@@ -25,20 +25,20 @@ def present_values(image: Sliceable) -> np.ndarray:
     return (values.reshape(-1, values.shape[2]) if missing is None else values[~missing]).astype(np.float64)
 
 
-def intensity_range(image: Sliceable, *, together: bool = True) -> Range:
+def intensity_range(image: Sliceable, *, colour: bool = True) -> Range:
     """The full range for 8-bit images, else all but the most extreme of the values present.
 
-    With `together`, three channels share one range, which keeps their colours.
+    Three channels share one range, which keeps their colours. Without `colour`, all are stretched, each alone.
     """
     channels = image.shape[2] if len(image.shape) == 3 else 1
-    if image.dtype == np.uint8:
+    if image.dtype == np.uint8 and colour:
         return np.zeros(channels), np.full(channels, 255.0)
     values = present_values(image)
     if not len(values):
         return np.zeros(channels), np.ones(channels)
     low, high = np.percentile(without_fill(values), [0.1, 99.9], axis=0)
     high = np.where(high > low, high, values.max(axis=0))
-    if channels == 3 and together:
+    if channels == 3 and colour:
         low, high = np.full(3, low.min()), np.full(3, high.max())
     return low, np.where(high > low, high, low + 1)
 

@@ -6,6 +6,7 @@ import json
 import os
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
@@ -77,6 +78,17 @@ def in_number_order(names: Iterable[str]) -> list[str]:
         names,
         key=lambda name: [int(part) if n % 2 else part for n, part in enumerate(re.split(r"(\d+)", name.lower()))],
     )
+
+
+def stacked_files(folder: Path, names: Iterable[str]) -> dict[str, tuple[str, int]]:
+    """For each file in one of the `.stack` files among `names`: that stack, and the file's first plane in it."""
+    places = {}
+    for name in (name for name in names if name.lower().endswith(STACK_SUFFIX)):
+        with suppress(FileError):
+            members, planes = stack_members(folder / name), len(open_reader(folder / name).scenes[0])
+            prefix, each = name.removesuffix(Path(name).name), planes // len(members)
+            places |= {prefix + member: (name, number * each) for number, member in enumerate(members)}
+    return places
 
 
 def loose_files(folder: Path) -> list[Path]:

@@ -28,7 +28,7 @@ def test_channels_are_shown_as_set_and_kept_with_the_project(new_user, stained):
     editor = user.panel("View").channels
     assert (user.colour_at(LEFT).tolist(), user.colour_at(RIGHT).tolist()) == ([0, 0, 255], [0, 255, 0])
     user.point(RIGHT)
-    assert user.window.status.values.text() == "DAPI 100  ·  GFP 3100"
+    assert user.window.status.values.text() == "DAPI: 100  ·  GFP: 3100"
     editor.table.item(0, 0).setCheckState(Qt.CheckState.Unchecked)
     editor.table.item(1, 0).setText("actin")
     editor.table.setCurrentCell(1, 0)
@@ -47,7 +47,7 @@ def test_channels_are_shown_as_set_and_kept_with_the_project(new_user, stained):
     again.open(stained)
     again.point(RIGHT)
     assert (again.colour_at(LEFT).tolist(), again.colour_at(RIGHT).tolist()) == ([0, 0, 0], [0, 128, 0])
-    assert again.window.status.values.text() == "actin 3100"
+    assert again.window.status.values.text() == "actin: 3100"
 
 
 def test_the_engine_keeps_at_least_one_channel_whatever_the_engine(new_user, stained):

@@ -3,6 +3,9 @@ import pytest
 import tifffile
 from PySide6.QtCore import QPoint, QPointF, Qt
 from PySide6.QtTest import QTest
+from PySide6.QtWidgets import QFileDialog
+
+from likewise.app.dialogs.stacking import StackDialog
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
@@ -86,3 +89,26 @@ def test_a_stroke_in_a_side_view_paints_the_planes_that_it_crosses_in_one_step(a
     assert painted().tolist() == expected and view.section.colours.pixelColor(10, 2).alpha() > 0
     user.key("Ctrl+Z")
     assert not len(painted()) and view.section.colours.pixelColor(10, 2).alpha() == 0
+
+
+def test_numbered_files_become_a_stack_and_keep_their_labels(taught, images, monkeypatch):
+    files = [str(images / f"{number}.png") for number in (2, 0, 1)]
+    monkeypatch.setattr(QFileDialog, "getOpenFileNames", lambda *_: (files, ""))
+    before = taught.frame.painted
+    taught.command("open_stack")
+    dialog = taught.window.findChild(StackDialog)
+    dialog.spacing.setValue(2)
+    dialog.pixel_size.setValue(0.5)
+    dialog.accept()
+    taught.settle()
+    taught.key("F5")
+    assert list(taught.session.entries) == ["3.png", "images.stack"] and not taught.banners.get("file")
+    assert taught.session.image.file.header.plane_spacing == 2 and np.array_equal(taught.frame.painted, before)
+    taught.key("Right", "Right")
+    assert plane(taught) == 2 and (taught.frame.predicted[:40] == 0).mean() > 0.9
+
+
+def test_files_that_cannot_be_read_are_named(user, images):
+    (images / "phone.heic").touch()
+    user.key("F5")
+    assert "Left out 1 file" in user.banners["skipped"] and "phone.heic" in user.banners["skipped"]
