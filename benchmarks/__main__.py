@@ -44,6 +44,7 @@ PROGRAMS = {
     "paper": "paper.main",
     "peers": "peers.main",
     "scale": "scale.main",
+    "sources": "sources.main",
     "window": "window.main",
 }
 

@@ -167,7 +167,7 @@ class StackBar(QWidget):
             action.setEnabled(new is not None)
         if not (old and new) or old != new:
             self._set_playing(False)
-        if new and not (old and (old.path, old.sizes) == (new.path, new.sizes)):
+        if new and not (old and replace(old, plane=new.plane) == new):
             self._build(new)
             self._find_marks()
         self._show_place()

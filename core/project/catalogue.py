@@ -17,6 +17,7 @@ from ..images.paths import PICTURE_SUFFIXES, STACK_SUFFIX, files_of, is_image
 from .checksums import UNREAD, FileState
 from .history import History
 from .layers import objects_place, place_name
+from .object_pages import pages_in
 from .records import ImageRow, meta_rows
 from .store import Store
 from .tiles import TILE
@@ -256,14 +257,17 @@ class Catalogue:
         )
 
     def _join(self, stack: str, planes: int) -> list[int]:
-        """Make the entries of numbered files the planes of their new stack, with their labels."""
+        """Make the entries of numbered files the planes of their new stack, with their labels.
+
+        Those with objects stay as they are, since in a stack their equal ids would make them one object.
+        """
         names = [file.relative_to(self.folder).as_posix() for file in files_of(self.folder / stack)]
         each = planes // len(names)
         places = {n * each + p: self._ids.get((name, p)) for n, name in enumerate(names) for p in range(each)}
         self.check_files(filter(None, places.values()))
         rows = []
         for plane, image in places.items():
-            if image is not None and image not in self.problems:
+            if image and image not in self.problems and not pages_in(self._history.annotation(image).tiles):
                 row = self._store.image(image)._replace(path=stack, plane=plane, planes=planes)
                 with suppress(OSError):
                     rows.append(self._file(stack).recorded(row, labelled=bool(row.checksum)) if row.height else row)

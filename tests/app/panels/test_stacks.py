@@ -100,6 +100,8 @@ def test_numbered_files_become_a_stack_and_keep_their_labels(taught, images, mon
     dialog.spacing.setValue(2)
     dialog.pixel_size.setValue(0.5)
     dialog.accept()
+    taught.window.activateWindow()
+    taught.wait(taught.window.isActiveWindow)
     taught.settle()
     taught.key("F5")
     assert list(taught.session.entries) == ["3.png", "images.stack"] and not taught.banners.get("file")
