@@ -87,11 +87,20 @@ def speed_rows(data: Path, quick: bool = False) -> list[Row]:
 
 
 def scale_rows(data: Path, quick: bool = False) -> list[Row]:
-    """With `quick`, the folder, the TIFF and the run of strokes are a tenth of what the rows say."""
+    """With `quick`, the objects, the folder, the TIFF and the run of strokes are a tenth of what the rows say."""
     crowd, photo, huge, classes, run = (
         measure(case, data, quick) for case in ("crowd", "photo", "huge", "classes", "marathon")
     )
+    objects = measure("objects", data, quick)
     return [
+        *(
+            (
+                f"100,000 objects in one image, {title} (medians)",
+                ", ".join(f"{name} {_ms(objects[f'{name} {view}'])}" for name in ("pan", "select", "delete", "cut"))
+                + f"; shown in {objects['open']:.1f} s, {objects['peak']:.1f} GB",
+            )
+            for view, title in (("close", "at actual pixels"), ("whole", "all in view"))
+        ),
         (
             "a folder of 100,000 images",
             f"{crowd['first']:.1f} s from the command, {crowd['again']:.1f} s on reopening; a scroll step"

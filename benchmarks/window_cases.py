@@ -7,6 +7,7 @@ import shutil
 import sys
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -17,6 +18,8 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QApplication
 
 from likewise.app import launch
+from likewise.app.canvas.frames import RenderRequest
+from likewise.core.annotations import from_numbers
 from likewise.core.arrays import Box
 from likewise.core.classes import make_classes
 from likewise.core.project import Project
@@ -271,4 +274,49 @@ def marathon(data: Path, folder: Path, size: float) -> Figures:
     return dict(zip(("early", "late", "before", "after"), map(np.median, (early, late, before, after)), strict=True))
 
 
-CASES = {case.__name__: case for case in (small, photo, huge, crowd, classes, marathon)}
+def objects(data: Path, folder: Path, size: float) -> Figures:
+    """A grid of discs of many sizes, each a predicted object, edited with no engine running."""
+    across, pitch = round(317 * size**0.5), 24
+    radii = np.random.default_rng(0).uniform(6, 11, (across, 1, across, 1))
+    offsets = np.hypot(*np.indices((pitch, pitch)) - pitch // 2)[None, :, None]
+    numbers = ((offsets <= radii) * np.arange(1, across**2 + 1, dtype=np.int32).reshape(radii.shape)).reshape(
+        across * pitch, -1
+    )
+    tifffile.imwrite(folder / "discs.tif", (numbers > 0) * np.uint8(200), tile=(512, 512))
+    with Project(folder) as project:
+        project.refresh()
+        cell, [image] = project.add_class("cell", counted=True), project.catalogue.ids()
+        project.objects.save_predicted(image, from_numbers(numbers, cell), project.predictions.source())
+    del numbers
+    user = Timed(folder)
+    user.bench.labelling.worker.submit = lambda job: job
+    user.window.opener.open_paths([folder])
+    figures = {"open": user.until_drawn(lambda: len(user.frame.objects.all) == across**2)}
+
+    def timed(act: Callable[[], object], key: Callable[[RenderRequest], object]) -> float:
+        user.settle()
+        before, start = key(user.frame.request), time.perf_counter()
+        act()
+        return user.until_drawn(lambda: key(user.frame.request) != before, start)
+
+    for view, key in (("whole", "Ctrl+F"), ("close", "Ctrl+1")):
+        user.key(key)
+        times: dict[str, list[float]] = {"pan": [], "select": [], "delete": [], "cut": []}
+        for turn in range(5):
+            times["pan"].append(
+                timed(lambda: user.canvas.move_camera(user.canvas.camera.panned(150, 0)), lambda r: r.near)
+            )
+            row, column = (np.array(user.at(0.3 + 0.1 * turn, 0.6)) // pitch + 0.5) * pitch
+            user.key("Q")
+            times["select"].append(timed(partial(user.click, (row, column), settle=False), lambda r: r.selection))
+            times["delete"].append(timed(partial(user.key, "Del", settle=False), lambda r: r.status.revision))
+            user.key("K")
+            line = (row - 12, column + pitch), (row + 12, column + pitch)
+            times["cut"].append(timed(partial(user.drag, *line, settle=False), lambda r: r.status.revision))
+            if view == "whole":
+                user.key(key)
+        figures |= {f"{name} {view}": float(np.median(seconds)) for name, seconds in times.items()}
+    return figures | {"peak": user.peak}
+
+
+CASES = {case.__name__: case for case in (small, photo, huge, crowd, classes, marathon, objects)}

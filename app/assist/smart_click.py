@@ -12,12 +12,13 @@ import numpy as np
 from PySide6.QtCore import QPointF, Qt
 from PySide6.QtGui import QColor, QPainter, QPen
 
-from likewise.core.arrays import Box
+from likewise.core.arrays import UNLABELLED, Box
+from likewise.core.formats.tables import background_of
 from likewise.core.lru import LRUCache
 
 from ..canvas.decor import draw_mark, draw_pill
 from ..canvas.frames import CanvasFrame
-from ..canvas.shapes import Raster
+from ..canvas.shapes import Raster, Without
 from ..jobs.worker import Job
 from ..panels.base import PanelHost
 from ..state.camera import Area, Place
@@ -54,11 +55,13 @@ class Prompt:
     sight: SelectorKey
     clicks: tuple[tuple[int, int, bool], ...] = ()
     box: Box | None = None
+    refined: bool = False  # it waits for Enter, even for a counted class
 
 
 class SmartClick(Tool):
     name, text, icon, key_name = "smart", "Smart click", "cursor-default-click-outline", "C"
-    tip = "Click an object, or drag a box around it.\nEnter, a double click or another class fills it."
+    tip = "Click an object, or drag a box around it.\nEnter, a double click or another class fills it.\n"
+    tip += "An object of a counted class is added at once, unless the first click is with Shift."
 
     def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
@@ -100,6 +103,8 @@ class SmartClick(Tool):
             self._click(*pressed)
         elif pressed and box and not box.empty and (prompt := self._begun(pressed[0])):
             self._take(replace(prompt, box=box))
+        if pressed and pressed[2] and self._adds_at_once():
+            self._fill()
 
     def right_click(self, frame: CanvasFrame, place: Place) -> bool:
         if self.prompt:
@@ -163,8 +168,15 @@ class SmartClick(Tool):
             painter.translate(0, self.canvas.height() - 60)
             draw_pill(painter, self.canvas.rect(), HELP, Qt.AlignmentFlag.AlignHCenter, colours().accent)
 
+    def _adds_at_once(self) -> bool:
+        """One click or box is one object of a counted class. Shift begins a selection that takes more clicks."""
+        prompt = self.prompt
+        return bool(prompt and not prompt.refined and prompt.frame.request.status.classes[prompt.value].counted)
+
     def _click(self, frame: CanvasFrame, place: Place, add: bool) -> None:
-        if frame.contains(*place) and (add or self.prompt) and (prompt := self._begun(frame)):
+        if frame.contains(*place) and (prompt := self._begun(frame)):
+            if not add and self.prompt is None:
+                prompt, add = replace(prompt, refined=True), True
             self._take(replace(prompt, clicks=(*prompt.clicks, (*_pixel(place), add))))
 
     def _begun(self, frame: CanvasFrame) -> Prompt | None:
@@ -197,8 +209,11 @@ class SmartClick(Tool):
                 frame.request.status.codes,
             ):
                 frame = now
-            if selection.chosen.any():
-                self.bench.gestures.paint(frame, _raster(selection), prompt.value)
+            shape = Without(_raster(selection), Raster(frame.area, _spared(frame, prompt)))
+            if shape.mask(Area(selection.box, selection.step)).any():
+                self.bench.gestures.paint(frame, shape, prompt.value)
+            elif selection.chosen.any():
+                self.bench.say("That is labelled already. Smart click leaves your own labels as they are.")
 
         self.cancel()
         self._ask(prompt, lambda selection: selection, paint)
@@ -292,6 +307,16 @@ def _selector(sight: SelectorKey, labeler: Labeler | None) -> Selector:
     file = sight.image.file
     assert file
     return SmartSelector(labeler, file, sight.region) if labeler else SamSelector(file, sight.region)
+
+
+def _spared(frame: CanvasFrame, prompt: Prompt) -> np.ndarray:
+    """The user's own labels on screen. A click on their background says that something was missed there."""
+    spared, background = frame.held != UNLABELLED, background_of(frame.request.status.classes)
+    middle = prompt.box and ((prompt.box.top + prompt.box.bottom) // 2, (prompt.box.left + prompt.box.right) // 2)
+    first = middle or prompt.clicks[0][:2]
+    if frame.contains(*first) and frame.held[frame.area.index(*first)] == background:
+        spared &= frame.held != background
+    return spared
 
 
 def _raster(selection: Selection) -> Raster:

@@ -12,7 +12,9 @@ from likewise.core.formats.tables import background_of
 from likewise.core.project import IGNORED
 
 from ..state.display import DisplaySettings, Heat
+from .objects import palette
 
+SELECTED = (255, 235, 0)
 _SPECIAL = 3  # rows at the end of a colour table, which the negative labels index
 
 
@@ -35,14 +37,14 @@ def argb(colour: Sequence[int], alpha: float) -> np.uint32:
     return _packed(np.array([colour]), alpha)[0]
 
 
-def class_table(classes: Sequence[LabelClass], alpha: float, *, background: bool = False) -> np.ndarray:
-    """ARGB for each label value. Hidden classes are clear, and so is the background unless it is asked for."""
+def class_table(classes: Sequence[LabelClass], alpha: float) -> np.ndarray:
+    """ARGB for each label value. Hidden classes are clear, and so is the background."""
     table = _packed(
         np.array([entry.colour for entry in classes] + [(0, 0, 0)] * _SPECIAL),
         np.array([0 if entry.hidden else alpha for entry in classes] + [0] * _SPECIAL),
     )
     table[IGNORED] = argb((60, 60, 66), alpha)
-    if not background and (clear := background_of(classes)) is not None:
+    if (clear := background_of(classes)) is not None:
         table[clear] = 0
     return table
 
@@ -51,12 +53,30 @@ def painted_opacity(display: DisplaySettings) -> float:
     return min(display.opacity * 1.6, 1) if display.mark_painted else display.opacity
 
 
-def fill(shown: np.ndarray, painted: np.ndarray, classes: Sequence[LabelClass], display: DisplaySettings) -> np.ndarray:
-    """ARGB pixels for H×W labels. Where `painted` is true they are stronger, and in outline only those are filled."""
-    pixels = class_table(classes, 0 if display.outline else display.opacity).take(shown, mode="wrap")
+def _object_pixels(
+    numbers: np.ndarray, labels: np.ndarray, classes: Sequence[LabelClass], display: DisplaySettings, alpha: float
+) -> np.ndarray:
+    """ARGB for pixels of objects. With several counted classes the colour must tell the class."""
+    if display.by_object and sum(entry.counted for entry in classes) == 1:
+        return _packed(palette(), alpha).take(numbers % len(palette()))
+    return class_table(classes, alpha).take(labels, mode="wrap")
+
+
+def fill(
+    shown: np.ndarray,
+    painted: np.ndarray,
+    classes: Sequence[LabelClass],
+    display: DisplaySettings,
+    numbers: np.ndarray | None = None,
+) -> np.ndarray:
+    """ARGB pixels for H×W labels and object ids. Paint is stronger, and in outline only that is filled."""
+    alpha = 0 if display.outline else display.opacity
+    pixels = class_table(classes, alpha).take(shown, mode="wrap")
     if display.mark_painted:
         strong = class_table(classes, display.opacity if display.outline else painted_opacity(display))
         pixels[painted] = strong.take(shown[painted], mode="wrap")
+    if numbers is not None and (inside := numbers > 0).any():
+        pixels[inside] = _object_pixels(numbers[inside], shown[inside], classes, display, alpha)
     return pixels
 
 
@@ -87,38 +107,57 @@ def lines(
     painted: np.ndarray,
     held: np.ndarray,
     segments: np.ndarray | None,
+    numbers: np.ndarray | None,
     classes: Sequence[LabelClass],
     display: DisplaySettings,
 ) -> np.ndarray:
-    """ARGB pixels: segments, class outlines, a white rim on paint, a dotted one on what is accepted, and hatching on
-    what is ignored. All are H×W at the screen's resolution.
+    """ARGB pixels: segments, the outlines of classes and objects, a white rim on paint, a dotted one on what is
+    accepted, and hatching on what is ignored. All are H×W at the screen's resolution.
 
     Filled labels are outlined too, as a tint alone looks like another colour on dark ground than on light.
     """
     pixels = np.zeros(shown.shape, np.uint32)
     if segments is not None:
         pixels[edges(segments)] = argb((255, 255, 160), 0.45)
-    solid, white = class_table(classes, 1.0, background=True), argb((255, 255, 255), 0.85)
-    if display.outline:
-        rim = widened(borders(shown))
-        colour = class_table(classes, 1.0).take(shown[rim], mode="wrap")
+    between = False if numbers is None else borders(numbers)
+    if display.outline or not display.heat:
+        rim = widened(borders(shown) | between) if display.outline else borders(shown) | between
+        labels = shown[rim]
+        colour = class_table(classes, 1.0 if display.outline else min(2 * display.opacity, 1)).take(labels, mode="wrap")
+        if numbers is not None:
+            ids = numbers[rim]
+            colour = np.where(ids > 0, _object_pixels(ids, labels, classes, display, 1.0), colour)
         rim[rim] = colour > 0
-        pixels[widened(rim)] = argb((0, 0, 0), 0.6)
+        if display.outline:
+            pixels[widened(rim)] = argb((0, 0, 0), 0.6)
         pixels[rim] = colour[colour > 0]
-    elif not display.heat:
-        rim = borders(shown)
-        pixels[rim] = class_table(classes, min(2 * display.opacity, 1)).take(shown[rim], mode="wrap")
     for layer, marked, dotted in ((held, held & ~painted, True), (np.where(painted, shown, -1), painted, False)):
         if display.mark_painted and marked.any():
-            rows, columns = np.nonzero(borders(layer) & marked)
-            gaps = dotted & ((rows // 3 + columns // 3) % 2 == 1)
-            lit = (solid.take(shown[rows, columns], mode="wrap") > 0) & ~gaps
-            pixels[rows[lit], columns[lit]] = white
+            rows, columns = np.nonzero((borders(layer) | between) & marked)
+            colour = _rim_table(classes, accepted=dotted).take(shown[rows, columns], mode="wrap")
+            lit = (colour > 0) & ~(dotted & ((rows // 3 + columns // 3) % 2 == 1))
+            pixels[rows[lit], columns[lit]] = colour[lit]
     if painted.any():
         rows, columns = np.nonzero(shown == IGNORED)
         stripe = (rows + columns) % 8 == 0
         pixels[rows[stripe], columns[stripe]] = argb((255, 255, 255), 0.7)
     return pixels
+
+
+def _rim_table(classes: Sequence[LabelClass], *, accepted: bool) -> np.ndarray:
+    """White for each label value. Among objects, the rim of the background is faint, so as not to pass for one."""
+    table = np.where(class_table(classes, 1.0) > 0, argb((255, 255, 255), 0.85), np.uint32(0))
+    if (background := background_of(classes)) is not None and not accepted and not classes[background].hidden:
+        table[background] = argb((255, 255, 255), 0.25 if any(entry.counted for entry in classes) else 0.85)
+    return table
+
+
+def highlight(pixels: np.ndarray, selected: np.ndarray) -> None:
+    """Draw the selection into H×W ARGB pixels: a veil, in a yellow line on a dark one."""
+    outer = widened(selected)
+    pixels[widened(outer) & ~selected] = argb((0, 0, 0), 0.8)
+    pixels[selected & (pixels == 0)] = argb(SELECTED, 0.3)
+    pixels[borders(selected)] = argb(SELECTED, 1.0)
 
 
 @cache

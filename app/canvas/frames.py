@@ -18,6 +18,7 @@ from ..state.display import DisplaySettings
 from ..state.status import OpenImage, Status
 from ..ui.widgets import to_qimage
 from . import colouring
+from .objects import ObjectView
 from .shapes import Raster, part_of, resampled
 
 if TYPE_CHECKING:
@@ -45,6 +46,7 @@ class RenderRequest:
     stored: float | None  # the confidence of the stored prediction, which tells when there is a new one
     display: DisplaySettings
     current_class: int
+    selection: frozenset[int]
     influence: Influence | None
     wants_segments: bool
     area: Area
@@ -62,6 +64,8 @@ class CanvasFrame:
     held: np.ndarray  # painted over accepted
     predicted: np.ndarray
     shown: np.ndarray  # held over predicted
+    objects: ObjectView
+    selected: np.ndarray  # the ids of the request's selection that still exist
     segments: np.ndarray | None
     picture: QImage
     colours: QImage  # the labels, or a heat map
@@ -98,15 +102,19 @@ class Renderer:
         )
         layers = (image, area, request.status.revision)
         painted, held = self._stage("layers", layers, lambda: _read_layers(request))
-        labels = (*layers, _Same(request.result), request.stored)
-        predicted = self._stage("predicted", labels, lambda: self._predicted(request))
+        instances = request.project.objects.shown(image.id)
+        found = (image, area, classes, len(instances) and _Same(instances))
+        objects = self._stage("objects", found, lambda: ObjectView.of(instances, classes, area))
+        selected = self._stage("selected", (*found, _Same(request.selection)), lambda: _existing(request, objects))
+        labels = (*layers, *found, _Same(request.result), request.stored)
+        predicted = self._stage("predicted", labels, lambda: objects.imposed_on(self._predicted(request), classes))
         shown = self._stage("shown", labels, lambda: over(held, predicted))
         segments = self._segments(request, rgb) if display.segments or request.wants_segments else None
 
         def colour() -> QImage:
             if display.heat and request.result is not None:
                 return argb_image(colouring.heat(_heat(request, request.result), display.heat))
-            return argb_image(colouring.fill(shown, painted != UNLABELLED, classes, display))
+            return argb_image(colouring.fill(shown, painted != UNLABELLED, classes, display, objects.numbers))
 
         inputs = (*labels, display, display.heat and (request.current_class, request.influence))
         index, near = part_of(area, request.near)
@@ -120,13 +128,17 @@ class Renderer:
             on_screen(painted != UNLABELLED),
             on_screen(held != UNLABELLED),
             on_screen(segments) if display.segments and segments is not None else None,
+            on_screen(objects.numbers) if len(objects.visible) else None,
             classes,
             display,
         )
+        if len(selected):
+            colouring.highlight(lines, on_screen(np.isin(objects.numbers, selected)))
         colours = self._stage("colours", inputs, colour)
         return CanvasFrame(
-            request, rgb, painted, held, predicted, shown, segments, picture, colours, argb_image(lines), near.box
-        )
+            request, rgb, painted, held, predicted, shown, objects, selected, segments, picture, colours,
+            argb_image(lines), near.box,
+        )  # fmt: skip
 
     def _stage(self, name: str, inputs: tuple[Any, ...], make: Callable[[], T]) -> T:
         if name not in self._stages or self._stages[name][0] != inputs:
@@ -191,6 +203,11 @@ def _nearest(count: int, magnified: float) -> np.ndarray:
     """Which of `count` pixels lies under each screen pixel. Lines drawn at this size keep their width at any zoom."""
     shown = max(round(count * magnified), 1) if count else 0
     return ((np.arange(shown) + 0.5) * count / max(shown, 1)).astype(np.intp)
+
+
+def _existing(request: RenderRequest, objects: ObjectView) -> np.ndarray:
+    ids = np.fromiter(request.selection, np.int64, len(request.selection))
+    return ids[np.isin(ids, objects.visible.ids)]
 
 
 def _read_layers(request: RenderRequest) -> tuple[np.ndarray, np.ndarray]:

@@ -32,7 +32,8 @@ from ..state.camera import Area, Camera, Place
 from ..state.session import Session
 from ..ui.keys import shortcut_key
 from ..ui.theme import colours
-from .decor import draw_brush, draw_colour_bar, draw_message
+from .colouring import SELECTED
+from .decor import draw_brush, draw_colour_bar, draw_mark, draw_message
 from .frames import CanvasFrame, Influence, Renderer, RenderRequest, argb_image
 from .pointer import PointerHandler
 from .shapes import Shape, part_of
@@ -91,7 +92,8 @@ class Canvas(QWidget):
         self.setAccessibleName("Canvas")
         session.image_changed.connect(self._show_image)
         session.place_wanted.connect(lambda box: self.move_camera(self.camera.showing(box)))
-        session.images_listed.connect(self.compose)
+        for signal in (session.images_listed, session.infos_changed, session.selection_changed):
+            signal.connect(self.compose)
         for signal in (session.status_changed, session.result_changed, session.display_changed, session.class_chosen):
             signal.connect(self.compose)
 
@@ -185,7 +187,7 @@ class Canvas(QWidget):
         info, segmenting = session.infos.get(session.image.id), bool(self.tool and self.tool.wants_segments)
         return RenderRequest(
             session.project, session.image, session.status, session.result, info and info.confidence, session.display,
-            session.current_class, self.influence, segmenting, area, near, magnified,
+            session.current_class, session.selection, self.influence, segmenting, area, near, magnified,
         )  # fmt: skip
 
     def _take(self, frame: CanvasFrame) -> None:
@@ -196,6 +198,8 @@ class Canvas(QWidget):
             if first and self._cursor is not None:
                 self._move_cursor(self._cursor)
             self._drop_dry_inks()
+            if frame.request.selection is self.session.selection and len(frame.selected) < len(self.session.selection):
+                self.session.select(frame.selected.tolist())
             self.frame_changed.emit()
 
     def _fail(self, request: RenderRequest, error: Exception) -> None:
@@ -257,6 +261,9 @@ class Canvas(QWidget):
 
     def _decorate(self, painter: QPainter, frame: CanvasFrame) -> None:
         painter.setRenderHint(QPainter.RenderHint.Antialiasing)
+        for each in () if self.labels_hidden else frame.objects.boxes_in(self.camera.visible()):
+            colour = SELECTED if each.id in self.session.selection else frame.request.status.classes[each.label].colour
+            draw_mark(painter, self.rect_of(each.box), QColor(*colour))
         for overlay in (*([] if self.labels_hidden else self.overlays), *([self.tool.draw] if self.tool else [])):
             painter.save()
             overlay(painter)

@@ -9,6 +9,7 @@ from typing import Any
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt
 from PySide6.QtGui import QColor, QCursor, QIcon, QMouseEvent, QPainter, QPixmap
 from PySide6.QtWidgets import (
+    QCheckBox,
     QColorDialog,
     QFileDialog,
     QInputDialog,
@@ -21,7 +22,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )  # fmt: skip
 
-from likewise.core.classes import make_classes, read_classes
+from likewise.core.classes import clean_name, make_classes, read_classes
 from likewise.core.project import ClassEditor, Project
 
 from ..ui.actions import Command
@@ -107,7 +108,10 @@ class _ClassDelegate(QStyledItemDelegate):
         )
         painter.drawText(parts["key"], Qt.AlignmentFlag.AlignCenter, str(number + 1) if number < 9 else "")
         share = share_text(status.class_pixels[number], sum(status.class_pixels))
-        painter.drawText(parts["share"], middle | Qt.AlignmentFlag.AlignRight, share)
+        if entry.counted:
+            frame = self._panel.bench.canvas.current
+            share = f"×{int((frame.objects.all.classes == number).sum()) if frame else 0:,}"
+        painter.drawText(parts["share"].adjusted(-30, 0, 0, 0), middle | Qt.AlignmentFlag.AlignRight, share)
         near = option.state & QStyle.StateFlag.State_MouseOver or number == session.current_class
         for part, on, names in (
             ("lock", entry.locked, ("lock-open-variant-outline", "lock")),
@@ -184,6 +188,9 @@ class ClassesPanel(QWidget):
         self.model = _ClassModel(self)
         self.view = _ClassList(self)
         self.field = QLineEdit(placeholderText="Add a class, or search", clearButtonEnabled=True)
+        self.counted = QCheckBox("Count them: each is an object")
+        self.counted.setToolTip(tooltip("For cells, cars or grains. Leave it off for areas, such as road or sky."))
+        self.counted.setFocusPolicy(Qt.FocusPolicy.NoFocus)
         self.offer = label(role="muted", wrap=True)
         self.offer.setContentsMargins(12, 0, 12, 0)
         head = QVBoxLayout()
@@ -193,6 +200,7 @@ class ClassesPanel(QWidget):
             row(label("Classes", "heading"), None, icon_button("plus", "Add a class", self._add), more, spacing=1)
         )
         head.addWidget(self.field)
+        head.addWidget(self.counted)
         column = QVBoxLayout(self)
         column.setContentsMargins(0, 0, 0, 4)
         column.setSpacing(4)
@@ -208,6 +216,8 @@ class ClassesPanel(QWidget):
         self.session.status_changed.connect(self._show)
         self.session.classes_changed.connect(self._show)
         self.session.class_chosen.connect(self._show_chosen)
+        self.session.project_changed.connect(lambda: self.counted.setChecked(False))
+        bench.canvas.frame_changed.connect(self.view.viewport().update)
         self._add_commands()
         self._show()
 
@@ -260,6 +270,7 @@ class ClassesPanel(QWidget):
                 ("previous", "Previous class", partial(step, -1), ("Up",), None, "choose"),
                 ("rename", "Rename", self.rename, ("F2",), None, "change"),
                 ("recolour", "Colour…", self.recolour, (), None, "change"),
+                ("counted", "Counted", on_chosen(ClassEditor.set_counted), (), False, "change"),
                 ("hide", "Hidden", on_chosen(ClassEditor.hide), (), False, "change"),
                 ("lock", "Locked against painting over", on_chosen(ClassEditor.lock), (), False, "change"),
                 ("background", "Background, not an object", on_chosen(ClassEditor.set_background), (), False, "change"),
@@ -300,14 +311,20 @@ class ClassesPanel(QWidget):
     def _enter(self) -> None:
         """Add the typed classes, or choose the one with that name, and hand the keys to the canvas."""
         typed, new = self.field.text().strip().casefold(), self._new_names()
+        counted = self.counted.isChecked()
         self.field.clear()
         self.bench.canvas.setFocus()
 
         def add(project: Project) -> int:
-            return min(project.add_class(name) for name in new)
+            for name in new:
+                if name.casefold() not in map(str.casefold, project.class_names):  # a counted class brings a background
+                    project.add_class(name, counted=counted and name.casefold() != "background")
+            return project.class_names.index(clean_name(new[0]))
 
         if new:
             self.session.edit(add, self.session.choose_class)
+            if counted and not self.session.status.has_objects:
+                self.bench.choose_tool("lasso")
         for number, entry in enumerate(self.session.status.classes):
             if entry.name.casefold() == typed:
                 self.session.choose_class(number)
@@ -365,6 +382,7 @@ class ClassesPanel(QWidget):
         match = f". Down chooses “{classes[self.model.ids[0]].name}”." if self.model.ids else ""
         self.offer.setText(f"Enter adds {new}{match}" if new else first)
         self.offer.setVisible(bool(self.offer.text()))
+        self.counted.setVisible(bool(new) or not classes)
         for number in range(9):
             action = self.bench.commands[f"classes.{number + 1}"]
             action.setVisible(number < len(classes))
@@ -377,7 +395,12 @@ class ClassesPanel(QWidget):
             action.setEnabled(bool(classes))
         if classes:
             entry = classes[number]
-            for name, on in (("hide", entry.hidden), ("lock", entry.locked), ("background", entry.background)):
+            for name, on in (
+                ("counted", entry.counted),
+                ("hide", entry.hidden),
+                ("lock", entry.locked),
+                ("background", entry.background),
+            ):
                 self.bench.commands[f"classes.{name}"].setChecked(on)
             if scroll and number in self.model.ids:
                 self.view.scrollTo(self.model.index(self.model.ids.index(number)))

@@ -19,6 +19,8 @@ def hint(session: Session) -> str:
     taught = [entry.name for entry, pixels in zip(status.classes, status.class_pixels, strict=True) if pixels]
     if not status.classes:
         return "Start by naming a class: click “Add a class” on the right, and type what you want labelled."
+    if (entry := status.classes[session.current_class]).counted:
+        return f"Outline a {entry.name} with the lasso (L), or click one with Smart click (C). Then do a few more."
     if (chosen := status.classes[session.current_class].name) not in taught:
         return f"{'Now paint' if taught else 'Paint'} a stroke on some {chosen}."
     if len(status.classes) == 1:

@@ -123,6 +123,7 @@ def _others(bench: Workbench) -> Iterator[Command]:
 def _escape(bench: Workbench) -> None:
     bench.canvas.drop_gesture()
     bench.canvas.setFocus()
+    bench.session.select(())
     if bench.session.display.heat == "influence":
         bench.session.set_display(heat="")
 

@@ -118,6 +118,12 @@ class StatusBar(QStatusBar):
         shown = int(frame.shown[index])
         name = classes[shown].name if 0 <= shown < len(classes) else "ignored" if shown == IGNORED else "unlabelled"
         text = f"x {column}, y {row}     "
+        if (number := int(frame.objects.numbers[index])) and not session.display.heat:
+            each = frame.objects.all[number]
+            sureness = "" if each.confidence is None else f", {each.confidence:.0%} confident"
+            session.reader.cancel("pointer")
+            self.pointer.setText(f"{text}{classes[each.label].name} {number}: {each.area:,} px, {each.state}{sureness}")
+            return
         if shown < 0 or frame.held[index] >= 0 or result is None or not (result.settled or session.display.heat):
             layer = ", painted" if frame.painted[index] >= 0 else ", accepted" if frame.held[index] >= 0 else ""
             session.reader.cancel("pointer")

@@ -22,18 +22,22 @@ class Toolbox(QScrollArea):
         column = QVBoxLayout(self._inside)
         column.setContentsMargins(4, 2, 4, 2)
         column.setSpacing(0)
-        self._groups = {name: QVBoxLayout() for name in GROUPS}
-        for group in self._groups.values():
-            column.addLayout(group)
+        self._groups = {name: QWidget() for name in GROUPS}
+        self._columns = {name: QVBoxLayout(group) for name, group in self._groups.items()}
+        for name, group in self._groups.items():
+            heading = label(name.capitalize(), "heading")
+            heading.setContentsMargins(4, 8, 0, 3)
+            self._columns[name].setContentsMargins(0, 0, 0, 0)
+            self._columns[name].setSpacing(0)
+            self._columns[name].addWidget(heading)
+            column.addWidget(group)
         column.addStretch()
         self.setWidget(self._inside)
 
+    def show_group(self, name: str, shown: bool) -> None:
+        self._groups[name].setVisible(shown)
+
     def add(self, tool: Tool, action: QAction) -> None:
-        group = self._groups[tool.group]
-        if group.isEmpty():
-            heading = label(tool.group.capitalize(), "heading")
-            heading.setContentsMargins(4, 8, 0, 3)
-            group.addWidget(heading)
         action.setIconText(tool.short_text or tool.text)
         button, key = action_button(action), label(tool.key_name, "muted")
         button.setIconSize(QSize(17, 17))
@@ -42,5 +46,5 @@ class Toolbox(QScrollArea):
         corner = QHBoxLayout(button)
         corner.setContentsMargins(0, 0, 5, 0)
         corner.addWidget(key, 0, Qt.AlignmentFlag.AlignRight)
-        group.addWidget(button)
+        self._columns[tool.group].addWidget(button)
         self.setFixedWidth(max(self.minimumWidth(), button.sizeHint().width() + key.sizeHint().width() + 10))

@@ -35,7 +35,7 @@ from .welcome import Welcome, logo
 from .workbench import Workbench
 
 FIRST_SIZE = QSize(1440, 900)
-REMEMBERED = {"outline": bool, "opacity": float, "mark_painted": bool, "coarseness": float}
+REMEMBERED = {"outline": bool, "opacity": float, "mark_painted": bool, "by_object": bool, "coarseness": float}
 
 
 class MainWindow(QMainWindow):
@@ -86,6 +86,7 @@ class MainWindow(QMainWindow):
             stepping = isinstance(focused, QComboBox | QAbstractSlider | QAbstractSpinBox | QAbstractItemView)
             if (
                 hides_digit(event)
+                or self._deletes_objects(event)
                 or (entering and event.key() in (keys.Key_Return, keys.Key_Enter))
                 or (stepping and event.key() in (keys.Key_Up, keys.Key_Down, keys.Key_PageUp, keys.Key_PageDown))
             ):
@@ -94,7 +95,9 @@ class MainWindow(QMainWindow):
         return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
-        if not self.bench.canvas.hold_key(event, True):
+        if self._deletes_objects(event):
+            self.bench.gestures.objects.delete(self.session.selection)
+        elif not self.bench.canvas.hold_key(event, True):
             self.bench.commands.trigger_by_place(event)
 
     def keyReleaseEvent(self, event: QKeyEvent) -> None:
@@ -121,6 +124,15 @@ class MainWindow(QMainWindow):
             self.bench.save_layout()
         self.hide()
         self.session.close()
+
+    def _deletes_objects(self, event: QKeyEvent) -> bool:
+        """Where there are objects, Delete rejects the image only in review, so that one press too many does no harm."""
+        if event.modifiers() & Qt.KeyboardModifier.ControlModifier:
+            return False
+        if self.session.selection:
+            return event.key() in (Qt.Key.Key_Delete, Qt.Key.Key_Backspace)
+        reviewing = self.bench.commands["review"].isChecked()
+        return event.key() == Qt.Key.Key_Delete and self.session.status.has_objects and not reviewing
 
     def _restore(self) -> None:
         preferences, display = self.preferences, asdict(self.session.display)

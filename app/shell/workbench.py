@@ -15,6 +15,7 @@ from ..jobs.labelling import Labelling
 from ..panels.base import Panel
 from ..panels.classes import ClassesPanel
 from ..panels.images import ImagesPanel
+from ..panels.object_bar import ObjectBar
 from ..panels.side_views import StackViewer
 from ..state.listing import Listing
 from ..state.session import Session
@@ -52,13 +53,16 @@ class Workbench(QWidget):
         self.viewer = StackViewer(self)
         self._toolbox, self._side, self.drawers = Toolbox(), SideTabs(), Drawers(self.viewer)
         self.images, self.classes = ImagesPanel(self), ClassesPanel(self)
+        self.object_bar = ObjectBar(self)
         self._lay_out()
         self.session.classes_changed.connect(self._make_room_for_classes)
+        self.session.classes_changed.connect(self._offer_object_tools)
 
     def plug_in(self) -> None:
         for tool in TOOLS:
             self.add_tool(tool(self))
         self.choose_tool("brush")
+        self._offer_object_tools()
         for name, keys, notches in (("smaller", ("[", "Shift+Down"), -1), ("larger", ("]", "Shift+Up"), 1)):
             resize = partial(self.canvas.grow_brush, notches)
             self.commands.add(Command(name, "Tools", f"{name.capitalize()} brush", resize, keys, section="size"))
@@ -82,6 +86,9 @@ class Workbench(QWidget):
         if isinstance(old, Tool) and old is not tool:
             self.previous_tool = old.name
             self.say(tool.tip.replace("\n", " "))
+        if tool.group == "objects" and not self.session.status.has_objects and isinstance(old, Tool):
+            self.say("That tool works on objects. Make a class counted first: Classes › Counted.")
+            tool = old
         self._action(tool).setChecked(True)
         self.canvas.set_tool(tool)
 
@@ -135,6 +142,12 @@ class Workbench(QWidget):
         if wanted > self.classes.height():
             splitter.setSizes([wanted, splitter.height() - wanted])
 
+    def _offer_object_tools(self) -> None:
+        wanted, tool = self.session.status.has_objects, self.canvas.tool
+        self._toolbox.show_group("objects", wanted)
+        if isinstance(tool, Tool) and tool.group == "objects" and not wanted:
+            self.choose_tool("brush")
+
     def _show_refusal(self, cause: str) -> None:
         if cause and not self.canvas.message:
             self.banners.post("refused", cause, "warning")
@@ -157,6 +170,7 @@ class Workbench(QWidget):
 
         self.banner_place = QVBoxLayout()
         """Notices go above the canvas alone, so that the lists and panels stay where they are."""
+        self.banner_place.addWidget(self.object_bar)
         self.banner_place.addWidget(self.drawers, 1)
         self.banner_place.addWidget(self.drawers.bar)
         easel = QWidget()

@@ -14,6 +14,7 @@ class DisplaySettings:
     outline: bool = False  # else filled
     opacity: float = 0.4
     mark_painted: bool = True
+    by_object: bool = True  # with one counted class, each object has a colour of its own
     segments: bool = False
     coarseness: float = 1.0
     heat: Heat = ""

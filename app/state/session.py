@@ -42,6 +42,7 @@ class Session(QObject):
     image_changed = Signal()
     place_wanted = Signal(object)  # a Box of the open image that should be brought into view
     class_chosen = Signal()
+    class_picked = Signal()  # by the user, and not because the classes changed
     result_arrived = Signal(object)  # each Result for the open image, once it is in `results`
     result_changed = Signal()  # `result`
     selection_changed = Signal()
@@ -252,6 +253,7 @@ class Session(QObject):
         if 0 <= index < len(self.status.classes):
             self.current_class = index
             self.class_chosen.emit()
+            self.class_picked.emit()
 
     def show_result(self, result: Result | None) -> None:
         """Show one of `results`. The next to arrive takes its place."""

@@ -29,6 +29,7 @@ class Status:
     redo_text: str | None = None
     unsaved: str | None = None
     backup_failed: str | None = None
+    objects_taught: bool = False
 
     @classmethod
     def of(cls, project: Project) -> Status:
@@ -37,13 +38,17 @@ class Status:
             return cls(
                 project.store.revision, project.classes, source.codes, project.groups, tuple(project.class_pixels()),
                 project.settings, source.fingerprint, project.history.undo_text, project.history.redo_text,
-                project.unsaved, project.store.backup_failed,
+                project.unsaved, project.store.backup_failed, project.objects.any_taught(),
             )  # fmt: skip
 
     @property
+    def has_objects(self) -> bool:
+        return any(entry.counted for entry in self.classes)
+
+    @property
     def can_label(self) -> bool:
-        """With one class taught, a prediction would be that class everywhere."""
-        return bool(self.settings.model) or sum(pixels > 0 for pixels in self.class_pixels) >= 2
+        """With one class taught, a prediction would be that class everywhere. An object also teaches what it is not."""
+        return bool(self.settings.model) or self.objects_taught or sum(pixels > 0 for pixels in self.class_pixels) >= 2
 
 
 @dataclass(frozen=True, eq=False)

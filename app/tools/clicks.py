@@ -11,12 +11,19 @@ from .base import Tool, connected
 
 class Fill(Tool):
     name, text, icon, key_name = "fill", "Fill", "format-color-fill", "F"
-    tip = "Give the chosen class to the connected region under the pointer.\nWith Shift, only paint bounds the region."
+    tip = "Give the chosen class to the object or region under the pointer.\nWith Shift, only paint bounds the region."
 
     def press(self, frame: CanvasFrame, place: Place, modifiers: Qt.KeyboardModifier) -> None:
         if frame.contains(*place) and (value := self.class_to_paint()) is not None:
+            if self.session.status.classes[value].counted and (clicked := frame.objects.at(place)):
+                self.bench.gestures.objects.set_class([clicked.id], value)
+                return
             bounds = frame.painted if modifiers & Qt.KeyboardModifier.ShiftModifier else frame.shown
-            self.bench.gestures.paint(frame, connected(frame, bounds, place), value)
+            region = connected(frame, bounds, place)
+            if self.session.status.classes[value].counted and region.chosen.mean() > 0.5:
+                self.bench.say("That region is most of the image. Outline the object, or use Smart click.")
+            else:
+                self.bench.gestures.paint(frame, region, value)
 
 
 class Picker(Tool):

@@ -16,21 +16,29 @@ from ..canvas.widget import Canvas, Ink
 from ..dialogs.host import Host
 from ..jobs.labelling import EngineContext
 from ..state.camera import HUGE_PIXELS, Area
+from .object_edits import ObjectEdits, painting
 
 
 class Gestures:
     def __init__(self, bench: Host, canvas: Canvas) -> None:
         self._bench, self._session, self._canvas = bench, bench.session, canvas
+        self.objects = ObjectEdits(bench)
 
     def paint(self, frame: CanvasFrame, shape: Shape, value: int, ink: Ink | None = None) -> None:
-        """Paint a class id or IGNORED, or erase with UNLABELLED. What is shown as a locked class is spared."""
+        """Paint a class id or IGNORED, or erase with UNLABELLED. What is shown as a locked class is spared.
+
+        With a counted class it may add or extend an object instead, and the eraser may trim one: see `painting`.
+        """
         image, status = frame.request.image.id, frame.request.status
+        on_objects = painting(frame, shape, value, self._session.selection)
         locked = [index for index, entry in enumerate(status.classes) if entry.locked and index != value]
         if locked and value != UNLABELLED:
             shape = Without(shape, Raster(frame.area, np.isin(frame.shown, locked)))
 
         def paint(project: Project) -> Change | None:
             check_classes(project, status.codes)
+            if on_objects:
+                return on_objects(project)
             return project.paint(image, shape.box, LazyMask(shape, shape.box), value)
 
         self._edit(paint, ink)

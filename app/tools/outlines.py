@@ -21,7 +21,7 @@ SNAP = 8  # screen pixels within which two places count as one
 
 class Lasso(Tool):
     name, text, icon, key_name = "lasso", "Lasso", "lasso", "L"
-    tip = "Drag around an area to fill it with the chosen class."
+    tip = "Drag around an area to fill it with the chosen class, or around an object to add it."
     _frame: CanvasFrame | None = None
     _corners: tuple[Place, ...] = ()
     _value = UNLABELLED
@@ -146,7 +146,10 @@ class AcceptRegion(Lasso):
         self.bench.gestures.accept_region(frame, shape)
 
     def click(self, frame: CanvasFrame, place: Place) -> None:
-        self.enclose(frame, connected(frame, frame.shown, place))
+        if clicked := frame.objects.at(place):
+            self.bench.gestures.objects.accept([clicked.id])
+        else:
+            self.enclose(frame, connected(frame, frame.shown, place))
 
 
 class Withdraw(AcceptRegion):
@@ -158,4 +161,4 @@ class Withdraw(AcceptRegion):
         self.bench.gestures.withdraw(frame, shape)
 
     def click(self, frame: CanvasFrame, place: Place) -> None:
-        self.enclose(frame, connected(frame, frame.held, place))
+        self.enclose(frame, connected(frame, frame.objects.numbers if frame.objects.at(place) else frame.held, place))

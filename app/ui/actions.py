@@ -13,7 +13,7 @@ from .keys import shortcut_key
 from .theme import icon
 from .widgets import label, row, tooltip
 
-MENUS = ("File", "Edit", "Tools", "Classes", "Images", "View", "Engine", "Help")
+MENUS = ("File", "Edit", "Tools", "Classes", "Objects", "Images", "View", "Engine", "Help")
 
 GESTURES = (
     ("Choose a class", "1 – 9"),
@@ -25,6 +25,7 @@ GESTURES = (
     ("Hold a place's exemplars", "Right click"),
     ("Close a polygon", "Enter, double click"),
     ("Take back a corner", "Backspace"),
+    ("Delete selected objects", "Del, Backspace"),
     ("Drop a gesture", "Esc"),
 )
 

@@ -1,0 +1,117 @@
+"""What tools and commands do to objects. Each call is one undoable step, made on the editor's thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Sequence
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from likewise.core.annotations import Runs
+from likewise.core.arrays import UNLABELLED, Box
+from likewise.core.project import Change, Project
+
+from ..canvas.frames import CanvasFrame
+from ..canvas.shapes import Polygon, Shape, Stroke, part_of
+from ..dialogs.host import Host
+from ..state.camera import Area, Place
+
+if TYPE_CHECKING:
+    from likewise.core.project.object_edits import ObjectEditor
+
+BAND = 1024  # pixels a side of the pieces in which a shape is rasterised
+Edit = Callable[[Project], Change | None]
+
+
+def runs_of(shape: Shape, size: tuple[int, int]) -> Runs:
+    """A shape's pixels within an image of this size."""
+    parts = shape.box.clipped(Box.whole(size)).tiles(BAND)
+    return Runs.union(Runs.from_mask(shape.mask(Area(part)), part.top, part.left) for part in parts)
+
+
+def painting(frame: CanvasFrame, shape: Shape, value: int, selection: Collection[int]) -> Edit | None:
+    """What painting a shape does to objects, or None if it is plain paint.
+
+    An area of a counted class is a new object, and so is a brush stroke that closes a loop. A stroke that leaves an
+    object extends it, and the eraser trims objects. Any other stroke only says that an object is there.
+    """
+    image, classes, objects = frame.request.image, frame.request.status.classes, frame.objects
+    if value == UNLABELLED:
+        return _trimming(frame, shape, selection)
+    if value < 0 or not classes[value].counted:
+        return None
+    if isinstance(shape, Polygon):
+        corners = np.clip(shape.corners, 0, image.shape)[:, ::-1]
+        return lambda project: project.object_editor.add(image.id, None, value, polygons=[corners])
+    if not isinstance(shape, Stroke):
+        return lambda project: project.object_editor.add(image.id, runs_of(shape, image.shape), value)
+    start, line = objects.at(shape.places[0]), runs_of(shape, image.shape)
+    filled = line | runs_of(Polygon(shape.places), image.shape) if _closes(shape) else line
+    if start and start.label == value and not start.box_only and (filled is line or start.id in selection):
+        extra = filled - start.runs
+        return (lambda project: project.object_editor.reshape(image.id, start.id, add=extra)) if extra else None
+    return None if filled is line else lambda project: project.object_editor.add(image.id, filled, value)
+
+
+def _closes(stroke: Stroke) -> bool:
+    """Whether it goes round something, and ends near its start."""
+    places = np.array(stroke.places)
+    spread = np.linalg.svd(places - places.mean(0), compute_uv=False) / len(places) ** 0.5
+    gap = np.hypot(*(places[0] - places[-1]))
+    return len(places) > 3 and spread[-1] > stroke.width / 4 and gap <= max(stroke.width, spread[0])
+
+
+def _trimming(frame: CanvasFrame, shape: Shape, selection: Collection[int]) -> Edit | None:
+    image, classes, objects = frame.request.image, frame.request.status.classes, frame.objects
+    index, part = part_of(frame.area, shape.box)
+    covered = shape.mask(part)
+    painted = np.isin(frame.painted[index], [number for number, entry in enumerate(classes) if entry.counted])
+    under_paint = np.unique(objects.numbers[index][covered & painted]).tolist()
+    if any(not id or objects.all[id].state == "predicted" for id in under_paint):
+        return None  # it is a stroke that is being erased
+    touched = objects.under(shape)
+    ids = [id for id in touched if id in selection] or touched
+
+    def trim(project: Project) -> Change | None:
+        erased, old = runs_of(shape, image.shape), filter(None, map(project.objects.shown(image.id).get, ids))
+        return project.object_editor.edit(
+            image.id, "Reshape object", [each.reshaped(each.runs - erased) for each in old]
+        )
+
+    return trim if ids else None
+
+
+class ObjectEdits:
+    def __init__(self, bench: Host) -> None:
+        self._bench, self._session = bench, bench.session
+
+    def delete(self, ids: Collection[int]) -> None:
+        self._edit(lambda editor, image: editor.delete({image: ids}), "Select an object to delete it.")
+        self._session.select(self._session.selection.difference(ids))
+
+    def accept(self, ids: Collection[int]) -> None:
+        self._edit(lambda editor, image: editor.accept({image: ids}), "Those objects are yours already.")
+
+    def merge(self, ids: Collection[int]) -> None:
+        self._edit(lambda editor, image: editor.merge(image, ids), "Drag from one object into another to merge them.")
+
+    def set_class(self, ids: Collection[int], label: int) -> None:
+        if (entry := self._session.status.classes[label]).counted:
+            self._edit(lambda editor, image: editor.set_class({image: ids}, label), f"That is {entry.name} already.")
+        else:
+            self._bench.say(f"{entry.name} is an area, and has no objects.")
+
+    def cut(self, line: Sequence[Place]) -> None:
+        points = [place[::-1] for place in line]
+        self._edit(lambda editor, image: editor.cut(image, points), "Drag right across an object to cut it.")
+
+    def set_polygons(self, id: int, polygons: Sequence[np.ndarray]) -> None:
+        """Each polygon is N×2 corners as (x, y)."""
+        self._edit(lambda editor, image: editor.set_polygons(image, id, polygons), "")
+
+    def _edit(self, change: Callable[[ObjectEditor, int], Change | None], otherwise: str) -> None:
+        if image := self._session.image:
+            self._session.edit(
+                lambda project: change(project.object_editor, image.id),
+                lambda did: self._bench.say(f"{did.text}. Undo takes it back." if did else otherwise),
+            )
