@@ -38,7 +38,7 @@ class Accuracy:
     corrected: int = 0  # scored masks that are corrected predictions, whose unnoticed errors count as right
 
 
-class _Lesson(NamedTuple):
+class _LabelledImage(NamedTuple):
     labels: LayerView
     truth: LayerView | None
     stamp: str
@@ -59,42 +59,44 @@ def estimate_accuracy(
         views = {
             image: _own_labels(project, image, truths.get(image)) for image in project.predictions.training_stamps()
         }
-    lessons = {}
+    examples = {}
     for done, (image, (labels, truth)) in enumerate(views.items()):
         if labels.boxes():
             progress("Reading labels", done, len(views))
             tiles = sorted(item for item in labels.keys.items() if int(item[0].partition("/")[0]) in labels.layers)
-            lessons[image] = _Lesson(labels, truth, digest(project.open(image).content_key, tiles, labels.lookup))
-    masks = sorted((image for image in lessons if image in truths), key=lambda image: project.info(image).name)
+            examples[image] = _LabelledImage(
+                labels, truth, digest(project.open(image).content_key, tiles, labels.lookup)
+            )
+    masks = sorted((image for image in examples if image in truths), key=lambda image: project.info(image).name)
     if not masks:
         raise LikewiseError(
             "An estimate needs a full mask to score. Correct an image with a stroke or more and accept it, or import "
             "one. Images that were accepted with no stroke are the engine's own work, and can't test it."
         )
-    if len(lessons) < 2 and not project.settings.model:
+    if len(examples) < 2 and not project.settings.model:
         raise LikewiseError("An estimate needs one more image with strokes on it, to teach while the other is scored.")
 
     def teach(image: int) -> None:
-        labeler.teach(image, project.open(image), lessons[image].labels, stamp=lessons[image].stamp)
+        labeler.teach(image, project.open(image), examples[image].labels, stamp=examples[image].stamp)
 
     def score(fold: list[int], done: int) -> Arrays:
         tables = []
         for number, image in enumerate(fold):
             progress("Scoring left-out masks", done + number, len(masks))
-            tables.append(_confusion(project, labeler, lessons[image].truth or lessons[image].labels))
+            tables.append(_confusion(project, labeler, examples[image].truth or examples[image].labels))
         return {"tables": np.array(tables)}
 
-    for image in lessons:
+    for image in examples:
         teach(image)
     masks, cache, tables = evenly(masks, SCORED), DiskCache(), []
     for fold in filter(None, (masks[start::FOLDS] for start in range(FOLDS))):
         for image in fold:
             labeler.forget(image)
-        key = digest("left out", labeler.fingerprint, [lessons[image].stamp for image in fold])
+        key = digest("left out", labeler.fingerprint, [examples[image].stamp for image in fold])
         tables.extend(cache.fetch(key, lambda fold=fold: score(fold, len(tables)))["tables"])
         for image in fold:
             teach(image)
-    accuracy = _summarised(np.array(tables), labeler.classes, len(lessons))
+    accuracy = _summarised(np.array(tables), labeler.classes, len(examples))
     accuracy = replace(accuracy, corrected=sum(truths[image] == "corrected" for image in masks))
     with project.steady():
         earlier = [vars(each) for each in accuracy_history(project) if each.labelled < accuracy.labelled]

@@ -25,7 +25,7 @@ def evenly(items: Sequence[T], count: int) -> list[T]:
     return [items[(2 * index + 1) * len(items) // (2 * count)] for index in range(count)]
 
 
-def lesson_of(project: Project, image: int) -> tuple[LayerView, str | None]:
+def training_labels(project: Project, image: int) -> tuple[LayerView, str | None]:
     """What an image teaches and the stamp that names it, of one moment, since the user may be painting."""
     with project.steady():
         return project.layers.taught(image), project.predictions.training_stamps().get(image)

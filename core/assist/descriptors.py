@@ -14,7 +14,7 @@ from ..features.view import View
 
 LEAST = 30  # working pixels in a region
 MOST = 500  # regions of a view: the largest
-TRAITS = 11  # the descriptor's last numbers: colour, contrast, size, shape and height in the picture
+SHAPE_FEATURES = 11  # the descriptor's last numbers: colour, contrast, size, shape and height in the picture
 
 
 def describe(view: View, tokens: np.ndarray, labels: np.ndarray) -> Arrays:
@@ -44,7 +44,7 @@ def unpacked(packed: bytes, shape: tuple[int, int]) -> np.ndarray:
 
 
 def _descriptor(region: Instance, tokens: np.ndarray, colours: np.ndarray) -> np.ndarray:
-    """Its mean token, and then its traits."""
+    """Its mean token, and then its colour and shape features."""
     (height, width), (rows, columns, depth) = colours.shape[:2], tokens.shape
     y, x = np.nonzero(region.mask)
     size, every = np.log(len(y)), 1 + len(y) // 8000 * 2

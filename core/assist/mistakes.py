@@ -15,16 +15,16 @@ from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, LikewiseError
 from ..formats import Lazy
 from ..project import Change, LayerView, Project
-from .common import labelled_regions, labelled_view, lesson_of
-from .descriptors import TRAITS, describe, packed_mask, unpacked
-from .patchwork import unit
+from .common import labelled_regions, labelled_view, training_labels
+from .descriptors import SHAPE_FEATURES, describe, packed_mask, unpacked
 from .selection import Selection
+from .superpixels import unit
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
 
 EXEMPLARS = 8000
-STRANGER = 0.1  # the cosine at which an exemplar weighs as much as the benefit of the doubt
+BASE_COSINE = 0.1  # the cosine at which an exemplar weighs as much as the benefit of the doubt
 _NOTE = "dismissed suspects"
 
 
@@ -68,7 +68,7 @@ def find_mistakes(
     stamps, cache, features = project.predictions.training_stamps(), DiskCache(), labeler.feature_key
     found: list[tuple[int, Arrays]] = []
     for done, image in enumerate(stamps):
-        labels, stamp = lesson_of(project, image)
+        labels, stamp = training_labels(project, image)
         try:
             for region in labelled_regions(labeler, labels):
                 progress("Reading labelled regions", done, len(stamps))
@@ -85,14 +85,14 @@ def find_mistakes(
         raise LikewiseError("Label two images or more first: each is checked against the others.")
     images = np.concatenate([np.full(len(each["classes"]), image) for image, each in found])
     x, classes = (np.concatenate([each[n] for _, each in found]) for n in ("descriptors", "classes"))
-    likely, chances, doubts = _judged(x, classes, images, progress)
+    likely, probabilities, doubts = _cross_validated(x, classes, images, progress)
     places = [(each, index) for _, each in found for index in range(len(each["classes"]))]
     dismissed, suspects = set(project.store.recall(_NOTE, [])), []
     for done, row in enumerate(np.argsort(-doubts, kind="stable").tolist()):
         if not done % 2000:
             progress("Listing regions", done, len(places))
         each, index = places[row]
-        facts = int(classes[row]), int(likely[row]), float(chances[row])
+        facts = int(classes[row]), int(likely[row]), float(probabilities[row])
         shape = each["shrink"].item(), packed_mask(each, index)
         suspect = Suspect(int(images[row]), Box(*each["boxes"][index].tolist()), *facts, source.codes, *shape)
         if not dismissed or suspect._name not in dismissed:
@@ -135,7 +135,7 @@ def _read(project: Project, labeler: Labeler, labels: LayerView, region: Box) ->
     return found | {"boxes": boxes, "shrink": np.array([seen.shrink])}
 
 
-def _judged(
+def _cross_validated(
     x: np.ndarray, classes: np.ndarray, images: np.ndarray, progress: Progress
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """Each region's likeliest class among the other images, its probability, and the log odds against its own."""
@@ -152,7 +152,7 @@ def _judged(
     for start in range(0, len(x), 500):
         progress("Comparing regions", start, len(x))
         rows = slice(start, start + 500)
-        weights = np.exp((unit((x[rows] - mean) @ whitening) @ exemplars.T - STRANGER) / 0.05)
+        weights = np.exp((unit((x[rows] - mean) @ whitening) @ exemplars.T - BASE_COSINE) / 0.05)
         shares[rows] = np.where(images[rows, None] == images[bank], 0, weights) @ votes
     # A region that is like nothing elsewhere has the benefit of the doubt.
     shares[np.arange(len(x)), own] += 1
@@ -165,7 +165,7 @@ def _judged(
 def _metric(x: np.ndarray, members: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The mean, and a matrix under which what varies within a class counts for little."""
     mean, units = x.mean(0), x.std(0) + 1e-4
-    units[-TRAITS:] /= 2
+    units[-SHAPE_FEATURES:] /= 2
     within = (x - members @ (members.T @ x / members.sum(0)[:, None])) / units
     scatter = within.T @ within / len(x)
     # Few regions give a poor scatter, in which one mistake would hide the very direction that shows it.

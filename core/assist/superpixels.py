@@ -16,7 +16,7 @@ def unit(vectors: np.ndarray) -> np.ndarray:
     return vectors / (np.linalg.norm(vectors, axis=-1, keepdims=True) + 1e-6)
 
 
-def directions(tokens: np.ndarray) -> np.ndarray:
+def embeddings_of(tokens: np.ndarray) -> np.ndarray:
     """Unit vectors, a row for each of rows×columns×D tokens, along the few axes on which this picture varies most."""
     flat = tokens.reshape(-1, tokens.shape[2])
     spread = flat.std(0)
@@ -28,7 +28,7 @@ def directions(tokens: np.ndarray) -> np.ndarray:
     return unit(np.pad(flat @ axes, [(0, 0), (0, 1)], constant_values=0.3 * flat.shape[1] ** 0.5))
 
 
-class Patchwork:
+class Superpixels:
     """Places and areas are counted in tokens."""
 
     def __init__(self, rgb: np.ndarray, grid: tuple[int, ...]) -> None:
