@@ -17,6 +17,7 @@ from .formats import FORMATS, Lazy, Survey
 from .formats.found import Dataset, ImageLabels, LabelSource, check_shape
 from .formats.importing import find_labels
 from .formats.names import pair, without_mask_ending
+from .formats.relabel import looked_up
 from .formats.tables import given_table
 
 
@@ -104,8 +105,7 @@ class Scores:
 def relabelled(labels: Sliceable, names: Sequence[str], new_names: Sequence[str]) -> Lazy:
     """Labels that index `names` as labels that index `new_names`, unlabelled where a name is not among those."""
     places = {name: place for place, name in enumerate(new_names)}
-    table = np.array([*(places.get(name, UNLABELLED) for name in names), UNLABELLED], np.int16)
-    return Lazy(labels.shape, np.int16, lambda *spans: table[np.maximum(labels[spans], UNLABELLED)])
+    return looked_up(labels, [places.get(name, UNLABELLED) for name in names])
 
 
 class Truth:

@@ -187,4 +187,6 @@ def evaluate_objects(
 def object_format(source: LabelSource) -> str | None:
     """The source's format, where loose masks that Likewise did not write as classes count as object masks."""
     format = recognise(source) if source.path.exists() else None
-    return "objects" if format in ("masks", "tiff", "npy") and not source.exported_format else format
+    return (
+        "objects" if format in ("masks", "tiff", "npy", "ome-zarr", "nifti") and not source.exported_format else format
+    )

@@ -21,7 +21,7 @@ from .vector import Json, Shape, came_as, own_ids
 def plan_coco(plan: Plan) -> list[OutputFile]:
     units = plan.units(stacks=False)
     files = [plan.class_list(), *plan.copies(units, lambda unit: f"images/{unit.stem}")]
-    for split in ("train", "val") if plan.options.validation else ("",):
+    for split in plan.splits or ("",):
         chosen = [unit for unit in units if split in (unit.split, "")]
         name = f"annotations_{split}.json" if split else "annotations.json"
         files.append(OutputFile(name, partial(_write, plan, chosen, _images(plan, units))))

@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -18,7 +18,8 @@ from .found import counted
 from .names import stem
 from .output import Output, Staged, Writer, stage
 from .plan import Item, Options, OutputFile, Plan, write_text
-from .registry import writer
+from .registry import FORMATS, writer
+from .relabel import chosen_classes
 from .tables import TABLE_FILES, read_text
 
 Outcome = tuple[int, Staged | str]  # a file's number, and its file or why there is none
@@ -79,8 +80,12 @@ def export(
     this folder's other images are removed. `run` may carry out the tasks that it is given in any order, in any process
     that sees `out`. `attributes` are those of the `Survey` that the labels came from.
     """
-    plan = Plan(classes, items, Path(out), options or Options(), all_names, progress, attributes)
-    files = writer(format)(plan)
+    make_files, options = writer(format), options or Options()
+    if options.classes is not None:
+        classes, items = chosen_classes(classes, items, options.classes)
+    options = replace(options, frames=options.frames and "frames" in FORMATS[format].options)
+    plan = Plan(classes, items, Path(out), options, all_names, progress, attributes, FORMATS[format].validation)
+    files = make_files(plan)
     report = Report(failed=plan.failed, notes=plan.notes)
     recipe = repr((format, plan.options, [(c.name, c.colour, c.category, c.background, c.counted) for c in classes]))
     stamps = [_stamp(recipe, file) for file in files]
@@ -112,7 +117,7 @@ def export(
         for number, file in enumerate(files):
             if all(output.is_current(name, stamps[number]) for name in file.names):
                 report.kept += file.names
-            else:
+            elif not file.last:
                 tasks.append(WriteTask(number, file.image or file.name, file.write, scratch))
         progress("Writing", len(files) - len(tasks), len(files))
         for done, (number, outcome) in enumerate(run(tasks), len(files) - len(tasks) + 1):
@@ -133,6 +138,10 @@ def export(
             output.remove(name)
         for number, staged in last:
             commit(number, staged)
+        for file in files:
+            if file.last:
+                output.write(file.name, file.write, format=format, origin=plan.origin)
+                report.written.append(file.name)
     report.notes += [f"{note} ({counted(len(names), 'image')}, such as {min(names)})." for note, names in noted.items()]
     if removed:
         report.notes.append(f"Removed {counted(len(removed), 'outdated file')}, such as {removed[0]}.")

@@ -20,9 +20,10 @@ from ..images.manifest import Written, read_manifest
 from .plan import MAX_OUTLINED_PIXELS
 from .regrid import on_grid_of
 from .tables import LabelMap
+from .volume_masks import VOLUME_SUFFIXES
 
 _LABEL_SUFFIXES = (".npy", ".json", ".geojson", ".txt", ".csv", ".yaml", ".yml", ".zip", ".roi")
-MASK_SUFFIXES = (*IMAGE_SUFFIXES, ".npy")
+MASK_SUFFIXES = (*IMAGE_SUFFIXES, *VOLUME_SUFFIXES, ".npy")
 _SMALL_MASK = 2**24  # pixels
 
 LabelReader = Callable[[tuple[int, int]], Sliceable]
@@ -60,13 +61,19 @@ class LabelSource:
 
     @cached_property
     def folder(self) -> Path:
-        return self.path if self.path.is_dir() else self.path.parent
+        zarr = next((path for path in (self.path, self.path.parent.parent) if path.suffix.lower() == ".zarr"), None)
+        return zarr.parent if zarr else self.path if self.path.is_dir() else self.path.parent
+
+    @property
+    def is_single(self) -> bool:
+        """Whether the source is one file, or one Zarr."""
+        return self.folder != self.path
 
     @cached_property
     def _files(self) -> list[str]:
-        if not self.path.is_dir():
-            return [self.path.name]
-        files = find_files(self.path, (*IMAGE_SUFFIXES, *_LABEL_SUFFIXES))
+        if self.is_single:
+            return [self.path.relative_to(self.folder).as_posix()]
+        files = find_files(self.path, (*MASK_SUFFIXES, *_LABEL_SUFFIXES))
         return [name for name in files if name not in self.exported or not self.exported[name].is_image]
 
     @cached_property
@@ -83,7 +90,7 @@ class LabelSource:
 
     def files(self, *suffixes: str) -> list[str]:
         """Paths from `folder`."""
-        return [name for name in self._files if name.lower().endswith(suffixes)]
+        return [name for name in self._files if (".zarr" if ".zarr/" in name else name.lower()).endswith(suffixes)]
 
     def image_names(self, files: Iterable[str]) -> dict[str, str]:
         """Those of the source's files that are also listed as images, with their names as such."""
@@ -146,7 +153,9 @@ class Entry:
             return None
         shape = self.image.shape[0], self.image.shape[1]
         objects = self.object_reader(shape)
-        if self.source.name.lower().endswith(MASK_SUFFIXES):  # a mask has a size and a grid of its own
+        if (
+            self.source.name.lower().endswith(MASK_SUFFIXES) or self.source.is_dir()
+        ):  # a mask has a size and a grid of its own
             own = number_mask(objects, self.reader(shape).shape)
             if (fitted := self._fitted(own, 0)) is not own:
                 objects = from_numbers(fitted, {each.id: each.label for each in objects})

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import partial
 from itertools import zip_longest
 from pathlib import Path
@@ -15,14 +15,16 @@ from ..errors import FileError, LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageSource, find_images
 from ..images.header import reading
 from ..images.numbered import stacked_files
-from ..images.paths import JPEG_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES
+from ..images.paths import JPEG_SUFFIXES, NIFTI_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES, ZARR_SUFFIX
 from . import cityscapes, raster_import, yolo
-from .found import Dataset, Entry, LabelSource, counted
+from .found import MASK_SUFFIXES, Dataset, Entry, LabelSource, counted
 from .names import in_mask_folder, is_marked, pair, without_mask_ending
 from .object_import import looks_like_objects
 from .registry import FORMATS, IMPORT_FORMATS, reader
+from .relabel import mapped_entries, matching_names
 from .rois import roi_files
 from .tables import find_colour_table, given_table
+from .volume_masks import VOLUME_SUFFIXES
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,20 @@ class Survey:
     unmatched: list[str]  # labels that fit no image, or more than one
     not_images: list[str]  # files listed as images that are the source's masks
     attributes: dict[str, Any] = field(default_factory=dict)  # fields of the whole set, for `export`
+
+    def mapped(self, known: Sequence[LabelClass], names: Mapping[str, str | None] | None = None) -> Survey:
+        """The same import under other class names. `names` gives ours for theirs, or None to leave a class unlabelled.
+
+        Classes that it doesn't name take the name of the one in `known` that differs only by case.
+        """
+        names = {**matching_names(self.classes, known), **(names or {})}
+        if not (changes := {old: new for old, new in names.items() if old != new}):
+            return self
+        classes, entries = mapped_entries(self.classes, self.entries, names, known)
+        note = ", ".join(f"{old} as {new or 'unlabelled'}" for old, new in changes.items())
+        return replace(
+            self, classes=classes, entries=entries, notes=[*self.notes, f"Imported under other names: {note}."]
+        )
 
     def summary(self) -> list[str]:
         """Lines for the user to read."""
@@ -163,6 +179,10 @@ def recognise(source: LabelSource) -> str:
         return "rois"
     if source.exported_format == "objects" or (not source.exported_format and looks_like_objects(source)):
         return "objects"
+    if source.files(*VOLUME_SUFFIXES):
+        for format, suffixes in (("nifti", NIFTI_SUFFIXES), ("ome-zarr", (ZARR_SUFFIX,))):
+            if set(source.files(*suffixes)).intersection(raster_import.mask_files(source, MASK_SUFFIXES)[0]):
+                return format
     if source.files(".npy") and not any(in_mask_folder(name) or "_masks" in name for name in pictures):
         return "npy"
     if not pictures or (foreign and not beside_masks):

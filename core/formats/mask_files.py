@@ -18,6 +18,7 @@ from ..images.pictures import decode_picture, open_picture, orientation_of, png_
 from ..images.reader import is_tiff
 from .lazy import Lazy
 from .rasters import SOFTWARE
+from .volume_masks import Affine, is_volume, volume_plane, volume_planes, volume_reader
 
 SizeCheck = Callable[[Path, tuple[int, ...]], None]
 """Is told a mask's height and width before it is decoded, and may refuse it."""
@@ -40,8 +41,12 @@ class MaskPlane(NamedTuple):
     path: Path
     plane: int = 0
     in_channels: bool = False  # the file stores the planes as the channels of one picture
+    affine: Affine | None = None  # its image's, if that has one
 
     def open(self, check: SizeCheck) -> RawMask:
+        if is_volume(self.path):
+            with reading(self.path):
+                return RawMask(volume_plane(self.path, self.plane, self.affine))
         if not self.in_channels:
             return open_mask(self.path, self.plane, check)
         mask = open_mask(self.path, 0, check)
@@ -53,8 +58,13 @@ class MaskPlane(NamedTuple):
 def mask_planes(path: Path, image: ImageSource | None) -> list[MaskPlane]:
     """The planes of a mask file. tifffile tags three or four as colour, so the image, if it is known, decides."""
     count, channels, planar = 1, 1, False
+    affine, stack = None, ()
     with suppress(LikewiseError), reading(path):  # reading it will say why
-        if path.suffix.lower() == ".npy":
+        if is_volume(path):
+            affine = image.header.affine if image else None
+            count = image.planes if image else 1
+            count, stack = volume_planes(path, affine), volume_reader(path).scenes[0][0].stack
+        elif path.suffix.lower() == ".npy":
             array = _array_planes(path)
             count, channels = len(array), array[0, 0, 0].size
         elif is_tiff(path):
@@ -62,11 +72,14 @@ def mask_planes(path: Path, image: ImageSource | None) -> list[MaskPlane]:
 
             planes = tiff_planes(path)
             pages = planes[0].levels[0]
-            count, channels = len(planes), pages[0].samples * len(pages)
+            count, channels, stack = len(planes), pages[0].samples * len(pages), planes[0].header.stack
             planar = planes[0].planar and pages[0].tags.is_shaped
+        if image and len(stack) == 2 and stack == image.header.stack[::-1] and count == image.planes:  # T and Z swapped
+            order = np.arange(count).reshape(stack[0][1], -1).T.ravel().tolist()
+            return [MaskPlane(path, plane, affine=affine) for plane in order]
         if count == 1 and channels > 1 and (image.planes == channels if image else planar):
             return [MaskPlane(path, plane, True) for plane in range(channels)]
-    return [MaskPlane(path, plane) for plane in range(count)]
+    return [MaskPlane(path, plane, affine=affine) for plane in range(count)]
 
 
 def open_mask(path: Path, plane: int, check: SizeCheck) -> RawMask:

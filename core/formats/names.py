@@ -24,10 +24,13 @@ OBJECT_MASK = re.compile(r"_(cp_masks|object[_ ]identities)\.", re.IGNORECASE)
 ILASTIK = re.compile(r"_(simple[_ ]segmentation|object[_ ]predictions)", re.IGNORECASE)
 _PLANE_ENDING = re.compile(r"_plane(\d+)$")
 _MASK_FOLDER = re.compile(
-    r"(.*?)[_\- ]?(masks?|labels?|(?<!un)labell?ed|annot|annotations?|ann_dir|ground[_\- ]?truth|segmentationclass\w*)"
+    r"(.*?)[_\- ]?(masks?|labels?|labelst[rs]|(?<!un)labell?ed|annot|annotations?|ann_dir"
+    r"|ground[_\- ]?truth|segmentationclass\w*)"
     r"|()(gt|gtfine|gtcoarse)"
 )
-_IMAGE_FOLDER = re.compile(r"(.*?)[_\- ]?(jpegimages|images?|imgs?|img_dir|leftimg8bit)|(.*[_\- ]|)(raw|sources?)")
+_IMAGE_FOLDER = re.compile(
+    r"(.*?)[_\- ]?(jpegimages|images?|imagest[rs]|imgs?|img_dir|leftimg8bit)|(.*[_\- ]|)(raw|sources?)"
+)
 SPLIT_FOLDER = re.compile(r"(train|val|valid|validation|test|default)\d*")
 
 _LOOSE = "/"  # starts the keys of images whose names have lost an affix such as "_img"
@@ -36,8 +39,8 @@ Folders = tuple[str, ...]
 
 
 def stem(name: str) -> str:
-    """A relative path without its suffix."""
-    return split_suffix(name)[0]
+    """A relative path without its suffix. An OME-Zarr's label image has the stem of the image."""
+    return split_suffix(re.sub(r"(?<=\.zarr)/labels/[^/]+$", "", name) if ".zarr/" in name else name)[0]
 
 
 def fold(name: str) -> str:
@@ -56,9 +59,9 @@ def unique_stems(names: Iterable[str]) -> dict[str, str]:
         stems.update((name, name) for name in shared)
 
 
-def plane_stem(base: str, plane: int) -> str:
+def plane_stem(base: str, plane: int, planes: int) -> str:
     """For formats that have no stacks."""
-    return f"{base}_plane{plane + 1:04d}"
+    return f"{base}_plane{plane + 1:0{max(len(str(planes)), 4)}d}"
 
 
 def in_mask_folder(name: str) -> bool:
@@ -163,7 +166,7 @@ class ImageIndex:
         tails: dict[tuple[int, bool, Folders, str], set[str]] = defaultdict(set)
         for name in self._names:
             folder, _, leaf = fold(name).rpartition("/")
-            plain = stem(leaf).removesuffix(".ome")
+            plain = stem(re.sub(r"_0000(?=\.nii)", "", leaf)).removesuffix(".ome")  # nnU-Net's first channel
             stems = () if stem(name) in self._names else (stem(leaf), plain, _LOOSE + _IMAGE_AFFIX.sub("", plain))
             for spelling in {leaf, *stems}:
                 for level, folders in enumerate(_plain_folders(folder)):

@@ -64,7 +64,7 @@ def numbered_mask(objects: Instances, values: np.ndarray, gaps: Runs, shape: tup
 
 
 def plan_objects(plan: Plan) -> list[OutputFile]:
-    units, prefix = plan.units(stacks=True), "masks/" if plan.options.images else ""
+    units, prefix = plan.units(stacks=not plan.options.frames), "masks/" if plan.options.images else ""
     kinds, background = numbered_classes_of(plan.classes), background_of(plan.classes)
     names = ["background" if background is None else plan.classes[background].name]
     listed = [*names, *(plan.classes[kind].name for kind in kinds)]

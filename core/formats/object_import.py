@@ -20,7 +20,7 @@ from .lazy import Lazy
 from .mask_files import MaskPlane, RawMask, SizeCheck
 from .mask_reader import LAZY_PIXELS
 from .mask_values import as_grey, distinct, readable_bands, without_alpha
-from .raster_import import mask_files, mask_table, planes_of
+from .raster_import import mask_files, mask_rasters, mask_table, planes_of
 from .table_rows import object_rows
 from .tables import background_of, read_text, with_background
 
@@ -87,7 +87,7 @@ def find_objects(source: LabelSource) -> Dataset:
     kinds = [entry.name for entry in classes if entry.counted]
     if len(kinds) == 1:
         notes.append(f"Each number is one {kinds[0]}. If the numbers are classes, choose the format masks.")
-    return Dataset(classes, labels, notes, files)
+    return Dataset(classes, labels, notes, mask_rasters(source, files))
 
 
 _Read = Callable[[], tuple[Sliceable, Instances]]

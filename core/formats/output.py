@@ -16,7 +16,7 @@ from ..errors import LikewiseError
 from ..images.manifest import MANIFEST, Written, read_manifest
 
 Writer = Callable[[Path], object]
-"""Makes a file at the path that it is given. It may return a `WriteResult`."""
+"""Makes a file, or a folder such as a Zarr, at the path that it is given. It may return a `WriteResult`."""
 
 _SCRATCH = ".likewise-partial"
 
@@ -66,25 +66,34 @@ def stage(scratch: Path, write: Writer) -> Staged:
     path = scratch / os.urandom(12).hex()
     try:
         result = write(path)
-        status = path.stat()
-        return Staged(
-            path,
-            status.st_size,
-            status.st_mtime_ns,
-            _digest(path),
-            result if isinstance(result, WriteResult) else WriteResult(),
-        )
+        return Staged(path, *_status(path), _digest(path), result if isinstance(result, WriteResult) else WriteResult())
     except BaseException:
-        path.unlink(missing_ok=True)
+        _delete(path)
         raise
+
+
+def _parts(path: Path) -> list[Path]:
+    return sorted(p for p in path.rglob("*") if p.is_file() and p.name != ".DS_Store") if path.is_dir() else [path]
+
+
+def _status(path: Path) -> tuple[int, int]:
+    """The size, and the time of the last change in nanoseconds."""
+    parts = [part.stat() for part in _parts(path)]
+    return sum(part.st_size for part in parts), max((part.st_mtime_ns for part in parts), default=0)
 
 
 def _digest(path: Path) -> str:
     digest = hashlib.sha256()
-    with path.open("rb", buffering=0) as file:
-        while piece := file.read(2**16):
-            digest.update(piece)
+    for part in _parts(path):
+        digest.update(b"" if part is path else os.fsencode(part.relative_to(path).as_posix()))
+        with part.open("rb", buffering=0) as file:
+            while piece := file.read(2**16):
+                digest.update(piece)
     return digest.hexdigest()[:32]
+
+
+def _delete(path: Path) -> None:
+    shutil.rmtree(path) if path.is_dir() and not path.is_symlink() else path.unlink(missing_ok=True)
 
 
 class Output:
@@ -131,7 +140,7 @@ class Output:
         root = self.folder.resolve()
         latest = (records[-1] for name, records in self._history.items() if name not in self._names)
         paths = ((record, self.folder / record.name) for record in latest if record.format)
-        return [record for record, path in paths if path.is_file() and path.resolve().is_relative_to(root)]
+        return [record for record, path in paths if path.exists() and path.resolve().is_relative_to(root)]
 
     def admit(self, name: str) -> None:
         """Adds a name that could not be known beforehand, or refuses as for the others."""
@@ -145,7 +154,7 @@ class Output:
     def remove(self, name: str) -> None:
         """Removes one of the names, or a file that was superseded, with the folders that this leaves empty."""
         with _writing(self.folder / name):
-            (self.folder / name).unlink(missing_ok=True)
+            _delete(self.folder / name)
         for parent in PurePosixPath(name).parents[:-1]:
             with suppress(OSError):
                 (self.folder / parent).rmdir()
@@ -186,9 +195,9 @@ class Output:
         """Whether the file is there already, made from what `stamp` names."""
         return bool(stamp) and self._stamps.get(name) == stamp
 
-    def write(self, name: str, write: Writer, stamp: str = "") -> None:
+    def write(self, name: str, write: Writer, stamp: str = "", **about: Any) -> None:
         with _writing(self.folder / name):
-            self.commit(name, stage(self.scratch, write), stamp)
+            self.commit(name, stage(self.scratch, write), stamp, **about)
 
     def commit(self, name: str, staged: Staged, stamp: str = "", **about: Any) -> None:
         """The record comes before the file, so whenever the process dies, what lies there is known to be ours.
@@ -203,6 +212,8 @@ class Output:
                 self._folders.add(parent)
             record = Written(name, staged.size, staged.modified, staged.digest, stamp, False, "", "")._replace(**about)
             self._manifest.write(record.line())
+            if path.is_dir():  # no rename replaces a folder
+                path.rename(self.scratch / os.urandom(12).hex())
             staged.path.replace(path)
 
     def _drop_old_records(self) -> None:
@@ -232,11 +243,11 @@ def _identity(path: Path) -> tuple[int, int] | Path:
 
 def _matching(path: Path, records: list[Written]) -> Written | None:
     """The newest record of what the file holds. Small files are always compared by content, big ones if redated."""
-    if not records or path.is_symlink() or not path.is_file():
+    if not records or path.is_symlink() or not (path.is_file() or path.is_dir()):
         return None
-    status = path.stat()
-    alike = [record for record in reversed(records) if record.size == status.st_size]
-    if status.st_size > 2**20 and alike and alike[0].modified == status.st_mtime_ns:
+    size, modified = _status(path)
+    alike = [record for record in reversed(records) if record.size == size]
+    if size > 2**20 and alike and alike[0].modified == modified:
         return alike[0]
     digest = _digest(path) if alike else None
     return next((record for record in alike if record.digest == digest), None)

@@ -25,6 +25,7 @@ from .lazy import Lazy
 from .names import plane_stem, unique_stems
 from .output import Writer, WriteResult
 from .rasters import write_png, write_tiff
+from .splits import assign_splits
 
 MAX_OUTLINED_PIXELS = 100_000_000  # formats that list objects need an image's labels whole
 
@@ -46,14 +47,16 @@ class Item:
 class Options:
     grey: bool = False  # masks without a palette
     images: bool = False  # upright copies of the images
-    validation: float = 0.0  # the share of images set aside for validation; 0 for no split
+    validation: float | None = None  # the share of images set aside for it; 0 for no split, None for the format's
     # Compressed RLE, RLE as a list, or polygons. By default as in the COCO set that was imported, or else "rle".
     coco: Literal["rle", "counts", "polygons"] | None = None
     exact: bool = False  # polygons follow the edges of pixels, and are not simplified
     boxes: bool = False  # each object's box, and no outline
+    frames: bool = False  # a file for each plane of a stack or frame of a film
+    classes: tuple[str, ...] | None = None  # the names of those to export; the others become background
 
     def __post_init__(self) -> None:
-        if not 0 <= self.validation < 1:
+        if not 0 <= (self.validation or 0) < 1:
             raise LikewiseError(f"The validation share must be at least 0 and less than 1, not {self.validation}.")
         if self.coco not in (None, "rle", "counts", "polygons"):
             raise LikewiseError(f"COCO masks are written as rle, counts or polygons, not {self.coco}.")
@@ -68,6 +71,7 @@ class OutputFile(NamedTuple):
     is_image: bool = False
     text: str | None = None  # its content, if that is known beforehand
     sidecar: str = ""  # the name of a file whose text `write` returns
+    last: bool = False  # it is made from the other files, once they are in place
 
     @property
     def names(self) -> list[str]:
@@ -108,6 +112,7 @@ class Plan:
         all_names: Iterable[str],
         progress: Progress,
         attributes: dict[str, Any] | None = None,
+        usual_validation: float = 0.0,
     ) -> None:
         self.attributes = attributes or {}
         self.classes, self.out, self.options, self.progress = list(classes), out, options, progress
@@ -117,6 +122,12 @@ class Plan:
         for item in items:
             self._files[item.name].append(item)
         self._stems = unique_stems({*all_names, *self._files})
+        share = usual_validation if options.validation is None else options.validation
+        self._splits = assign_splits(self._files, share, chosen=options.validation is not None)
+        self.splits = ("train", "val") if share else ()
+        if (share or usual_validation) and "val" not in self._splits.values():
+            cause = "The set is too small to split" if share else "There is no split"
+            self.notes.append(f"{cause}, so all of it is for training. Scores on it would flatter a model.")
 
     @property
     def stems(self) -> list[str]:
@@ -141,16 +152,16 @@ class Plan:
         """With `stacks`, a unit has every plane of its file, unlabelled if no item gave it. Else it has one plane."""
         units = []
         for name, items in self._files.items():
-            base, split = self._stems[name], split_of(name, self.options.validation)
+            base, side = self._stems[name], self._splits[name]
             try:
                 planes = items[0].image.planes
                 if planes == 1:
-                    units.append(Unit(base, items, split))
+                    units.append(Unit(base, items, side))
                 elif stacks:
                     given = {item.image.plane: item for item in items}
-                    units.append(Unit(base, [given.get(n) or _blank(items[0], n) for n in range(planes)], split))
+                    units.append(Unit(base, [given.get(n) or _blank(items[0], n) for n in range(planes)], side))
                 else:
-                    units += [Unit(plane_stem(base, item.image.plane), [item], split, False) for item in items]
+                    units += [Unit(plane_stem(base, item.image.plane, planes), [item], side, False) for item in items]
             except LikewiseError as error:
                 self.failed.append(str(error))
         return units
@@ -172,16 +183,8 @@ class Plan:
     def split_lists(self, units: Sequence[Unit], folder: str = "") -> list[OutputFile]:
         return [
             text_file(f"{folder}{split}.txt", "".join(f"{unit.stem}\n" for unit in units if unit.split == split))
-            for split in (("train", "val") if self.options.validation else ())
+            for split in self.splits
         ]
-
-
-def split_of(name: str, validation: float) -> str:
-    """Depends on the name alone, so adding images moves none, and the planes of a stack stay together."""
-    if not validation:
-        return "train"
-    draw = int.from_bytes(hashlib.sha256(name.encode(errors="surrogateescape")).digest()[:6]) / 2**48
-    return "val" if draw < validation else "train"
 
 
 def text_file(name: str, text: str) -> OutputFile:

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import zipfile
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
 
 import numpy as np
 
+from ..arrays import Sliceable
 from ..classes import Colour
 from ..errors import FileError
 from ..images import overlay
@@ -19,14 +21,14 @@ from .tables import camvid_text, distinct_colours, labelmap_text, metadata_text
 BLACK: Colour = (0, 0, 0)
 
 
-def _beside_images(
+def beside_images(
     plan: Plan, folder: str, file_of: Callable[[Unit], tuple[str, Callable[..., None]]]
 ) -> list[OutputFile]:
     """A file for each image: at the top of the export, or in `folder` when there are image copies too.
 
     `file_of` gives the suffix, and a function of the unit and the path that writes it.
     """
-    units, prefix = plan.units(stacks=True), f"{folder}/" if plan.options.images else ""
+    units, prefix = plan.units(stacks=not plan.options.frames), f"{folder}/" if plan.options.images else ""
     files = [plan.class_list(), *plan.split_lists(units)]
     for unit in units:
         suffix, write = file_of(unit)
@@ -43,12 +45,17 @@ def palette_of(colours: Sequence[Colour], void: Colour = BLACK) -> np.ndarray | 
     return palette
 
 
+def id_planes(unit: Unit, count: int) -> list[Sliceable]:
+    """Class ids in 8 bits, or in 16 for over 255 classes. The highest value means unlabelled."""
+    dtype = np.uint8 if count <= 255 else np.uint16  # to which -1 wraps round
+    return [labels_of(item, count, lambda labels: labels.astype(dtype)) for item in unit.items]
+
+
 def write_ids(unit: Unit, path: Path, *, count: int, palette: np.ndarray | None, tiff: bool = False) -> None:
-    dtype = np.uint8 if count <= 255 else np.uint16  # -1 wraps round to the value that means unlabelled
-    planes = [labels_of(item, count, lambda labels: labels.astype(dtype)) for item in unit.items]
+    planes = id_planes(unit, count)
     if tiff:
         sources = [item.image.header for item in unit.items]
-        write_tiff(path, planes, sources, palette=palette, nodata=np.iinfo(dtype).max)
+        write_tiff(path, planes, sources, palette=palette, nodata=np.iinfo(planes[0].dtype).max)
     else:
         write_png(path, planes[0], palette)
 
@@ -66,7 +73,7 @@ def plan_masks(plan: Plan, *, always_tiff: bool = False) -> list[OutputFile]:
     palette = None if plan.options.grey else palette_of([entry.colour for entry in plan.classes])
     png = partial(write_ids, count=len(plan.classes), palette=palette)
     tiff = partial(png, tiff=True)
-    return _beside_images(
+    return beside_images(
         plan, "masks", lambda u: (".tif", tiff) if always_tiff or u.mask_suffix == ".tif" else (".png", png)
     )
 
@@ -78,12 +85,26 @@ def plan_colour(plan: Plan) -> list[OutputFile]:
     colours = distinct_colours(plan.classes, BLACK)
     png = partial(write_looked_up, values=np.array(colours, np.uint8))
     tiff = partial(png, tiff=True)
-    return [
+    files = [
         text_file("label_colors.txt", camvid_text(plan.classes, colours)),
         text_file("labelmap.txt", labelmap_text(plan.classes, colours)),
         text_file("dataset_meta.json", metadata_text(plan.classes, colours)),
-        *_beside_images(plan, "masks", lambda unit: (".tif", tiff) if unit.mask_suffix == ".tif" else (".png", png)),
+        *beside_images(plan, "masks", lambda unit: (".tif", tiff) if unit.mask_suffix == ".tif" else (".png", png)),
     ]
+    masks = [file.name for file in files if file.items and not file.is_image and file.name.endswith(".png")]
+    pack = partial(_write_cvat_archive, plan.out, masks, "masks/" if plan.options.images else "")
+    return [*files, OutputFile("cvat.zip", pack, last=True)] if masks else files
+
+
+def _write_cvat_archive(out: Path, masks: Sequence[str], prefix: str, path: Path) -> None:
+    """The masks that were written, in the layout that CVAT uploads as "Segmentation mask"."""
+    stems = {name: name.removeprefix(prefix).removesuffix(".png") for name in masks if (out / name).is_file()}
+    with zipfile.ZipFile(path, "w", strict_timestamps=False) as archive:
+        archive.writestr("ImageSets/Segmentation/default.txt", "".join(f"{stem}\n" for stem in stems.values()))
+        for name in ("labelmap.txt", "dataset_meta.json"):
+            archive.write(out / name, name)
+        for name, stem in stems.items():
+            archive.write(out / name, f"SegmentationClass/{stem}.png")
 
 
 def _write_array(unit: Unit, path: Path, *, count: int) -> None:
@@ -94,7 +115,7 @@ def _write_array(unit: Unit, path: Path, *, count: int) -> None:
 
 def plan_npy(plan: Plan) -> list[OutputFile]:
     write = partial(_write_array, count=len(plan.classes))
-    return _beside_images(plan, "masks", lambda _: (".npy", write))
+    return beside_images(plan, "masks", lambda _: (".npy", write))
 
 
 def _write_probabilities(unit: Unit, path: Path, *, names: list[str]) -> None:
@@ -123,7 +144,7 @@ def _write_probabilities(unit: Unit, path: Path, *, names: list[str]) -> None:
 
 def plan_probabilities(plan: Plan) -> list[OutputFile]:
     write = partial(_write_probabilities, names=[entry.name for entry in plan.classes])
-    return _beside_images(plan, "probabilities", lambda _: (".tif", write))
+    return beside_images(plan, "probabilities", lambda _: (".tif", write))
 
 
 def _write_overlay(unit: Unit, path: Path, *, colours: list[Colour]) -> None:

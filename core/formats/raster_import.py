@@ -9,19 +9,31 @@ from functools import partial
 import numpy as np
 
 from ..arrays import Sliceable
+from ..classes import MAX_CLASSES
 from ..errors import FileError, LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageSource
-from ..images.paths import JPEG_SUFFIXES, TIFF_SUFFIXES
+from ..images.header import reading
+from ..images.paths import JPEG_SUFFIXES, NIFTI_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES, ZARR_SUFFIX
 from . import names
 from .found import Dataset, ImageLabels, LabelSource, counted
-from .mask_files import MaskPlane, mask_planes, open_mask
+from .mask_files import MaskPlane, mask_planes
 from .mask_reader import MaskReader
 from .mask_values import is_photo
 from .snapping import packed
 from .standards import camvid_table
-from .tables import TABLE_FILES, LabelMap, find_colour_table, find_names, is_void, mark_background, read_table
-
-_STACKS = (*TIFF_SUFFIXES, ".npy")
+from .table_rows import TableRow
+from .tables import (
+    TABLE_FILES,
+    LabelMap,
+    find_colour_table,
+    find_names,
+    is_void,
+    label_map,
+    mark_background,
+    nearby,
+    read_table,
+)
+from .volume_masks import zarr_rows
 
 
 def choose_masks(files: Sequence[str], images: Sequence[str] = ()) -> list[str]:
@@ -55,9 +67,27 @@ def mask_table(source: LabelSource) -> LabelMap | None:
         if places.keys() == {entry.name for entry in given.classes}:  # an export's values are places in its own list
             given = replace(given, ids=tuple(places[entry.name] for entry in given.classes), void_ids=())
         return given if given.coloured else lend_colours(find_colour_table(source.folder), given)
-    if own := find_colour_table(source.folder) or find_names(source.folder) or _table_below(source):
+    if (
+        own := find_colour_table(source.folder)
+        or find_names(source.folder)
+        or _table_below(source)
+        or _volume_table(source)
+    ):
         return replace(own, classes=mark_background(own.classes))
     return LabelMap(list(source.known), origin="the project, in its order") if source.known else None
+
+
+def _volume_table(source: LabelSource) -> LabelMap | None:
+    """The names in an OME-Zarr's label image, or in the dataset.json of a set for nnU-Net."""
+    if source.files(*NIFTI_SUFFIXES) and (path := nearby(source.folder, ["dataset.json"])):
+        return read_table(path)
+    for path in (source.folder / name for name in source.files(ZARR_SUFFIX)[:1]):
+        with reading(path):
+            rows = zarr_rows(path)
+            if 0 < len(rows) == len({row.name for row in rows}) <= MAX_CLASSES:  # else they describe objects
+                rest = [] if any(row.value == 0 for row in rows) else [TableRow("background", value=0)]
+                return label_map(path, [*rest, *rows])
+    return None
 
 
 def _table_below(source: LabelSource) -> LabelMap | None:
@@ -92,7 +122,7 @@ def lend_colours(colours: LabelMap | None, given: LabelMap) -> LabelMap:
 
 def planes_of(source: LabelSource, files: Sequence[str], references: Sequence[str]) -> list[list[MaskPlane]]:
     """The planes of each mask file."""
-    if not any(name.lower().endswith(_STACKS) for name in files):
+    if all(name.lower().endswith(PICTURE_SUFFIXES) for name in files):
         return [[MaskPlane(source.folder / name)] for name in files]
     matches = names.pair(references, source.images.difference(source.image_names(files).values()))
     return [
@@ -109,7 +139,7 @@ def read_masks(source: LabelSource, files: Sequence[str], table: LabelMap | None
         if table and table.ids == tuple(range(len(table.classes))):
             table = replace(table, ids=None)
     elif table and not table.ids and unlabelled is None and source.exported:
-        table = replace(table, ids=tuple(range(len(table.classes))))
+        table = replace(table, ids=tuple(range(len(table.classes))), void_ids=(255,))
     masks = [plane for each in planes for plane in each]
     reader = MaskReader(masks, table, source.check_size, unlabelled=unlabelled, progress=source.progress)
     labels = [
@@ -119,7 +149,7 @@ def read_masks(source: LabelSource, files: Sequence[str], table: LabelMap | None
     notes += (
         reader.assumed if table else ["No class names came with the masks, so each value or colour in them is a class."]
     )
-    return Dataset(reader.classes, labels, notes, list(files))
+    return Dataset(reader.classes, labels, notes, mask_rasters(source, files))
 
 
 def _read(reader: MaskReader, mask: MaskPlane, _shape: tuple[int, int]) -> Sliceable:
@@ -131,22 +161,34 @@ def mask_files(source: LabelSource, suffixes: tuple[str, ...]) -> tuple[list[str
     pictures = source.files(*suffixes)
     listed = source.image_names(pictures)
     chosen = set(choose_masks([name for name in pictures if not names.is_by_product(name)], list(listed)))
-    if source.path.is_dir():  # among the images, a name such as eye_L.png or labelled/a.png is no proof
+    carriers = {name for name in pictures if ".zarr" in name and _carries_labels(source, name)}
+    if not source.is_single:  # among the images, a name such as eye_L.png or labelled/a.png is no proof
         doubtful = sorted(name for name in chosen if name in listed and "mask" not in name.lower())
         others = source.images.difference(listed[name] for name in chosen if name in listed)
         for name, match in zip(doubtful, names.pair(map(names.stem, doubtful), others), strict=True):
             in_folder = names.in_mask_folder(name)
             if not (match or in_folder) or (not (match and in_folder) and _is_photo(source, name)):
                 chosen.remove(name)
-    files = [name for name in pictures if name in chosen or name in source.exported or source.path.is_file()]
+    chosen = carriers or chosen
+    files = [name for name in pictures if name in chosen or name in source.exported or source.is_single]
     passed = sorted(set(pictures).difference(files, listed))
     note = f"{counted(len(passed), 'picture')}, such as {passed[0]}: taken for images, not masks." if passed else None
     return files, [note] if note else []
 
 
+def _carries_labels(source: LabelSource, name: str) -> bool:
+    """Whether a file is an OME-Zarr image with labels of its own."""
+    return (source.folder / name / "labels").is_dir()
+
+
+def mask_rasters(source: LabelSource, files: Sequence[str]) -> list[str]:
+    """Those of the files that are not images too."""
+    return [name for name in files if ".zarr" not in name or not _carries_labels(source, name)]
+
+
 def _is_photo(source: LabelSource, name: str) -> bool:
     try:
-        return is_photo(open_mask(source.folder / name, 0, source.check_size))
+        return is_photo(MaskPlane(source.folder / name).open(source.check_size))
     except LikewiseError:  # reading it will say why
         return False
 
@@ -162,13 +204,15 @@ def find_masks(source: LabelSource, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) 
 
 
 find_tiffs = partial(find_masks, suffixes=TIFF_SUFFIXES)
+find_zarrs = partial(find_masks, suffixes=(ZARR_SUFFIX,))
+find_niftis = partial(find_masks, suffixes=NIFTI_SUFFIXES)
 find_arrays = partial(find_masks, suffixes=(".npy",))
 
 
 def _camvid_if_it_fits(source: LabelSource, files: Sequence[str]) -> LabelMap | None:
     """CamVid's table, if the first mask is in colour and has several of its colours and no others."""
     try:
-        values = open_mask(source.folder / files[0], 0, source.check_size).values if files else None
+        values = MaskPlane(source.folder / files[0]).open(source.check_size).values if files else None
     except LikewiseError:
         return None
     if values is None or values.shape[2:] != (3,) or values.dtype != "uint8":

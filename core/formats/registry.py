@@ -10,6 +10,7 @@ from typing import Any
 from ..errors import LikewiseError
 
 _DATASET = ("images", "validation")
+_MASKS = ("frames", *_DATASET)
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,7 @@ class Format:
     read: str = ""  # LabelSource → Dataset
     write: str = ""  # Plan → list[OutputFile]
     options: tuple[str, ...] = _DATASET  # the fields of `Options` that apply
+    validation: float = 0.0  # the share that is set aside unless the user says otherwise
     vector: bool = False  # it holds outlines, and no value for each pixel
 
 
@@ -30,26 +32,28 @@ FORMATS = {
         "A class id for each pixel, with a palette. 255 is unlabelled.",
         "raster_import:find_masks",
         "raster_export:plan_masks",
-        ("grey", *_DATASET),
+        ("grey", *_MASKS),
     ),
     "colour": Format(
         "Colour masks",
-        "RGB pictures and a colour table, as CamVid and CVAT have.",
+        "RGB pictures and colour tables, and an archive to upload to CVAT.",
         "raster_import:find_masks",
         "raster_export:plan_colour",
+        _MASKS,
     ),
     "tiff": Format(
         "TIFF masks",
         "Keeps stacks, pixel size and georeferencing, for Fiji and QGIS.",
         "raster_import:find_tiffs",
         "raster_export:plan_tiffs",
-        ("grey", *_DATASET),
+        ("grey", *_MASKS),
     ),
     "objects": Format(
         "Object masks",
         "16-bit masks with a number for each object, as Cellpose and StarDist have.",
         "object_import:find_objects",
         "object_export:plan_objects",
+        _MASKS,
     ),
     "voc": Format(
         "PASCAL VOC",
@@ -80,6 +84,7 @@ FORMATS = {
         "yolo:find_yolo",
         "yolo:plan_yolo",
         ("exact", "boxes", "validation"),
+        validation=0.2,
         vector=True,
     ),
     "geojson": Format(
@@ -109,6 +114,19 @@ FORMATS = {
         "An int16 array for each image. -1 is unlabelled.",
         "raster_import:find_arrays",
         "raster_export:plan_npy",
+        _MASKS,
+    ),
+    "ome-zarr": Format(
+        "OME-Zarr",
+        "A label image with the source's axes and spacing, for napari and Fiji.",
+        "raster_import:find_zarrs",
+        "volumes:plan_zarr",
+    ),
+    "nifti": Format(
+        "NIfTI",
+        "A volume with the source's spacing and orientation, for 3D Slicer and ITK-SNAP.",
+        "raster_import:find_niftis",
+        "volumes:plan_nifti",
     ),
     "probabilities": Format(
         "Probabilities (TIFF)", "A float band for each class.", write="raster_export:plan_probabilities"

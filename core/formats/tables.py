@@ -125,10 +125,10 @@ def read_table(path: Path) -> LabelMap:
             rows = [TableRow(name) for name in read_classes(path)]  # an export's, whatever its names look like
         else:
             rows = text_rows(read_text(path), is_spreadsheet=suffix in (".csv", ".tsv"))
-        return _label_map(path, rows)
+        return label_map(path, rows)
 
 
-def _label_map(path: Path, rows: list[TableRow]) -> LabelMap:
+def label_map(path: Path, rows: list[TableRow]) -> LabelMap:
     numbered = any(row.value is not None for row in rows)
     if not numbered and not any(row.colour for row in rows):
         if path.name not in _COLOUR_FILES:

@@ -41,6 +41,7 @@ class Header:
     channel_names: tuple[str, ...] = ()  # one for each channel, or none
     channel_colours: tuple[tuple[int, int, int], ...] = ()  # likewise
     is_colour: bool = False  # its channels are red, green and blue
+    origin: tuple[float, float, float] | None = None  # x, y and z of the first voxel, in the unit of `pixel_size`
     affine: tuple[tuple[float, ...], ...] | None = None  # NIfTI's 4×4, from (column, row, plane) to the scanner's space
 
     def __post_init__(self) -> None:

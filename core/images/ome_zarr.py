@@ -51,6 +51,11 @@ class ZarrReader(Reader):
         units = {axis["name"].upper(): axis.get("unit") for axis in about.get("axes", ()) if isinstance(axis, dict)}
         sizes = {axis: (float(step), units.get(axis)) for axis, step in zip(image.axes, scale, strict=True)}
         size, spacing = voxel_size(*(sizes.get(axis, (None, None)) for axis in "XYZ"))
+        shift = np.sum(
+            [np.zeros(len(image.axes)), *(step["translation"] for step in steps if "translation" in step)], 0
+        )
+        offsets = dict(zip(image.axes, shift / scale, strict=True))  # in voxels
+        sides = zip("XYZ", (*(size[:2] if size else (1, 1)), spacing or 1), strict=True)
         channels = _metadata(group).get("omero", {}).get("channels", [])
         colours = hex_colours([channel.get("color") for channel in channels])
         return image.layout.headers(
@@ -60,6 +65,7 @@ class ZarrReader(Reader):
             scene=group.path,
             pixel_size=size,
             plane_spacing=spacing,
+            origin=tuple(float(offsets.get(axis, 0) * side) for axis, side in sides) if shift.any() else None,
             frame_interval=converted(*sizes["T"], "s") if units.get("T") else None,
             channel_names=tuple(channel.get("label", "") for channel in channels),
             channel_colours=colours,

@@ -102,12 +102,16 @@ def test_exporting_again_with_another_split_leaves_no_image_in_both(format, tmp_
 def test_an_edited_file_is_not_removed_and_other_images_files_stay(tmp_path, items_for, ragged):
     items = items_for({"a.png": ragged(0), "b.png": ragged(1)})
     export("yolo", CLASSES, items, tmp_path / "out")
-    export("yolo", CLASSES, items[:1], tmp_path / "out", Options(validation=0.999))
-    assert list(find_files(tmp_path / "out/labels", ("",))) == ["train/b.txt", "val/a.txt"]
-    (tmp_path / "out/labels/val/a.txt").write_text("mended")
+    export(
+        "yolo", CLASSES, items_for({"a.png": ragged(0), "c.png": ragged(0)}), tmp_path / "out", Options(validation=0.5)
+    )
+    export("yolo", CLASSES, items_for({"c.png": ragged(0)}), tmp_path / "out")
+    assert list(find_files(tmp_path / "out/labels", ("",))) == ["train/a.txt", "train/b.txt", "train/c.txt"]
+    (tmp_path / "out/labels/train/c.txt").write_text("mended")
+    items = items_for({"a.png": ragged(0), "c.png": ragged(0)})
     before = contents(tmp_path)
     with pytest.raises(LikewiseError, match="was changed since"):
-        export("yolo", CLASSES, items, tmp_path / "out")
+        export("yolo", CLASSES, items, tmp_path / "out", Options(validation=0.5))
     assert contents(tmp_path) == before
 
 
@@ -123,7 +127,7 @@ def test_a_second_export_leaves_nothing_of_images_that_are_gone(tmp_path, items_
     export("yolo", CLASSES, old, tmp_path / "out", Options(images=True))
     report = export("yolo", CLASSES, new, tmp_path / "out", Options(images=True), current=["renamed.png", "b.png"])
     assert {path.stem for path in (tmp_path / "out").glob("*/*/*")} == {"renamed", "b"}
-    assert "Removed 2 outdated files" in report.notes[0]
+    assert "Removed 2 outdated files" in report.notes[-1]
 
 
 def test_no_file_outlives_the_classes_that_its_ids_mean(tmp_path, items_for, ragged):
