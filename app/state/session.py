@@ -19,6 +19,7 @@ from likewise.core.project import Change, ImageInfo, Project
 from ..jobs.worker import Job, Worker
 from .camera import Place
 from .display import DisplaySettings, saved_channels
+from .progress import first_unfinished
 from .status import OpenImage, Status
 
 if TYPE_CHECKING:
@@ -150,7 +151,7 @@ class Session(QObject):
             if chosen is None:
                 self.infos = infos
                 if self.image_id not in infos:
-                    self.open_image(next(iter(infos), None))
+                    self.open_image(first_unfinished(infos.values()))
                 elif self.image and (file := self.image.file) and not _is_at(file.path, infos.get(self.image.id)):
                     self.reopen()  # it was renamed, or has become a plane of a stack
                 self.images_listed.emit()
@@ -326,7 +327,7 @@ class Session(QObject):
         if project is self.project:
             self.infos.update((info.id, info) for info in infos)
             if self.image_id is None:
-                self.open_image(infos[0].id)
+                self.open_image(first_unfinished(infos))
             self.images_listed.emit()
 
     def _note(self, infos: Iterable[ImageInfo]) -> None:
