@@ -28,6 +28,7 @@ TABLES = {
     "corrections": "corrections.corrections",
     "baselines": "baselines.baselines",
     "baseline-corrections": "corrections.baseline_corrections",
+    "object-edits": "object_edits.object_edits",
     "doubt": "assist.doubt.doubt",
     "clicks": "assist.clicks.clicks",
     "click-times": "assist.clicks.click_times",

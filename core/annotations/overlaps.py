@@ -19,7 +19,8 @@ def shared_pixels(first: Instances, second: Instances) -> tuple[np.ndarray, np.n
         return np.zeros(0, np.intp), np.zeros(0, np.intp), np.zeros(0, np.int64)
     runs = [[each.runs.array for each in objects] for objects in (first, second)]
     keys = [reading_order(array[:, :1], array[:, 1:]) for array in map(np.concatenate, runs)]
-    cuts = np.unique(np.concatenate(keys))  # between two of them, no object starts or ends
+    cuts = np.sort(np.concatenate(keys).ravel())  # `unique` hashes, which takes many times as long
+    cuts = cuts[np.diff(cuts, prepend=-1) > 0]  # between two of them, no object starts or ends
     matrices = []
     for arrays, ends, weights in zip(runs, keys, (np.diff(cuts), np.ones(len(cuts), np.int64)), strict=True):
         starts, stops = np.searchsorted(cuts, ends).T

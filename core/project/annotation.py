@@ -25,6 +25,7 @@ class Annotation:
     counts: Mapping[LayerValues, int] = field(default_factory=dict)  # pixels with each combination of the layers' codes
     verdict: str = ""  # "accepted" or "rejected", said of the whole image
     attributes: Mapping[str, Any] = field(default_factory=dict)  # the image's fields in imported data sets, by format
+    code_limit: int = 0  # classes with codes from this on were added after the image was finished; 0: not recorded
 
     @classmethod
     def parse(cls, text: str) -> Annotation:
@@ -39,12 +40,13 @@ class Annotation:
         tiles.update(dict.fromkeys(other.tiles.keys() - self.tiles.keys()))
         counts = [[*values, count] for values, count in self.counts.items()]
         attributes = {} if self.attributes == other.attributes else {"attributes": self.attributes}
-        return {"tiles": tiles, "counts": counts, "verdict": self.verdict, **attributes}
+        return {"tiles": tiles, "counts": counts, "verdict": self.verdict, "code_limit": self.code_limit, **attributes}
 
     def patched(self, patch: Mapping[str, Any]) -> Annotation:
         tiles = {name: key for name, key in {**self.tiles, **patch["tiles"]}.items() if key}
         counts = {tuple(entry[:-1]): entry[-1] for entry in patch["counts"]}
-        return Annotation(tiles, counts, patch["verdict"], patch.get("attributes", self.attributes))
+        attributes = patch.get("attributes", self.attributes)
+        return Annotation(tiles, counts, patch["verdict"], attributes, patch.get("code_limit", 0))
 
     def __bool__(self) -> bool:
         return bool(self.tiles or self.verdict or self.attributes)
@@ -62,6 +64,12 @@ class Summary:
     truth: str | None  # "made" or "corrected" when it is a full mask that a person is answerable for
     stamp: str  # names the painted and accepted labels; empty when there are none
     has_objects: bool  # painted or accepted ones
+    code_limit: int
+
+    @property
+    def finished(self) -> bool:
+        """Reviewed, or mostly painted: a full mask, which says that its pixels are none of the other classes."""
+        return self.reviewed or self.truth == "made"
 
 
 def summarise(annotation: Annotation, lookup: np.ndarray, pixels: int) -> Summary:
@@ -110,4 +118,14 @@ def summarise(annotation: Annotation, lookup: np.ndarray, pixels: int) -> Summar
     objects = any(
         name.startswith((f"{Layer.PAINTED:d}/objects", f"{Layer.ACCEPTED:d}/objects")) for name in annotation.tiles
     )
-    return Summary(state, reviewed, 0 < pixels <= topmost.total(), labelled, taught > 0, truth, stamp, objects)
+    return Summary(
+        state,
+        reviewed,
+        0 < pixels <= topmost.total(),
+        labelled,
+        taught > 0,
+        truth,
+        stamp,
+        objects,
+        annotation.code_limit,
+    )

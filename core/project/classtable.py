@@ -83,6 +83,11 @@ class ClassTable:
         return tuple(codes[0] for codes in self.codes)
 
     @cached_property
+    def code_limit(self) -> int:
+        """Classes that are added later will have codes from this on."""
+        return max(map(max, self.codes), default=0) + 1
+
+    @cached_property
     def locked(self) -> np.ndarray:
         """Whether each class id, negative ones included, is locked."""
         return np.array([entry.locked for entry in self.classes] + [False] * len(_SPECIAL))

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..annotations import Instance, Instances
 from ..arrays import UNLABELLED, Box, Sliceable
-from .annotation import Annotation, summarise
+from .annotation import Annotation, Summary, summarise
 from .catalogue import Catalogue
 from .classtable import ClassTable
 from .history import History
@@ -142,8 +142,7 @@ class Draft:
 
     def is_covered(self, image: int, *, before: bool = False) -> bool:
         """Whether no pixel is left for a prediction."""
-        row, annotation = self.row(image), self.before[image] if before else self[image]
-        return summarise(replace(annotation, tiles={}), self.table.lookup, row.height * row.width).covered
+        return self._summary(image, self.before[image] if before else self[image]).covered
 
     def held(self, image: int) -> LayerView:
         """As `LabelMaps.held`."""
@@ -169,7 +168,18 @@ class Draft:
         self.update(image, tiles=keys)
 
     def commit(self, text: str, box: Box | None = None, excluding: Iterable[str] = ()) -> Change | None:
+        for image in [image for image in self._after if self.changes(image)]:
+            before = self.before[image]
+            if not self._summary(image, self[image]).finished:
+                self.update(image, code_limit=0)
+            elif not self[image].code_limit and not self._summary(image, before).finished:
+                self.update(image, code_limit=self.table.code_limit)
         rows = {image: row for image, row in self._rows.items() if not self._store.image(image).checksum}
         counters = {key: row for image in self._after for key, row in self._objects.counter_rows(image).items()}
         also = {"tiles": self._tiles, "images": rows, "meta": self.meta | counters}
         return self._history.record(text, self._after, table=self.table, box=box, also=also, excluding=excluding)
+
+    def _summary(self, image: int, annotation: Annotation) -> Summary:
+        """Without a stamp."""
+        row = self.row(image)
+        return summarise(replace(annotation, tiles={}), self.table.lookup, row.height * row.width)

@@ -10,7 +10,7 @@ from typing import Any
 from ..arrays import Box
 from ..errors import LikewiseError
 from .annotation import Annotation, Summary, summarise
-from .classtable import ClassTable
+from .classtable import MAX_CODE, ClassTable
 from .records import Change, JsonRow, StepRow, meta_rows, to_json
 from .store import Store, Writes
 
@@ -25,6 +25,7 @@ class History:
         self.table = ClassTable().patched(store.meta("classes", {"classes": ()}))
         self._position: int = store.meta("position", 0)  # the number of the last step that is not undone
         self._summaries: dict[int, tuple[JsonRow | None, str, Summary]] = {}
+        self._limits: dict[int, int] | None = None
         self._former: tuple[ClassTable | None, dict[str, int]] = None, {}
 
     @property
@@ -56,6 +57,35 @@ class History:
                 known = (*key, summarise(self.annotation(image), self.table.lookup, row.height * row.width))
                 self._summaries[image] = known
             return known[2]
+
+    def later_classes(self, image: int) -> list[int]:
+        """The ids of the classes that were added after the image was finished, which it may show under other names."""
+        with self.mutex:
+            if image not in self._store.labels or not self.summary(image).finished:
+                return []
+            limit = self.summary(image).code_limit or self._replayed_limits().get(image, MAX_CODE)
+            if limit >= self.table.code_limit:
+                return []
+            entries = zip(self.table.classes, self.table.codes, strict=True)
+            return [
+                index for index, (entry, codes) in enumerate(entries) if min(codes) >= limit and not entry.background
+            ]
+
+    def _replayed_limits(self) -> dict[int, int]:
+        """Format 1 kept no `code_limit`, so the history must tell at which step each image was finished."""
+        if self._limits is None:
+            self._limits, table = {}, self.table
+            pending = {image for image in self._store.labels if self.summary(image).finished}
+            for number in sorted((n for n in self._store.steps if n <= self._position), reverse=True):
+                step = json.loads(self._store.steps[number].value)
+                for image in pending.intersection(map(int, step["images"])):
+                    row, before = self._store.image(image), Annotation().patched(step["images"][str(image)][False])
+                    if not summarise(before, table.lookup, row.height * row.width).finished:
+                        self._limits[image] = table.code_limit
+                        pending.remove(image)
+                table = table.patched(step["classes"][False]) if step["classes"] else table
+            self._limits |= dict.fromkeys(pending, table.code_limit)
+        return self._limits
 
     def images(self) -> set[int]:
         """The images that have labels, or that undo or redo could give some."""

@@ -37,7 +37,7 @@ def take_in(draft: Draft, image: int, imported: Annotation, objects: Instances, 
     if keep and draft[image].tiles:
         _fill(draft, image, imported, objects, gap)
     else:
-        draft.update(image, **vars(imported))
+        draft.update(image, **{**vars(imported), "code_limit": draft.table.code_limit})
         draft.put_objects(image, objects)
     if draft.is_covered(image):
         number_regions(draft, image)

@@ -182,7 +182,8 @@ class LabelEditor:
         gap = lookup[UNLABELLED] = UNLABELLED if complete else BLANK
         ids = draft.table.lookup[list(codes)].tolist()
         imported: dict[int, tuple[Annotation, bytes]] = {}
-        for image, labels, objects, fields in (ImportedLabels(*mask) for mask in masks):
+        for mask in masks:
+            image, labels, objects, fields = mask if isinstance(mask, ImportedLabels) else ImportedLabels(*mask)
             row = draft.row(image, labels.shape if measured else None)
             if tuple(labels.shape) != row.box.shape:
                 raise LikewiseError(f"{row.path}: {row.width}×{row.height}, but its mask is another size.")
@@ -304,6 +305,8 @@ def _apply(
     box = gesture(draft, image, box, mask)
     if verdict is not None and (always or draft.changes(image)):
         draft.update(image, verdict=verdict)
+    if always and verdict == "accepted":  # a person has looked at all of it, with today's classes in mind
+        draft.update(image, code_limit=draft.table.code_limit)
     return box.clipped(draft.row(image).box)
 
 

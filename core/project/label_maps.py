@@ -57,6 +57,10 @@ class LabelMaps:
         """`fixed` without the dropped exemplars."""
         return self._view(image, Layer.DROPPED, Layer.PAINTED, Layer.ACCEPTED)
 
+    def strokes(self, image: int) -> LayerView | None:
+        """The paint that teaches, unless it is a full mask."""
+        return None if self._history.summary(image).truth == "made" else self._view(image, Layer.DROPPED, Layer.PAINTED)
+
     def needs_prediction(self, image: int) -> bool:
         """Whether any pixel is left for the engine."""
         return image not in self._store.labels or not self._history.summary(image).covered

@@ -110,9 +110,14 @@ def whole_objects(
             inside[shared.within(part).slices] = True if mask is None else mask[shared.within(box).slices]
         return inside
 
-    met = Instances(objects.in_box(box))
-    inside = [2 * (o.runs.clipped(box).area if mask is None else (given(o.box) & o.mask).sum()) > o.area for o in met]
-    chosen, others = met.where(np.array(inside, bool)), met.where(~np.array(inside, bool))
+    def mostly_under(each: Instance) -> bool:
+        if mask is None:
+            return each.id in inside or 2 * each.runs.clipped(box).area > each.area
+        return 2 * np.count_nonzero(given(each.box) & each.mask) > each.area
+
+    met, inside = Instances(objects.in_box(box)), {each.id for each in objects.in_box(box, wholly=True)}
+    under = np.array(list(map(mostly_under, met)), bool)
+    chosen, others = met.where(under), met.where(~under)
     boxes = np.concatenate([chosen.boxes, [box]])
     grown = Box(*boxes[:, :2].min(0).tolist(), *boxes[:, 2:].max(0).tolist())
     if not len(met):

@@ -233,4 +233,4 @@ class ObjectTable:
 def _inside(objects: Instances, box: Box, whole: Box) -> np.ndarray:
     """Which objects are whole within `box`: they keep off its edges, except where those are the image's."""
     inner = np.where(np.equal(box.clipped(whole), whole), whole, box.grown(-1))
-    return (objects.boxes[:, :2] >= inner[:2]).all(1) & (objects.boxes[:, 2:] <= inner[2:]).all(1)
+    return np.asarray(np.hstack([objects.boxes[:, :2] >= inner[:2], objects.boxes[:, 2:] <= inner[2:]]).all(1))

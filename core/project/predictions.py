@@ -130,6 +130,9 @@ class Predictions:
                 table, settings = self._history.table, self.settings
                 summaries = {image: self._history.summary(image) for image in self._catalogue.usable()}
                 stamps = {key: f"{self._store.image(key).content}-{s.stamp}" for key, s in summaries.items() if s.stamp}
+                for image in stamps:
+                    if later := self._history.later_classes(image):
+                        stamps[image] += f"-{digest(later)}"
                 model = settings.model and [self.model_checksum, table.names]
                 fingerprint = digest(
                     [stamps, [table.fingerprint, table.groups, settings.options, settings.scale, model]]

@@ -1,4 +1,4 @@
-"""A project that the first release stored must open in every later one. Never remake `format-1.sql`."""
+"""A project that a release stored must open in every later one. Never remake `format-1.sql` or `format-2.sql`."""
 
 import sqlite3
 from contextlib import closing
@@ -107,3 +107,38 @@ def test_format_1_is_migrated_whole_or_not_at_all(old_folder, monkeypatch):
     assert version(project.store.file) == 2 and version(f"{project.store.file}.format-1") == 1
     with Project(old_folder) as again:
         assert again.class_names[-1] == "new"
+
+
+def test_format_1_tells_from_its_history_which_classes_came_after_an_image_was_finished(stored):
+    new = stored.add_class("new")
+    assert [new in stored.history.later_classes(image) for image in (1, 2, 3, 4)] == [False, True, True, False]
+
+
+def test_format_2_gives_its_objects_and_their_history(tmp_path):
+    for number, name in enumerate(["imported.bmp", "predicted.bmp"]):
+        write_image(tmp_path / name, number)
+    with closing(sqlite3.connect(tmp_path / "likewise.db")) as connection:
+        connection.executescript(Path(__file__).with_name("format-2.sql").read_text(encoding="utf-8"))
+    with Project(tmp_path) as project:
+        project.refresh()
+        assert [(entry.name, entry.counted) for entry in project.classes] == [
+            ("background", False),
+            ("cell", True),
+            ("late", False),
+        ]
+        assert [(o.id, o.box, o.state, o.box_only) for image in (1, 2) for o in project.objects.shown(image)] == [
+            (1, (0, 508, 4, 514), "painted", False),
+            (2, (1, 512, 3, 518), "painted", False),
+            (300, (0, 0, 2, 2), "painted", True),
+            (1, (0, 0, 2, 5), "accepted", False),
+            (2, (0, 10, 2, 15), "predicted", False),
+        ]
+        first = project.objects.shown(1)[1]
+        assert first.attributes == {"coco": {"id": 71}} and first.polygons == [[[508, 0], [514, 0], [514, 4], [508, 4]]]
+        assert project.objects.attributes(1) == {"coco": {"id": 9}} and project.objects.shown(2)[2].confidence == 0.75
+        assert row(project.labels(1)) == [1] * 6 + [0] * 2 and project.history.later_classes(1) == [2]
+        assert project.redo().text == "Delete object" and project.objects.shown(1).ids.tolist() == [2, 300]
+        assert project.object_editor.add(1, first.runs, 1).objects == (301,)
+        while project.undo():
+            pass
+        assert not project.classes and not project.objects.held(1)

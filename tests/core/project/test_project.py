@@ -253,3 +253,22 @@ def test_a_change_to_one_of_many_classes_stores_only_that_one(project):
     while project.history.undo_text != "Add classes":
         project.undo()
     assert len(project.classes) == 503 and not any(entry.hidden for entry in project.classes)
+
+
+def test_a_finished_image_knows_which_classes_came_later_until_it_is_accepted_again(project, folder):
+    project.paint(1, None, None, 0)
+    project.paint(2, TOP, None, 0)
+    stamps = project.predictions.training_stamps()
+    bus = project.add_class("bus")
+    assert [project.predictions.training_stamps()[image] == stamps[image] for image in (1, 2)] == [False, True]
+    project.paint(1, TOP, None, bus)
+    project.paint(2, None, None, 1)
+    project.move_class(bus, 0)
+    project.close()
+    with Project(folder) as again:
+        assert [again.history.later_classes(image) for image in (1, 2, 3)] == [[0], [], []]
+        again.accept(1)
+        assert again.history.later_classes(1) == []
+        again.undo()
+        again.merge_classes(1, 0)
+        assert again.history.later_classes(1) == []
