@@ -11,7 +11,7 @@ import numpy as np
 from ..arrays import absent, without_fill
 from ..classes import Colour
 from ..lru import LRUCache
-from .display import Range, intensity_range, present_values, to_rgb8
+from .display import Range, intensity_range, present_values, to_grey8, to_rgb8
 from .header import Header
 from .source import ImageSource
 
@@ -115,7 +115,7 @@ class Composite:
         total, data = np.zeros((*pixels.shape[:2], 3), np.uint8), np.atleast_3d(np.ma.getdata(pixels))
         for number, colour in zip(shown, colours, strict=True):
             ramp = np.rint(np.outer(np.arange(256), colour) / 255).astype(np.uint8)
-            cv2.add(total, cv2.LUT(to_rgb8(data, limits, [number]), ramp[:, None]), total)
+            cv2.add(total, ramp.take(to_grey8(data[..., number], *self.limits[number]), axis=0), total)
         if (missing := absent(pixels)) is not None:
             total[missing] = 0
         return total

@@ -43,6 +43,15 @@ def intensity_range(image: Sliceable, *, colour: bool = True) -> Range:
     return low, np.where(high > low, high, low + 1)
 
 
+def to_grey8(values: np.ndarray, low: float, high: float) -> np.ndarray:
+    """uint8, from 0 at `low` to 255 at `high`."""
+    if values.dtype in (np.uint8, np.uint16) and values.size > 2**17:  # a table of every value is quicker
+        return to_grey8(np.arange(np.iinfo(values.dtype).max + 1, dtype=values.dtype), low, high).take(values)
+    with np.errstate(over="ignore", invalid="ignore"):
+        scaled = (values - np.float32(low)) * np.float32(255 / (high - low)) + 0.5
+    return np.nan_to_num(scaled, copy=False).clip(0, 255).astype(np.uint8)
+
+
 def to_rgb8(pixels: np.ndarray, limits: Range | None = None, channels: Sequence[int] | None = None) -> np.ndarray:
     """uint8 H×W×3, black where pixels are absent.
 
@@ -51,13 +60,11 @@ def to_rgb8(pixels: np.ndarray, limits: Range | None = None, channels: Sequence[
     low, high = limits or intensity_range(pixels)
     data = np.atleast_3d(np.ma.getdata(pixels))
     picked = list(range(data.shape[2]) if channels is None else channels)[:3]
-    picked = (picked * 3)[:3]
-    shown = data.copy() if picked == list(range(data.shape[2])) else data.take(picked, axis=2)
-    low, high = (np.broadcast_to(limit, data.shape[2])[picked] for limit in (low, high))
-    if shown.dtype != np.uint8 or (low != 0).any() or (high != 255).any():
-        with np.errstate(over="ignore", invalid="ignore"):
-            scaled = (shown - low.astype(np.float32)) * (255 / (high - low)).astype(np.float32) + 0.5
-        shown = np.nan_to_num(scaled, copy=False).clip(0, 255).astype(np.uint8)
+    low, high = (np.broadcast_to(limit, data.shape[2]) for limit in (low, high))
+    if picked == [0, 1, 2] and data.dtype == np.uint8 and not low.any() and (high == 255).all():
+        shown = data[..., :3].copy()
+    else:
+        shown = np.dstack(([to_grey8(data[..., n], low[n], high[n]) for n in picked] * 3)[:3])
     if (missing := absent(pixels)) is not None:
         shown[missing] = 0
     return shown

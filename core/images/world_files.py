@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from pathlib import Path
 
 from ..errors import FileError
@@ -10,8 +11,10 @@ from .header import reading
 
 
 def _beside(path: Path, *suffixes: str) -> Path | None:
-    names = (path.with_suffix(cased) for suffix in suffixes for cased in (suffix.lower(), suffix.upper()))
-    return next((name for name in names if name.is_file()), None)
+    """In plain strings, which are several times quicker: this is asked for every plane of every image."""
+    stem = str(path).removesuffix(path.suffix)
+    names = (stem + cased for suffix in suffixes for cased in (suffix.lower(), suffix.upper()))
+    return next(map(Path, filter(os.path.isfile, names)), None)
 
 
 def sidecar_georeference(path: Path) -> Georeference | None:

@@ -2,6 +2,7 @@
 
 import pickle
 import struct
+import sys
 import uuid
 from fractions import Fraction
 
@@ -229,3 +230,10 @@ def test_numbered_files_are_one_stack_once_the_user_says_so(tmp_path):
     (tmp_path / "b.stack").write_text('{"files": ["../a.png"]}')
     with pytest.raises(FileError, match="lie beside it"):
         open_image(tmp_path / "b.stack")
+
+
+def test_reading_a_film_leaves_the_interpreter_sound(tmp_path):
+    write_film(tmp_path / "a.mp4", "mpeg4", range(300))
+    before = sys.getrefcount(None)
+    planes_of(open_image(tmp_path / "a.mp4"))
+    assert sys.getrefcount(None) > before - 300
