@@ -89,6 +89,7 @@ def argb_image(pixels: np.ndarray) -> QImage:
 class Renderer:
     def __init__(self) -> None:
         self._stages: dict[str, tuple[tuple[Any, ...], Any]] = {}
+        self._objects: ObjectView | None = None
         self._earlier: tuple[tuple[Any, ...], Area, np.ndarray] | None = None
 
     def compose(self, request: RenderRequest) -> CanvasFrame:
@@ -104,7 +105,8 @@ class Renderer:
         painted, held = self._stage("layers", layers, lambda: _read_layers(request))
         instances = request.project.objects.shown(image.id)
         found = (image, area, classes, len(instances) and _Same(instances))
-        objects = self._stage("objects", found, lambda: ObjectView.of(instances, classes, area))
+        objects = self._stage("objects", found, lambda: ObjectView.of(instances, classes, area, self._objects))
+        self._objects = objects
         selected = self._stage("selected", (*found, _Same(request.selection)), lambda: _existing(request, objects))
         labels = (*layers, *found, _Same(request.result), request.stored)
         predicted = self._stage("predicted", labels, lambda: objects.imposed_on(self._predicted(request), classes))

@@ -29,10 +29,30 @@ class ObjectView:
     numbers: np.ndarray  # int32, of `area.shape`: the id of the topmost visible object, or 0
 
     @classmethod
-    def of(cls, objects: Instances, classes: Sequence[LabelClass], area: Area) -> ObjectView:
+    def of(
+        cls, objects: Instances, classes: Sequence[LabelClass], area: Area, earlier: ObjectView | None = None
+    ) -> ObjectView:
+        """Given an `earlier` view of the same area, only the part where their objects differ is drawn again."""
         shown = np.isin(objects.classes, [number for number, entry in enumerate(classes) if not entry.hidden])
         visible = objects if shown.all() else objects.where(shown)
-        return cls(objects, visible, area, visible.numbers(area.box, area.step))
+        if earlier is None or earlier.area != area or not len(visible) or not len(earlier.visible):
+            return cls(objects, visible, area, visible.numbers(area.box, area.step))
+        view = cls(objects, visible, area, earlier.numbers.copy())
+        boxes = np.concatenate([view._boxes_not_in(earlier), earlier._boxes_not_in(view)])
+        if len(boxes):
+            index, part = part_of(area, Box(*boxes[:, :2].min(0).tolist(), *boxes[:, 2:].max(0).tolist()))
+            if not part.box.empty:
+                view.numbers[index] = visible.numbers(part.box, area.step)
+        return view
+
+    def _boxes_not_in(self, other: ObjectView) -> np.ndarray:
+        places = np.searchsorted(other.visible.ids, self.visible.ids)
+        return self.visible.boxes[other._addresses.take(places, mode="clip") != self._addresses]
+
+    @cached_property
+    def _addresses(self) -> np.ndarray:
+        """Objects are immutable, so one that is the same Python object has not changed."""
+        return np.fromiter(map(id, self.visible), np.int64, len(self.visible))
 
     def at(self, place: Place) -> Instance | None:
         return self.visible.at(int(place[0] // 1), int(place[1] // 1))

@@ -108,6 +108,8 @@ class Camera:
             return Area(whole)
         step = 2 ** max(math.floor(math.log2(1.25 / (self.zoom * density))), 0)
         grid, seen = 128 * step, self.visible()
+        if 2 * math.prod(seen.shape) > math.prod(self.shape):
+            return Area(whole, step)
         starts = (side // grid * grid for side in seen[:2])
         ends = (-(-side // grid) * grid for side in seen[2:])
         return Area(Box(*starts, *ends).clipped(whole), step)

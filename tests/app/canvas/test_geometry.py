@@ -1,9 +1,12 @@
 import numpy as np
 import pytest
 
+from likewise.app.canvas.objects import ObjectView
 from likewise.app.canvas.shapes import LazyMask, Polygon, Raster, Stroke, resampled
 from likewise.app.state.camera import Area, Camera
+from likewise.core.annotations import Instance, Instances, Runs
 from likewise.core.arrays import Box
+from likewise.core.classes import make_classes
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -35,3 +38,18 @@ def test_a_view_of_a_huge_image_reads_about_a_screenful(seed):
         camera = camera.zoomed(random.uniform(0.6, 2.2), *random.uniform(0, 700, 2)).panned(*random.normal(0, 300, 2))
         area = camera.area()
         assert area.covers(Area(camera.visible(), area.step)) and np.prod(area.shape) < 5 * 700 * 900
+
+
+def test_redrawing_only_the_changed_objects_gives_the_same_numbers():
+    random, classes, area = np.random.default_rng(0), make_classes(["cell"]), Area(Box(8, 0, 90, 101), 2)
+
+    def square(id):
+        top, left, side = random.integers(1, 100, 3).tolist()
+        return Instance(id, 0, Runs.from_box(Box(top, left, top + side // 4 + 1, left + side // 4 + 1)))
+
+    view = ObjectView.of(Instances(map(square, range(1, 30))), classes, area)
+    for _ in range(40):
+        put, remove = random.integers(1, 40, 2).tolist()
+        objects = view.all.updated([square(put)], [remove])
+        view = ObjectView.of(objects, classes, area, view)
+        assert np.array_equal(view.numbers, objects.numbers(area.box, area.step))
