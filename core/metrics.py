@@ -13,7 +13,7 @@ import numpy as np
 from .arrays import UNLABELLED, Progress, Sliceable, bands, no_progress
 from .classes import make_classes
 from .errors import FileError, LikewiseError
-from .formats import FORMATS, Lazy, Survey
+from .formats import FORMATS, Entry, Lazy, Survey
 from .formats.found import Dataset, ImageLabels, LabelSource, check_shape
 from .formats.importing import find_labels
 from .formats.names import pair, without_mask_ending
@@ -112,12 +112,16 @@ class Truth:
     """True labels in any import format, matched to other classes by name."""
 
     def __init__(self, found: Survey) -> None:
+        self.classes = found.classes
         self._names = [entry.name for entry in found.classes]
         self._entries = entries = {(entry.name, entry.plane): entry for entry in found.entries}
         self._read = lru_cache(1)(lambda image: entries[image].read())
 
     def __contains__(self, image: tuple[str, int]) -> bool:
         return image in self._entries
+
+    def entry(self, image: str, plane: int) -> Entry:
+        return self._entries[image, plane]
 
     def names_with(self, names: Sequence[str]) -> list[str]:
         """`names`, and then the true classes that they lack."""

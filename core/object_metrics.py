@@ -14,7 +14,7 @@ from .annotations import Instance, Instances, connected_regions, shared_pixels
 from .arrays import UNLABELLED, Progress, Sliceable, no_progress
 from .classes import LabelClass
 from .errors import LikewiseError
-from .formats import FORMATS, Lazy
+from .formats import FORMATS, Entry, Lazy
 from .formats.found import Dataset, ImageLabels, LabelSource, check_shape
 from .formats.importing import find_labels, recognise
 from .formats.tables import background_of, given_table
@@ -130,7 +130,8 @@ def comparable(
 ) -> Instances:
     """The objects, or with none the connected regions, labelled by their class's place in `names`.
 
-    With no `names` all get one class. `plane` keeps the ids of regions apart from those of other planes.
+    Those of other classes are left out, but with no `names` all get one class.
+    `plane` keeps the ids of regions apart from those of other planes.
     """
     if objects is None:
         skip = [place for place, entry in enumerate(classes) if not entry.counted]
@@ -139,13 +140,16 @@ def comparable(
             labels, [UNLABELLED, *(k for k in skip if k is not None)], first_id=(plane << 32) + 1
         )
     places = [names.index(entry.name) if entry.name in names else -1 for entry in classes]
-    return Instances(replace(each, label=places[each.label]) for each in objects)
+    return Instances(
+        replace(each, label=places[each.label]) for each in objects if not names or places[each.label] >= 0
+    )
 
 
 def shared_names(*sides: Sequence[LabelClass]) -> list[str]:
-    """The class names by which objects are matched. None are if a side has one kind of object, whatever its name."""
+    """The class names by which objects are matched. None are if a side has one kind of object that the other lacks."""
     kinds = [[c for c in classes if c.counted] or [c for c in classes if not c.background] for classes in sides]
-    return [] if min(map(len, kinds)) < 2 else sorted({entry.name for classes in kinds for entry in classes})
+    fewer, more = sorted(({entry.name for entry in classes} for classes in kinds), key=len)
+    return sorted(fewer | more if len(fewer) > 1 else fewer & more)
 
 
 def evaluate_objects(
@@ -190,3 +194,16 @@ def object_format(source: LabelSource) -> str | None:
     return (
         "objects" if format in ("masks", "tiff", "npy", "ome-zarr", "nifti") and not source.exported_format else format
     )
+
+
+def match_image(
+    true: Entry,
+    true_classes: Sequence[LabelClass],
+    objects: Instances,
+    labels: Sliceable,
+    classes: Sequence[LabelClass],
+) -> Matches:
+    """One plane's objects against imported ones. With no counted class, the regions of its `labels` stand in."""
+    names, true_labels = shared_names(true_classes, classes), true.read()
+    own = comparable(objects if any(entry.counted for entry in classes) else None, labels, classes, names)
+    return match_objects([(comparable(true.objects(), true_labels, true_classes, names), own, true_labels)])

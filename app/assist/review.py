@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from likewise.core.project import Change, ImageInfo
 
-from ..dialogs.exchange import announce
+from ..dialogs.base import announce
 from ..jobs.worker import Job
 from ..panels.base import PanelHost
 from ..state.progress import by_name

@@ -26,6 +26,7 @@ def label(
     engine: options.Engine = None,
     format: Annotated[str, Option(metavar="F", help="Any format of `export` but model.")] = "masks",
     grey: options.Grey = False,
+    frames: options.Frames = False,
     scale: Annotated[
         float | None, Option(metavar="S", help="The working scale: under 1 for big objects. Default: from the labels.")
     ] = None,
@@ -83,5 +84,7 @@ def label(
         for note in supervision.notes:
             say(note)
         say_engine(supervision.labeler, f"the workers of {scheduler}" if scheduler else "")
-        report = batch.label_folder(supervision, images, out, format, Options(grey), cluster=cluster, progress=progress)
+        report = batch.label_folder(
+            supervision, images, out, format, Options(grey, frames=frames), cluster=cluster, progress=progress
+        )
     finish_files(report, out)

@@ -27,6 +27,10 @@ def import_labels(
         bool, Option("--complete", help="Let predictions fill what the masks leave unlabelled, as for strokes.")
     ] = False,
     replace: Annotated[bool, Option("--replace", help="Replace the labels that the same images have.")] = False,
+    mapping: Annotated[
+        list[str] | None,
+        Option("--map", metavar="THEIRS=OURS", help="Import a class under another name, or with none as unlabelled."),
+    ] = None,
     dry_run: Annotated[bool, Option("--dry-run", help="Show what was found, and change nothing.")] = False,
 ) -> None:
     """Import labels as one undoable step.
@@ -54,6 +58,7 @@ def import_labels(
         with Project(folder, read_only=True) as preview:  # so that a refused source leaves no project behind
             preview.refresh()
             chosen: dict[str, Any] = {"format": format, "classes": classes, "unlabelled": unlabelled}
+            chosen["mapping"] = options.class_mapping(mapping)
             found = batch.survey_for(preview, source, **chosen, progress=progress)
             differing = batch.conflicts(preview, found, progress) if dry_run else []
         for line in found.summary():
@@ -91,10 +96,24 @@ def export(
     out: options.Out,
     format: Annotated[str, Option(metavar="F", help=f"One of {', '.join(FORMATS)}.")] = "masks",
     reviewed: options.Reviewed = False,
+    only: Annotated[
+        list[str] | None,
+        Option(
+            metavar="IMAGES", help="Only the images that are reviewed, bulk (accepted unseen) or predicted. Repeatable."
+        ),
+    ] = None,
+    classes: Annotated[
+        list[str] | None,
+        Option("--class", metavar="NAME", help="Only this class; others become background. Repeatable."),
+    ] = None,
     rejected: options.Rejected = False,
+    frames: options.Frames = False,
     grey: options.Grey = False,
     images: Annotated[bool, Option("--images", help="Add upright copies of the images.")] = False,
-    validation: Annotated[float, Option(metavar="SHARE", help="Set this share aside for validation, such as 0.2.")] = 0,
+    validation: Annotated[
+        float | None,
+        Option(metavar="SHARE", help="Set this share aside for validation. Default: 0.2 for yolo, else 0."),
+    ] = None,
     coco: Annotated[
         str | None,
         Option(metavar="KIND", help="COCO's masks: rle, counts or polygons. By default as imported, or rle."),
@@ -112,7 +131,8 @@ def export(
     from likewise.core.formats import Options
 
     kind: Any = coco
-    chosen = Options(grey, images, validation, kind, exact, boxes)
+    chosen = Options(grey, images, validation, kind, exact, boxes, frames, tuple(classes) if classes else None)
+    groups = [group.strip() for given in only for group in given.split(",")] if only else None
     batch.check_format(format)
     with working_on(folder, engine, weights, always=format in ("model", "probabilities"), reviewed=reviewed) as work:
         report = batch.export_project(
@@ -121,6 +141,7 @@ def export(
             out,
             chosen,
             reviewed_only=reviewed,
+            only=groups,
             rejected=rejected,
             labeler=work.labeler,
             progress=work.progress,

@@ -27,7 +27,7 @@ from likewise.core.errors import LikewiseError
 from likewise.core.features.backbone import BACKBONES
 
 from ..canvas.decor import draw_outline
-from ..dialogs.exchange import announce
+from ..dialogs.base import announce
 from ..jobs.worker import Priority
 from ..ui.actions import Command
 from ..ui.widgets import button, label, row, slider, tooltip

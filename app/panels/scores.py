@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog
 
 from likewise.core.arrays import Box
 
-from ..dialogs.exchange import UnlabelledBox
+from ..dialogs.base import UnlabelledBox
 from ..jobs.worker import Job
 from ..ui.theme import colours
 from ..ui.widgets import button, to_qimage
@@ -21,6 +21,7 @@ from .tabulated import TabulatedPanel
 if TYPE_CHECKING:
     from likewise.core.formats import Survey
     from likewise.core.metrics import Scores, Truth
+    from likewise.core.object_metrics import ObjectScores
     from likewise.core.project import ImageInfo, Project
 
     from ..canvas.frames import CanvasFrame
@@ -46,10 +47,14 @@ class ScoresPanel(TabulatedPanel):
         self.errors.toggled.connect(self._find_errors)
         self.classes, self.confusion = DataTable("Classes", class_column=0), DataTable("Confusion", class_column=0)
         self.images = DataTable("Images")
-        self.images.clicked.connect(lambda index: self.go_to(self.images.contents.rows[index.row()][0]))
+        self.objects = DataTable("Objects")
+        for table in (self.images, self.objects):
+            table.clicked.connect(lambda index, table=table: self.go_to(table.contents.rows[index.row()][0]))
         self.confusion.contents.tint = self._tint
         controls = [self.choose, self.unlabelled, self.go, self.errors, None]
-        self.lay_out(controls, [self.classes, self.confusion, self.images], "Choose a folder of true labels.")
+        self.lay_out(
+            controls, [self.classes, self.confusion, self.images, self.objects], "Choose a folder of true labels."
+        )
         self.scope.addItem("Unpainted images")
         self.scope.setCurrentIndex(1)
         self.bench.canvas.overlays.append(self._draw)
@@ -85,6 +90,7 @@ class ScoresPanel(TabulatedPanel):
         from likewise.core.metrics import Truth
 
         self._truth = found and Truth(found)
+        self.tabs.setTabVisible(3, bool(found and any(entry.counted for entry in found.classes)))
         self.go.setEnabled(found is not None)
         self.errors.setEnabled(found is not None)
         self._find_errors()
@@ -93,14 +99,21 @@ class ScoresPanel(TabulatedPanel):
 
     def _score(self) -> None:
         from likewise.core.metrics import Scores, relabelled
+        from likewise.core.object_metrics import ObjectScores, match_image
 
         truth = self._truth
         assert truth
         scores = Scores(truth.names_with([entry.name for entry in self.session.status.classes]))
+        counts = ObjectScores()
 
         def add(project: Project, info: ImageInfo) -> Row:
             with project.steady():
                 names, labels = project.class_names, project.labels(info.id)
+                classes, objects = project.classes, project.objects.shown(info.id)
+            if any(entry.counted for entry in truth.classes):
+                counts.images[info.name] = match_image(
+                    truth.entry(info.path, info.plane), truth.classes, objects, labels, classes
+                )
             true = truth.labels(info.path, info.plane, scores.names)
             own = scores.add(true, relabelled(labels, names, scores.names))
             means = own.summary() if own.confusion.any() else {}
@@ -109,23 +122,27 @@ class ScoresPanel(TabulatedPanel):
         images = [info for info in self.chosen() if (info.path, info.plane) in truth]
         if self.scope.currentIndex() == 2:
             images = [info for info in images if info.state not in _TAUGHT]
-        self.tabulate("Scoring", images, add, lambda rows: self._show(scores, rows))
+        self.tabulate("Scoring", images, add, lambda rows: self._show(scores, counts, rows))
 
-    def _show(self, scores: Scores, images: list[Row]) -> None:
+    def _show(self, scores: Scores, counts: ObjectScores, images: list[Row]) -> None:
         from likewise.core.formats.found import counted
+        from likewise.core.object_metrics import HEADINGS
 
         worst_first = sorted(images, key=lambda row: (row[1] is None, row[1]))
         self.images.fill(("image", "mean IoU %", "pixels right %", "painted or accepted"), worst_first)
         self.classes.fill(("class", "true pixels", "IoU %", "recall %", "precision %", "Dice %"), scores.per_class())
-        cells = [(name, *counts) for name, counts in zip(scores.names, scores.confusion.tolist(), strict=True)]
+        cells = [(name, *row) for name, row in zip(scores.names, scores.confusion.tolist(), strict=True)]
         self.confusion.fill(("true ↓  labelled →", *scores.names, "(no class)"), cells)
+        self.objects.fill(HEADINGS, sorted(counts.rows(), key=lambda row: row[4]))
         if not scores.confusion.any():
             self.note.setText("None of those images has true labels.")
             return
         means = scores.summary()
         painted = f", {count:,} of them painted" if (count := sum(row[-1] for row in images)) else ""
         scored = counted(len(images), "image") + painted
-        self.note.setText(f"Mean IoU {means['miou']} %, pixels right {means['global']} %, in {scored}.")
+        pixels = f"Mean IoU {means['miou']} %, pixels right {means['global']} %, in {scored}."
+        self.note.setText(f"{counts.sentence()} {pixels}" if counts.images else pixels)
+        self.note.setToolTip(self.note.text())
 
     def _tint(self, row: Row, column: int) -> QColor | None:
         """Each cell by its share of the true class."""

@@ -11,7 +11,7 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QStackedWidget, QTabBar, Q
 from likewise.core.arrays import Box
 from likewise.core.errors import LikewiseError
 
-from ..dialogs.exchange import announce
+from ..dialogs.base import announce
 from ..ui.widgets import button, label, row
 from .base import Panel
 from .grid import DataTable

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -15,10 +15,15 @@ from .overlap import ahead
 from .project_labeler import Outcome
 
 
-def survey_for(project: Project, source: Path | str, **options: Any) -> Survey:
-    """What importing `source` would bring. Nothing changes. `options` go to `formats.survey`."""
+def survey_for(
+    project: Project, source: Path | str, *, mapping: Mapping[str, str | None] | None = None, **options: Any
+) -> Survey:
+    """What importing `source` would bring. Nothing changes. `options` go to `formats.survey`.
+
+    Classes match the project's by name, ignoring case. `mapping` gives ours for the others, as in `Survey.mapped`.
+    """
     names = {info.path for info in project.images()} | project.catalogue.excluded
-    return survey(source, project.folder, names, known=project.classes, **options)
+    return survey(source, project.folder, names, known=project.classes, **options).mapped(project.classes, mapping)
 
 
 def conflicts(project: Project, found: Survey, progress: Progress = no_progress) -> list[int]:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
 from pathlib import Path
@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
 
 PROJECT_FORMATS = (*EXPORT_FORMATS, "model")
+REVIEW_GROUPS = ("reviewed", "bulk", "predicted")  # the values of `ImageInfo.review_group`
 
 
 def export_project(
@@ -32,6 +33,7 @@ def export_project(
     options: Options | None = None,
     *,
     reviewed_only: bool = False,
+    only: Collection[str] | None = None,
     rejected: bool = False,
     labeler: ProjectLabeler | None = None,
     progress: Progress = no_progress,
@@ -39,8 +41,13 @@ def export_project(
     """Export in one of `PROJECT_FORMATS`, first redoing the predictions that are missing or stale.
 
     Edits that are made meanwhile don't reach the export. Rejected images are left out, unless `rejected`.
+    `only` chooses images by `REVIEW_GROUPS`, and `reviewed_only` is short for the first of them.
     """
     check_format(format)
+    only = {"reviewed", *(only or ())} if reviewed_only else only
+    if unknown := sorted(set(only or ()) - set(REVIEW_GROUPS)):
+        raise LikewiseError(f"Images are chosen as {', '.join(REVIEW_GROUPS)}, not as {unknown[0]!r}.")
+    reviewed_only = set(only or ()) == {"reviewed"}
     with ExitStack() as stack:
         labeler = stack.enter_context(frozen(project, labeler, progress))
         project, notes = labeler.project, []
@@ -48,6 +55,8 @@ def export_project(
             _export_model(project, Path(out), labeler.fit()[0])
             return Report([MODEL_NAME], failed=list(labeler.unreadable.values()))
         chosen = chosen_images(project, reviewed_only, rejected, notes)
+        if only is not None and not (chosen := [info for info in chosen if info.review_group in only]):
+            raise LikewiseError(f"{project.folder}: none of its images is among those chosen ({', '.join(only)}).")
         if format == "probabilities":
             predictor = stack.enter_context(LocalPredictor(labeler.fit()[0]))
             items, failed = _with_probabilities(project, chosen, predictor)

@@ -210,7 +210,9 @@ def looks_like_objects(source: LabelSource) -> bool:
         is_wide = block.dtype.itemsize > 1
         if table and numbers.max() <= len(table.classes):
             continue
-        if len(ids) >= (3 if is_wide and numbers.max() == len(ids) else 5 if is_wide else 10) and not raw.lossy:
+        if not table and any(entry.counted for entry in source.known) and len(source.known) <= numbers.max() < 255:
+            votes.append(np.mean(parts == 1) >= 0.7)
+        elif len(ids) >= (3 if is_wide and numbers.max() == len(ids) else 5 if is_wide else 10) and not raw.lossy:
             largest = np.unique(numbers[numbers > 0], return_counts=True)[1].max()
             votes.append(np.mean(parts == 1) >= 0.7 and largest < numbers.size / 4)
     return 2 * sum(votes) > len(votes)

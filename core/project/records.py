@@ -39,6 +39,11 @@ class ImageInfo(NamedTuple):
         return image_name(self.path, self.plane, self.planes)
 
     @property
+    def review_group(self) -> str:
+        """How far a person has checked it: reviewed, accepted in bulk, or merely predicted."""
+        return "reviewed" if self.reviewed else "bulk" if self.state == State.UNREVIEWED else "predicted"
+
+    @property
     def trouble(self) -> str:
         """`problem` as a line for the user."""
         cause = "is missing" if self.problem == "missing" else "has changed since it was labelled"

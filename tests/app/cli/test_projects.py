@@ -194,3 +194,20 @@ def test_commands_speak_of_backups_that_fail_or_have_other_work(desk, monkeypatc
     desk.ok("restore", "ex", "--backup", 2)
     monkeypatch.setenv("LIKEWISE_BACKUPS", "classes.txt")
     assert "No backup could be made" in desk.ok("undo", "ex").err
+
+
+def test_images_and_classes_are_chosen_for_an_export_and_mapped_on_import(desk):
+    desk.project()
+    desk.ok("export", "ex", "--out", "out", "--only", "predicted", "--class", "box")
+    assert sorted(desk.files("out")) == ["c.png", "classes.txt"] and desk.mask("out/c.png")[[5, 60], 50].tolist() == [
+        0,
+        1,
+    ]
+    assert "none of its images" in desk.run("export", "ex", "--out", "other", "--only", "bulk").error
+    assert "not as 'good'" in desk.run("export", "ex", "--out", "other", "--only", "good").error
+    Path("theirs.txt").write_text("SKY\nlawn\ncrate\n")
+    desk.save("more/c.png", desk.scene(5)[1])
+    desk.ok("import", "ex", "more", "--classes", "theirs.txt", "--map", "lawn=grass", "--map", "crate=")
+    with Project("ex") as project:
+        assert list(project.class_names) == ["sky", "grass", "box"]
+        assert project.labels(project.find("c.png"))[:, :][[5, 30, 60], 50].tolist() == [0, 1, -1]

@@ -7,7 +7,8 @@ from PySide6.QtCore import Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QMessageBox
 
-from likewise.app.dialogs.exchange import ExportDialog, ImportDialog
+from likewise.app.dialogs.exporting import ExportDialog
+from likewise.app.dialogs.importing import ImportDialog
 from likewise.core import Box
 from likewise.core.batch import PROJECT_FORMATS, export_project
 
@@ -68,10 +69,11 @@ def test_reviewed_images_go_out_as_a_training_set(taught, tmp_path):
     taught.key("Return")
     dialog = dialog_for(taught, "Ctrl+E", ExportDialog)
     QTest.keyClicks(dialog.format, "YOLO")
-    QTest.keyClick(dialog.scope, Qt.Key.Key_Down)
+    for group in ("bulk", "predicted"):
+        dialog.groups[group].click()
     assert dialog.out.text().endswith("yolo-reviewed")
     type_into(taught, dialog.out, tmp_path / "set")
-    assert not dialog.grey.isVisible()
+    assert not dialog.switches["grey"].isVisible() and dialog.validation.value() == 20
     taught.press(dialog.go)
     assert sorted(path.name for path in (tmp_path / "set").glob("*/train/*")) == ["0.png", "0.txt"]
 
@@ -106,7 +108,8 @@ def test_an_import_shows_what_it_found_and_is_one_undoable_step(user, tmp_path):
 
 def test_with_nothing_reviewed_there_is_no_reviewed_export(taught):
     dialog = dialog_for(taught, "Ctrl+E", ExportDialog)
-    QTest.keyClick(dialog.scope, Qt.Key.Key_Down)
+    for group in ("bulk", "predicted"):
+        dialog.groups[group].click()
     assert not dialog.go.isEnabled()
     QTest.keyClicks(dialog.format, "Model")
     assert dialog.go.isEnabled()
@@ -142,3 +145,28 @@ def test_an_import_asks_which_labels_stay_where_they_differ(user, tmp_path):
         dialog.replace.setCurrentIndex(choice)
         user.press(dialog.go)
         assert (user.frame.painted == choice).all()
+
+
+def test_only_the_ticked_classes_are_exported(taught, images):
+    dialog = dialog_for(taught, "Ctrl+E", ExportDialog)
+    for place in (0, 2):
+        dialog.classes.item(place).setCheckState(Qt.CheckState.Unchecked)
+    taught.press(dialog.go)
+    assert (images / "exports/masks/classes.txt").read_text().split() == ["background", "grass"]
+    assert np.array_equal(Image.open(images / "exports/masks/0.png"), taught.frame.shown == 1)
+
+
+def test_imported_classes_match_ignoring_case_and_the_rest_can_be_mapped(user, tmp_path):
+    user.add_classes("sky", "grass")
+    (tmp_path / "masks").mkdir()
+    Image.fromarray(np.tile(np.arange(4, dtype=np.uint8), (96, 32))).save(tmp_path / "masks/0.png")
+    (tmp_path / "masks/classes.txt").write_text("Sky\nlawn\nsmudge\ntree")
+    dialog = dialog_for(user, "Ctrl+I", ImportDialog)
+    type_into(user, dialog.source, tmp_path / "masks")
+    assert dialog.mapping.isVisible() and list(dialog.mapping.boxes) == ["lawn", "smudge", "tree"]
+    dialog.mapping.boxes["lawn"].setCurrentText("grass")
+    dialog.mapping.boxes["smudge"].setCurrentText("Unlabelled")
+    user.settle()
+    user.press(dialog.go)
+    assert [entry.name for entry in user.session.status.classes] == ["sky", "grass", "tree"]
+    assert user.frame.painted[0, :4].clip(-1).tolist() == [0, 1, -1, 2]

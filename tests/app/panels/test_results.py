@@ -6,6 +6,8 @@ from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
+from likewise.core.annotations import Runs
+
 
 def test_all_images_are_measured_afresh_and_saved(taught, tmp_path, monkeypatch):
     taught.key("3")
@@ -99,3 +101,24 @@ def test_a_row_and_its_object_highlight_each_other_and_bars_choose_rows(taught):
     panel.objects.clearSelection()
     taught.press(panel.histogram.viewport(), QPoint(2, 20))
     assert panel.objects.chosen_rows() == [number]
+
+
+def test_true_object_masks_give_f1_and_the_count_error(user, tmp_path, monkeypatch):
+    truth = np.zeros((96, 128), np.uint16)
+    truth[10:20, 10:20], truth[10:20, 20:30], truth[50:60, 50:60] = 1, 2, 3
+    (tmp_path / "truth").mkdir()
+    Image.fromarray(truth).save(tmp_path / "truth/0.png")
+
+    def outline(project):
+        project.add_class("cell", counted=True)
+        project.paint(user.session.image_id, None, None, 0)
+        for number in (1, 2):
+            project.object_editor.add(user.session.image_id, Runs.from_mask(truth == number), 1)
+
+    user.session.edit(outline)
+    user.settle()
+    monkeypatch.setattr(QFileDialog, "getExistingDirectory", lambda *_: str(tmp_path / "truth"))
+    panel = user.panel("Scores")
+    user.press(panel.choose)
+    assert panel.tabs.isTabVisible(3) and panel.objects.contents.rows[0][:5] == ("0.png", 3, 2, 2, 80)
+    assert panel.note.text().startswith("F1 80.0 %, mean accuracy over IoU 66.7 %, count error 33.3 %.")

@@ -8,7 +8,7 @@ from PySide6.QtGui import QAction, QDragEnterEvent, QDropEvent
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QLabel, QPlainTextEdit
 
-from likewise.app.dialogs.exchange import ExportDialog
+from likewise.app.dialogs.exporting import ExportDialog
 from likewise.app.shell.hint import hint
 from likewise.app.ui.theme import DARK, LIGHT, colours
 from likewise.core.project import Project, State
