@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,6 +16,7 @@ from .errors import LikewiseError
 
 MAX_CLASSES = 4000
 MAX_NAME_LENGTH = 200
+MOST_SMOOTHING = 8.0  # pixels; its reach must be within the margin that tiles are cleaned with
 MAX_FILE_BYTES = 4 * MAX_CLASSES * MAX_NAME_LENGTH
 
 Colour = tuple[int, int, int]
@@ -43,6 +45,25 @@ _EYES = np.array(
 _RGB_TO_XYZ = np.array([[0.4124, 0.3576, 0.1805], [0.2126, 0.7152, 0.0722], [0.0193, 0.1192, 0.9505]])
 
 
+class Cleanup(NamedTuple):
+    """How a class's predictions are tidied. None leaves a size to be taken from the user's labels."""
+
+    least_size: int | None = None  # pixels: smaller regions go to what is around them
+    holes: int | None = None  # pixels: holes up to this size are filled
+    smoothing: float | None = None  # the sigma of a Gaussian, in pixels
+    grow: float = 0.0  # from -1 to 1: fewer or more of the doubtful pixels go to the class
+
+    def or_else(self, other: Cleanup) -> Cleanup:
+        return Cleanup(*(theirs if own is None else own for own, theirs in zip(self, other, strict=True)))  # type: ignore
+
+    def checked(self) -> Cleanup:
+        if not all((size or 0) >= 0 for size in self[:3]) or (self.smoothing or 0) > MOST_SMOOTHING:
+            raise LikewiseError(f"Sizes to clean by can't be negative, and smoothing is at most {MOST_SMOOTHING:g}.")
+        if not -1 <= self.grow <= 1:
+            raise LikewiseError(f"A class grows by -1 to 1, not {self.grow}.")
+        return self
+
+
 @dataclass(frozen=True)
 class LabelClass:
     """One class. Its id is its place in a list of them."""
@@ -54,6 +75,7 @@ class LabelClass:
     category: int | None = None  # its id in the data set that it was imported from
     background: bool = False  # fills what no object covers; formats that outline objects leave it out
     counted: bool = False  # it consists of objects that each have an id; other classes are areas
+    cleanup: Cleanup = Cleanup()  # noqa: RUF009
 
 
 def make_classes(names: Iterable[str]) -> list[LabelClass]:

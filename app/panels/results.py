@@ -108,7 +108,8 @@ class ResultsPanel(TabulatedPanel):
 
             with project.steady():
                 classes, groups = project.classes, project.groups
-                item = Item(info.path, project.open(info.id), project.labels(info.id))
+                shown = project.objects.shown(info.id)
+                item = Item(info.path, project.open(info.id), project.labels(info.id), objects=lambda: shown)
             found = measure_item(info.name, item, classes, groups=groups, least_size=least, split=split)
             return MeasuredPlane(info, item.image, found)
 

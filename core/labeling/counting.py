@@ -97,7 +97,13 @@ class Counting:
         cut[0], cut[:, 0] = seen.top > 0, seen.left > 0
         cut[-1] |= tile.extent.bottom >= tile.core.bottom + SEAM * shrink
         cut[:, -1] |= tile.extent.right >= tile.core.right + SEAM * shrink
-        numbers = finder.find(mask, classes, depth, mask & (cut | ((held >= 0) & ~own)))
+        anchored = mask & (cut | ((held >= 0) & ~own))
+        sizes = {
+            k: size / shrink**2 for k, size in enumerate(piece.least_sizes) if k in self.counted and size is not None
+        }
+        numbers = finder.find(
+            mask, classes, depth, anchored, min(sizes.values()) if len(sizes) == len(self.counted) else None
+        )
         if own.any():  # what is left of the prediction of a given object is no further object
             covered = np.bincount(numbers.ravel(), own.ravel()) > np.bincount(numbers.ravel()) / 3
             numbers[covered[numbers]] = 0
@@ -109,6 +115,10 @@ class Counting:
         painted = np.array([np.bincount(numbers[held == k], minlength=len(areas)) for k in self.counted])
         best = (shares + painted).argmax(0)
         of_number, confidence = np.array(self.counted, np.int16)[best], shares[best, np.arange(len(areas))].clip(0, 1)
+        if sizes:
+            small = areas < np.array([sizes.get(k, 0) for k in self.counted])[best]
+            small[numbers[anchored]] = False
+            numbers[small[numbers]] = 0
 
         counted, shown = np.isin(labels, self.counted), piece.nearest(numbers)
         if piece.step < shrink:  # the labels' outlines are finer than the working scale

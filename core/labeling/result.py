@@ -31,6 +31,15 @@ class TileResult:
         self.estimate, self.tile, self.shrink, self.box, self._sampled = estimate, tile, shrink, box, sampled
         self._rows, self._columns = np.r_[sampled[0]] - tile.extent.top, np.r_[sampled[1]] - tile.extent.left
         self.objects: Callable[[], TileObjects] | None = None  # if a class is counted
+        self.cleaned: Callable[[TileResult], np.ndarray] | None = None  # gives its labels, if they are to be cleaned
+        self.least_sizes: Sequence[int | None] = ()  # of each class in image pixels, where one is set
+
+    def of(self, estimate: Estimate, sampled: tuple[slice, slice] | None = None) -> TileResult:
+        """The same place with another estimate or other samples, not cleaned."""
+        other = TileResult(estimate, self.tile, self.shrink, self.box, sampled or self._sampled)
+        if estimate is self.estimate:
+            other.planes = self.planes
+        return other
 
     @property
     def step(self) -> int:
@@ -45,7 +54,9 @@ class TileResult:
         """The same estimate, sampled at each working pixel of all that the tile sees."""
         (top, left, bottom, right), n = self.tile.extent, self.shrink
         sampled = np.s_[top + n // 2 : bottom : n, left + n // 2 : right : n]
-        return TileResult(self.estimate, self.tile, n, self.box, sampled)
+        working = self.of(self.estimate, sampled)
+        working.cleaned = self.cleaned
+        return working
 
     @cached_property
     def planes(self) -> Planes:
@@ -90,6 +101,8 @@ class TileResult:
         return cv2.warpAffine(plane, np.array(affine), size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
 
     def labels(self) -> np.ndarray:
+        if self.cleaned:
+            return self.cleaned(self)
         labels = likeliest(self.planes[:]) if self.estimate.labels is None else self.estimate.labels()
         finer = labels.shape[0] * self._sampled[0].step < self.tile.extent.shape[0]
         if not finer or labels.shape != self.planes.shape[1:]:

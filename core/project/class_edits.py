@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-from ..classes import Colour, LabelClass, check_names, clean_name, default_colours
+from ..classes import Cleanup, Colour, LabelClass, check_names, clean_name, default_colours
 from ..errors import LikewiseError
 from .classtable import MAX_CODE, ClassTable
 from .draft import Draft
@@ -60,6 +60,10 @@ class ClassEditor:
         A class that is made an area keeps its objects, unseen. If no area is left, a background is added as class 0.
         """
         return self._change_class(index, "Change", counted=counted, **{"background": False} if counted else {})
+
+    def set_cleanup(self, index: int, cleanup: Cleanup) -> Change | None:
+        """Say how the class's predictions are tidied."""
+        return self._change_class(index, "Clean", cleanup=cleanup.checked())
 
     def move(self, index: int, to: int) -> Change | None:
         """Give a class the id `to`. Those between shift by one."""

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from ..arrays import UNLABELLED
-from ..classes import LabelClass
+from ..classes import Cleanup, LabelClass
 from ..errors import LikewiseError
 from .layers import BLANK, IGNORED
 from .records import digest
@@ -36,7 +36,10 @@ class ClassTable:
         head, tail = patch.get("kept", (0, 0))
         entries, rest = [dict(entry) for entry in patch["classes"]], len(self.classes) - tail
         codes = tuple(tuple(entry.pop("codes")) for entry in entries)
-        classes = tuple(LabelClass(**{**entry, "colour": tuple(entry["colour"])}) for entry in entries)
+        classes = tuple(
+            LabelClass(**{**entry, "colour": tuple(entry["colour"]), "cleanup": Cleanup(*entry.get("cleanup", ()))})
+            for entry in entries
+        )
         return ClassTable(
             self.classes[:head] + classes + self.classes[rest:],
             self.codes[:head] + codes + self.codes[rest:],

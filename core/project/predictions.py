@@ -11,6 +11,7 @@ import numpy as np
 from ..arrays import UNLABELLED, Box
 from ..engine.presets import ENGINES, engine_id
 from ..errors import LikewiseError
+from ..formats.tables import background_of
 from .catalogue import Catalogue
 from .checksums import checksum
 from .classtable import encoder
@@ -134,8 +135,9 @@ class Predictions:
                     if later := self._history.later_classes(image):
                         stamps[image] += f"-{digest(later)}"
                 model = settings.model and [self.model_checksum, table.names]
+                cleaning = [entry.cleanup for entry in table.classes], background_of(table.classes)
                 fingerprint = digest(
-                    [stamps, [table.fingerprint, table.groups, settings.options, settings.scale, model]]
+                    [stamps, [table.fingerprint, table.groups, settings.options, settings.scale, model, cleaning]]
                 )
                 teaching = {image: stamp for image, stamp in stamps.items() if summaries[image].teaches}
                 self._known = _Training(self._store.revision, teaching, fingerprint)

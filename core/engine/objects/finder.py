@@ -99,14 +99,21 @@ class ObjectFinder:
         assert self._depth is not None
         return self._depth.predict(tokens, filters, mask)[DEEP]
 
-    def find(self, mask: np.ndarray, classes: np.ndarray, depth: np.ndarray | None, kept: np.ndarray) -> np.ndarray:
+    def find(
+        self,
+        mask: np.ndarray,
+        classes: np.ndarray,
+        depth: np.ndarray | None,
+        kept: np.ndarray,
+        least: float | None = None,
+    ) -> np.ndarray:
         """int32 H×W object numbers, with gaps, for the bool mask of the counted classes' pixels.
 
-        Specks are left out unless they have a pixel in the bool `kept`.
+        Specks are left out unless they have a pixel in the bool `kept`. `least` stands in for the learnt least area.
         """
         [numbers] = basins(_landscape(mask, depth), mask, [self.split], classes)
         areas = np.bincount(numbers.ravel())
-        least = self.least_area
+        least = self.least_area if least is None else least
         if least is None:
             least = np.percentile(areas[numbers[mask]], 25) / 10 if mask.any() else 0
         # A small part of a blob joins the nearest big one, and a small blob goes.
