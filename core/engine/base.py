@@ -11,6 +11,9 @@ import numpy as np
 from ..arrays import Box, Progress, Sliceable
 from ..features.extractor import Extractor
 from ..features.view import View
+from .decoder.model import Decoder
+
+Decoders = Sequence[Decoder]
 
 EncodedExample = dict[str, np.ndarray]
 """All that an engine keeps of one labelled view. Plain numeric arrays, so that it can be cached, saved and sent.
@@ -67,8 +70,13 @@ class Setup:
 
 
 class Model(Protocol):
-    def predict(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
-        """Yield each iteration; without `live` only the last is wanted. `fixed` is int16 H×W, -1 where free."""
+    def predict(
+        self, view: View, fixed: np.ndarray | None, *, live: bool, decoders: Decoders = ()
+    ) -> Iterator[Estimate]:
+        """Yield each iteration; without `live` only the last is wanted. `fixed` is int16 H×W, -1 where free.
+
+        `decoders` are mixed in, in turn. Only the tiled engines are given any.
+        """
         ...
 
 

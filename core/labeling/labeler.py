@@ -14,15 +14,17 @@ import numpy as np
 
 from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
-from ..cache import digest
+from ..cache import DiskCache, digest
 from ..engine import presets
 from ..engine.base import Estimate, Model, Setup
+from ..engine.decoder.model import Decoder
 from ..engine.objects import finder
 from ..errors import LikewiseError
 from ..features.backbone import make_backbone
 from ..features.extractor import Extractor
 from ..features.view import View
 from ..parallel import plain_blas
+from . import decoding
 from .channels import checked_channels, with_channels
 from .counting import Counting
 from .examples import Example, channels_of, check_label_map, labelled_pieces
@@ -70,11 +72,13 @@ class Labeler:
         self._engine = presets.build(setup, chosen)
         self._counting = Counting(self.classes, [counted] if isinstance(counted, str) else counted, self._extractor)
         self.counted = tuple(self.classes[index] for index in self._counting.counted)
-        recipe = digest(self.engine_id, len(self.classes), self.groups, *self._counting.counted)
+        recipe = self._recipe = digest(self.engine_id, len(self.classes), self.groups, *self._counting.counted)
         preprocessing = Preprocessing(self._backbone.stride, self._backbone.preferred_size, engine in presets.TILED)
         self._training = TrainingSet(self._engine, recipe, preprocessing, scale and float(scale), self._counting)
         self._fitted: tuple[object, Model] | None = None  # the training set's tiles, and their model
         self._finder = finder.ObjectFinder([])  # fitted with the model
+        self.decoder: Decoder | None = None
+        """The one that `train` made last. A stored one may be put here: it counts for as long as its labels stand."""
 
     def prepare(self) -> None:
         """Load the backbone now, downloading it if need be. Raises `BackboneUnavailable`."""
@@ -142,6 +146,50 @@ class Labeler:
         """
         self._training.tiles(self.progress)
 
+    def train(self, steps: int | None = None, *, background: bool = False) -> None:
+        """Train the decoder on what is taught, in a child process. It is seeded, and the cache keeps the result.
+
+        `steps` stands in for the number that suits the labels. In the `background`, it takes only idle time.
+        """
+        if self.trained and steps is None:
+            return
+        tiles, seeded = self._training.tiles(self.progress), self._training.seed_decoders
+
+        def trained() -> dict[str, np.ndarray]:
+            trainer = decoding.DecoderTrainer(
+                self._training, self._engine, self._extractor, self._model(), seeded, self.progress
+            )
+            decoder = trainer.train(len(self.classes), steps, background=background)
+            decoder.basis["recipe"] = self._recipe
+            return {"decoder": np.frombuffer(decoder.to_bytes(), np.uint8)}
+
+        if self._trainable:
+            key = digest(decoding.REVISION, self._recipe, sorted(tiles), [decoder.id for decoder in seeded], steps)
+            self.decoder = Decoder.from_bytes(DiskCache().fetch(key, trained)["decoder"].tobytes())
+
+    @property
+    def trained(self) -> bool:
+        """Whether `train` has nothing to do."""
+        tiles = self._training.tiles(self.progress)
+        return not self._trainable or (
+            self.decoder is not None and decoding.is_current(self.decoder, tiles, self._recipe)
+        )
+
+    @property
+    def _trainable(self) -> bool:
+        own = (tile for tile in self._training.tiles(self.progress).values() if tile.key in self._training.examples)
+        found: set[int] = set()
+        return self.engine in presets.TILED and any(found.update(classes_in(t.arrays)) or len(found) > 1 for t in own)
+
+    @property
+    def decoders_in_use(self) -> tuple[Decoder, ...]:
+        """The seed's, and then `decoder` if it helps and no label that it learnt from was undone or changed."""
+        own, seeded = self.decoder, self._training.seed_decoders
+        if own is None or not (own.share or own.maps) or self.engine not in presets.TILED:
+            return seeded
+        stands = decoding.still_stands(own, self._training, self._backbone.weights_id, self.progress)
+        return (*seeded, own) if stands else seeded
+
     @property
     def scale(self) -> float:
         """The working scale: backbone pixels for each image pixel. Small images are enlarged further."""
@@ -150,7 +198,7 @@ class Labeler:
     @property
     def fingerprint(self) -> str:
         """The model's identity: `engine_id`, the classes and all that is taught. It changes whenever results could."""
-        return self._training.fingerprint
+        return digest(self._training.fingerprint, *(decoder.id for decoder in self.decoders_in_use))
 
     @property
     def feature_key(self) -> str:
@@ -160,7 +208,8 @@ class Labeler:
     def frozen(self) -> SavedSet:
         """All that was taught, as plain arrays and without the images."""
         tiles = {name: dataclasses.replace(t, key=None) for name, t in self._training.tiles(self.progress).items()}
-        return SavedSet(self.classes, self._training.scales(self.progress), tiles, self._backbone.weights_id)
+        decoders = tuple(map(decoding.without_labels, self.decoders_in_use))
+        return SavedSet(self.classes, self._training.scales(self.progress), tiles, self._backbone.weights_id, decoders)
 
     def seed(self, source: Labeler | SavedSet, names: Mapping[str, str | None] | None = None) -> None:
         """Start from what another `Labeler` was taught. Classes are matched by name, and the scales are kept.
@@ -242,11 +291,17 @@ class Labeler:
         examples = {name: tile.arrays for name, tile in tiles.items()}
         if live and (preview := self._engine.preview(examples, view, fixed)):
             yield preview
+        decoders = [decoder for decoder in self.decoders_in_use if decoder.share]
+        yield from self._model().predict(view, fixed, live=live, decoders=decoders)
+
+    def _model(self) -> Model:
+        tiles = self._training.tiles(self.progress)
         if self._fitted is None or self._fitted[0] is not tiles:
+            examples = {name: tile.arrays for name, tile in tiles.items()}
             with plain_blas():
                 self._finder = finder.ObjectFinder([examples[name] for name in sorted(examples) if self.counted])
             self._fitted = tiles, self._engine.fit(examples)
-        yield from self._fitted[1].predict(view, fixed, live=live)
+        return self._fitted[1]
 
     def _results(
         self,

@@ -15,6 +15,7 @@ from safetensors.numpy import save
 
 from ..arrays import Box
 from ..cache import checksum
+from ..engine.decoder.model import Decoder
 from ..errors import LikewiseError
 from .labeler import Labeler
 from .tiling import EncodedTile, Tile
@@ -46,6 +47,7 @@ def model_bytes(labeler: Labeler, colours: Sequence[Colour]) -> bytes:
         for key, tile in frozen.tiles.items()
         for name, array in tile.arrays.items()
     }
+    arrays |= {f"decoders/{n}": np.frombuffer(d.to_bytes(), np.uint8) for n, d in enumerate(frozen.decoders)}
     text = json.dumps(header, sort_keys=True)
     return save(arrays, {"likewise": json.dumps(header | {"checksum": checksum(text, arrays)}, sort_keys=True)})
 
@@ -75,15 +77,17 @@ def load_model(path: Path | str, **options: Any) -> tuple[Labeler, list[Colour]]
             raise ValueError("wrong checksum")
         examples: dict[str, dict[str, np.ndarray]] = defaultdict(dict)
         for name, array in arrays.items():
-            examples[name.partition("/")[0]][name.partition("/")[2].replace("flanks", "margins")] = (
-                array  # format 1's word
-            )
+            key, _, part = name.partition("/")
+            examples[key][part.replace("flanks", "margins")] = array  # format 1's word
         scales = Scales(**header["scales"] | {"intensity": tuple(map(tuple, header["scales"]["intensity"]))})
         placed = {
             key: EncodedTile(None, Box(*bounds), Tile(Box(*core), Box(*extent)), shrink, examples[key])
             for key, (bounds, core, extent, shrink) in header["places"].items()
         }
-        frozen = SavedSet(header["classes"], scales, placed, header.get("weights"))
+        decoders = tuple(
+            Decoder.from_bytes(examples["decoders"][str(n)].tobytes()) for n in range(len(examples["decoders"]))
+        )
+        frozen = SavedSet(header["classes"], scales, placed, header.get("weights"), decoders)
         colours = [(red, green, blue) for red, green, blue in header["colours"]]
         options = {"counted": header.get("counted", ())} | options
         labeler = Labeler(

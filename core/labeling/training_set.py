@@ -2,21 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from functools import cached_property, partial
 
 import numpy as np
 
 from ..arrays import UNLABELLED, Box, Progress, Sliceable
 from ..cache import Arrays, DiskCache, digest
 from ..engine.base import EncodedExample, Engine
+from ..engine.decoder.model import Decoder
 from ..errors import BackboneUnavailable, ExampleError, LikewiseError
-from ..features.view import FEATURES_VERSION
+from ..features.view import FEATURES_VERSION, View
 from .counting import Counting, working_numbers
-from .examples import Example, channels_of
+from .examples import Example, Pieces, channels_of
 from .intensity import Intensity, coarse_scale, crops, has_fixed_range, measured_range
 from .scale import choose_scale
 from .tiling import EncodedTile, Preprocessing, Tile, TileGrid, working_labels
@@ -41,6 +42,7 @@ class SavedSet:
     scales: Scales
     tiles: dict[str, EncodedTile]
     weights_id: str | None  # the backbone's; format 1 did not record it
+    decoders: tuple[Decoder, ...] = ()
 
     def renumbered(self, names: Sequence[str | None], classes: Sequence[str]) -> SavedSet:
         """For another class list, in which its own are called `names`. Classes that it lacks become unlabelled."""
@@ -58,13 +60,44 @@ class SavedSet:
             for key, tile in self.tiles.items()
             if classes_in(arrays := {name: converted(name, array) for name, array in tile.arrays.items()})
         }
-        return replace(self, classes=classes, tiles=tiles)
+        return replace(self, classes=classes, tiles=tiles, decoders=tuple(d.renumbered(ids) for d in self.decoders))
 
 
 def classes_in(example: EncodedExample) -> set[int]:
     found = [np.bincount(a.ravel() + 1)[1:] for name, a in example.items() if name.startswith("labels")]
     found += [a.reshape(-1, a.shape[-1]).any(0) for name, a in example.items() if name.startswith("counts")]
     return {class_id for counts in found for class_id in np.flatnonzero(counts).tolist()}
+
+
+class ExampleReader:
+    """A taught image's tiles at the working scale. Nothing is read until it is needed."""
+
+    def __init__(self, example: Example, grid: Callable[[Sliceable], TileGrid], counting: Counting) -> None:
+        self._example, self._grid, self._counting = example, grid, counting
+
+    @cached_property
+    def grid(self) -> TileGrid:
+        return self._grid(self._example.image)
+
+    @cached_property
+    def pieces(self) -> Pieces:
+        return self._example.pieces()
+
+    def labels(self, tile: Tile) -> np.ndarray:
+        """int16 H×W: those that were given in the tile's core."""
+        cores = [(part, v[part.within(b).slices]) for b, v in self.pieces if not (part := b.clipped(tile.core)).empty]
+        return working_labels(cores, tile.extent, self.grid.shrink)
+
+    def objects(self, tile: Tile) -> np.ndarray:
+        return working_numbers(self._example.objects, tile.extent, self.grid.shrink)
+
+    def read(self, tile: Tile) -> tuple[View, np.ndarray, np.ndarray]:
+        """The view, its labels with the background that its objects imply, and its object numbers."""
+        view, numbers = self.grid.view(tile), self.objects(tile)
+        labels = self._counting.completed(view, self.labels(tile), numbers)
+        if view.absent is None:
+            return view, labels, numbers
+        return view, np.where(view.absent, UNLABELLED, labels), np.where(view.absent, 0, numbers)
 
 
 class TrainingSet:
@@ -155,38 +188,33 @@ class TrainingSet:
             self._tiles = (self._seed.tiles if self._seed else {}) | own
         return self._tiles
 
+    def reader(self, key: Hashable, progress: Progress) -> ExampleReader:
+        return ExampleReader(self.examples[key], partial(self.grid, progress=progress), self._counting)
+
+    @property
+    def seed_decoders(self) -> tuple[Decoder, ...]:
+        return self._seed.decoders if self._seed else ()
+
     def _encode(self, key: Hashable, scales: Scales, progress: Progress) -> dict[str, EncodedTile]:
         """Each labelled tile of an example. A warm cache answers without opening the image."""
         example, known = self.examples[key], self._encoded.get(key, ("", None, {}))[2]
-        grid, pieces = cache(partial(self.grid, example.image, progress)), cache(example.pieces)
-
-        def own_labels(tile: Tile) -> np.ndarray:
-            cores = [
-                (inner, v[inner.within(b).slices]) for b, v in pieces() if not (inner := b.clipped(tile.core)).empty
-            ]
-            return working_labels(cores, tile.extent, grid().shrink)
-
-        def own_objects(tile: Tile) -> np.ndarray:
-            return working_numbers(example.objects, tile.extent, grid().shrink)
+        reader = self.reader(key, progress)
 
         def encoded(tile: Tile) -> EncodedExample:
-            view, numbers = grid().view(tile), own_objects(tile)
-            labels = self._counting.completed(view, own_labels(tile), numbers)
-            if view.absent is not None:
-                labels, numbers = np.where(view.absent, UNLABELLED, labels), np.where(view.absent, 0, numbers)
+            view, labels, numbers = reader.read(tile)
             if labels.max() < 0:
                 return {}
             return self._engine.encode(view, labels) | self._counting.encode(view, labels, numbers)
 
         def contents() -> Arrays:
-            tiles = list(dict.fromkeys(tile for box, _ in pieces() for tile in grid().tiles(box)))
+            tiles = list(dict.fromkeys(tile for box, _ in reader.pieces for tile in reader.grid.tiles(box)))
             listed = {}
             for index, tile in enumerate(tiles):
                 if len(tiles) > 1:
                     progress("Reading labelled tiles", index, len(tiles))
-                place = np.array([*grid().bounds, *tile.core, *tile.extent, grid().shrink])
-                outlined = [own_objects(tile)] if len(example.objects) else []
-                listed[digest(grid().view(tile).key, own_labels(tile), *outlined)] = place
+                place = np.array([*reader.grid.bounds, *tile.core, *tile.extent, reader.grid.shrink])
+                outlined = [reader.objects(tile)] if len(example.objects) else []
+                listed[digest(reader.grid.view(tile).key, reader.labels(tile), *outlined)] = place
             return listed
 
         tiles, listed = {}, self._store.fetch(digest("tiles", self._recipe, example.stamp, scales), contents)

@@ -15,7 +15,8 @@ from ...features.filters import filter_bank
 from ...features.view import View
 from ...lru import LRUCache
 from ...parallel import plain_blas
-from ..base import EncodedExample, EncodedSet, Engine, Estimate, Setup
+from ..base import Decoders, EncodedExample, EncodedSet, Engine, Estimate, Setup
+from ..decoder.model import Decoder
 from . import constants as c
 from . import encoding, propagation
 from .exemplars import pooled
@@ -82,7 +83,9 @@ class DefaultModel:
         self._engine, self._examples, self._settings = engine, examples, engine.settings
         self.learner = Learner(examples, engine.setup.classes, engine.setup.extractor.backbone, self._settings.guess)
 
-    def predict(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
+    def predict(
+        self, view: View, fixed: np.ndarray | None, *, live: bool, decoders: Decoders = ()
+    ) -> Iterator[Estimate]:
         points = encoding.own_labels(self._examples, view, fixed)
         with plain_blas():
             unaries, graph = self.unaries(view), superpixel_graph(view)
@@ -91,6 +94,8 @@ class DefaultModel:
             if points.max() >= 0:
                 reach = propagation.geodesic(graph, points, unaries.embeddings, classes)
                 unaries = self._localised(unaries, view, points, reach, classes)
+            for decoder in decoders:
+                unaries = self._decoded(decoder, unaries, view, points, reach, classes)
         anchor = softmax(superpixel_unaries(unaries.values, graph.segments, graph.areas), 1)
         steps = solve(graph, self.learner, unaries.neighbours, unaries.cosines, anchor, evolve=self._settings.evolve)
         for z, value, coefficients in steps if live else deque(steps, maxlen=1):
@@ -137,6 +142,20 @@ class DefaultModel:
         shares = np.clip(shares, float(share) ** 2, 1).astype(np.float32)[graph.segments]
         earlier = widened(before.values, before.classes, now.classes, c.UNTAUGHT * UNIT)
         return replace(now, values=blended(earlier, now.values, shares))
+
+    def _decoded(
+        self, decoder: Decoder, now: Unaries, view: View, points: np.ndarray, reach: np.ndarray, classes: np.ndarray
+    ) -> Unaries:
+        """With a decoder mixed in. It stands back from what labels that it has not seen touch or resemble."""
+        graph, own = superpixel_graph(view), {key for key, e in self._examples.items() if encoding.is_of(e, view)}
+        shares = np.full(len(graph.areas), decoder.share, np.float32)
+        if points.max() >= 0 and not (own and own <= decoder.basis["tiles"].keys()):
+            touched = np.maximum(2 * reach, propagation.similar(graph, points, now.embeddings, classes))
+            shares *= 1 - touched.max(1).clip(0, 1)
+        logits = decoder.logits(view, self._engine.setup.extractor.tokens(view))
+        return replace(
+            now, values=decoder.mixed(now.values, now.classes, logits, shares[graph.segments], 1 / now.sharpness)
+        )
 
     @cached_property
     def _context(self) -> Callable[[np.ndarray], np.ndarray]:

@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from ...features.view import View
-from ..base import EncodedExample, EncodedSet, Engine, Estimate, Setup
+from ..base import Decoders, EncodedExample, EncodedSet, Engine, Estimate, Setup
 from .encoding import encode_labels
 from .labels import LabelHierarchy
 from .model import RegionModel
@@ -45,7 +45,9 @@ class HierarchyModel:
     def __init__(self, model: RegionModel, setup: Setup, variant: str) -> None:
         self._model, self._setup, self._variant, self._tree, self._used = model, setup, variant, model.tree, False
 
-    def predict(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
+    def predict(
+        self, view: View, fixed: np.ndarray | None, *, live: bool, decoders: Decoders = ()
+    ) -> Iterator[Estimate]:
         """When live, the patch classifier answers alone first if the other stages have yet to be fitted."""
         model, tokens, used, self._used = self._model, self._setup.extractor.tokens(view), self._used, True
         scores = model.patch(tokens)

@@ -12,7 +12,7 @@ import numpy as np
 from ...arrays import Box
 from ...errors import LikewiseError
 from ...features.view import View
-from ..base import Candidate, EncodedExample, EncodedSet, Engine, Estimate, Setup
+from ..base import Candidate, Decoders, EncodedExample, EncodedSet, Engine, Estimate, Setup
 from .candidates import Query, retrieve
 from .descriptors import label_descriptor
 from .inference import Iterate, Problem, infer
@@ -51,7 +51,9 @@ class PaperModel(NamedTuple):
     setup: Setup
     settings: PaperSettings
 
-    def predict(self, view: View, fixed: np.ndarray | None, *, live: bool) -> Iterator[Estimate]:
+    def predict(
+        self, view: View, fixed: np.ndarray | None, *, live: bool, decoders: Decoders = ()
+    ) -> Iterator[Estimate]:
         library = self.library
         if not library.sources:
             raise LikewiseError("Nothing has been taught yet: label some pixels first.")
