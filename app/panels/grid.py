@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 from PySide6.QtCore import (
     QAbstractTableModel,
+    QEvent,
     QItemSelection,
     QItemSelectionModel,
     QModelIndex,
@@ -121,6 +122,14 @@ class DataTable(QTableView):
 
     def scroll_to_row(self, number: int) -> None:
         self.scrollTo(self.contents.index(number, max(self.columnAt(0), 0)))
+
+    def event(self, event: QEvent) -> bool:
+        """Select all and Copy are for the rows, though the window has commands on the same keys."""
+        keys = QKeySequence.StandardKey
+        if isinstance(event, QKeyEvent) and event.type() == QEvent.Type.ShortcutOverride:
+            event.setAccepted(event.matches(keys.SelectAll) or event.matches(keys.Copy))
+            return event.isAccepted()
+        return super().event(event)
 
     def keyPressEvent(self, event: QKeyEvent) -> None:
         """Copy takes the chosen rows with their headings, as a spreadsheet pastes them."""
