@@ -13,7 +13,7 @@ from ..arrays import Progress, no_progress
 if TYPE_CHECKING:
     from .view import View
 
-BACKBONES = ("dinov2", "classic")
+BACKBONES = ("dinov2", "dinov2-base", "classic")
 DEFAULT_BACKBONE, OFFLINE_BACKBONE = BACKBONES[0], BACKBONES[-1]
 
 

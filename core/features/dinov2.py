@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import hashlib
-import shutil
 from functools import cache
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -16,15 +15,16 @@ from ..arrays import Progress, no_progress
 from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, Cancelled
 from ..lru import LRUCache
-from ..parallel import plain_blas, usable_cores
+from ..parallel import plain_blas
+from . import runtime
 from .view import View
 
-REVISION = 1  # raised when the graph or the preprocessing changes, so that cached tokens are redone
+REVISION = 2  # raised when the graph or the preprocessing changes, so that cached tokens are redone
 WEIGHTS_FILE = "model.safetensors"
 MEAN = np.array([0.485, 0.456, 0.406], np.float32)  # ImageNet's, as in training
 STD = np.array([0.229, 0.224, 0.225], np.float32)
+WINDOW, HALO = 24, 2  # the longest side of an attention window, and how far beyond it its tokens see, in tokens
 EARLY_WIDTH = 128  # a token ends with so many channels of an early layer
-CUDA, CPU = "CUDAExecutionProvider", "CPUExecutionProvider"
 
 
 class Checkpoint(NamedTuple):
@@ -38,6 +38,11 @@ CHECKPOINTS = {
         "facebook/dinov2-small",
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+    ),
+    "dinov2-base": Checkpoint(
+        "facebook/dinov2-base",
+        "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
+        "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
     ),
 }
 
@@ -65,11 +70,11 @@ class Dinov2:
 
     @property
     def _quantised(self) -> bool:
-        return not self._exact and CUDA not in _device()[0]
+        return not self._exact and runtime.CUDA not in runtime.device()[0]
 
     def load(self) -> str:
         _loaded.get(self.id, self._open)
-        return _device()[1]
+        return runtime.device()[1]
 
     def layers(self, depth: int) -> np.ndarray:
         return (np.arange(depth) >= depth - EARLY_WIDTH).astype(np.intp)
@@ -81,8 +86,10 @@ class Dinov2:
         pixels = (cv2.resize(view.rgb, (columns * n, rows * n), interpolation=method) - MEAN) / STD
         patches = pixels.reshape(rows, n, columns, -1).swapaxes(1, 2).reshape(rows * columns, -1)
         embedded = patches @ model["projection"] + _resized_positions(model["positions"], rows, columns)
-        embedded = np.concatenate([model["first"], embedded])
-        return np.asarray(session.run(None, {"embedded": embedded[None]})[0])[0, 1:].reshape(rows, columns, -1)
+        members, inputs, places = attention_windows(rows, columns, WINDOW if view.version > 1 else max(view.grid))
+        inputs["embedded"] = np.concatenate([model["first"], embedded])[members]
+        tokens = np.asarray(session.run(None, inputs)[0])
+        return tokens.reshape(members.size, -1)[places].reshape(rows, columns, -1)
 
     def _open(self) -> tuple[Any, Arrays]:
         """The session and the patch embedding. Building them takes longer than an image does, so they are cached."""
@@ -90,7 +97,7 @@ class Dinov2:
         try:
             model = DiskCache().fetch(self.id, self._build)
             source = "onnxruntime"
-            return _session(model.pop("graph").tobytes(), _device()[0]), model
+            return runtime.open_session(model.pop("graph").tobytes()), model
         except Cancelled:
             raise
         except Exception as error:  # the hub, safetensors and onnxruntime each have errors of their own
@@ -112,6 +119,31 @@ class Dinov2:
             "positions": positions[1:] + weights["embeddings.patch_embeddings.projection.bias"],
             "graph": np.frombuffer(build_graph(weights, EARLY_WIDTH, quantised=self._quantised), np.uint8),
         }
+
+
+def attention_windows(rows: int, columns: int, side: int) -> tuple[np.ndarray, Arrays, np.ndarray]:
+    """A grid of patches as the fewest equal windows, each led by a class token of its own.
+
+    Returns the windows×N indices into (class token, *patches); the graph's `near` and `everywhere`; and each patch's
+    index among the windows' tokens.
+    """
+
+    def spans(length: int, halo: int) -> np.ndarray:
+        count = -(-length // side)
+        size = -(-length // count)
+        starts = np.linspace(0, length - size, count).round().astype(np.int64)
+        size = min(size + halo * min(count - 1, 2), length)
+        return np.clip(starts - halo, 0, length - size)[:, None] + np.arange(size)
+
+    def windows(halo: int) -> np.ndarray:
+        patches = spans(rows, halo)[:, None, :, None] * columns + spans(columns, halo)[None, :, None, :]
+        return np.pad(patches.reshape(np.prod(patches.shape[:2]), -1) + 1, [(0, 0), (1, 0)])
+
+    members = windows(0)
+    places = np.unique(members, return_index=True)[1]
+    near = places[windows(HALO)]
+    near[:, 0] = np.arange(len(members)) * members.shape[1]
+    return members, {"near": near, "everywhere": places[None]}, places[1:]
 
 
 def download(checkpoint: Checkpoint, progress: Progress = no_progress) -> Path:
@@ -152,36 +184,3 @@ def _resized_positions(positions: np.ndarray, rows: int, columns: int) -> np.nda
         for count in (rows, columns)
     )
     return (across @ (down @ positions.reshape(side, -1)).reshape(rows, side, -1)).reshape(rows * columns, -1)
-
-
-@cache
-def _device() -> tuple[list[str], str]:
-    """The providers that really work, and the device in words. CUDA is tried first, since the precision follows it."""
-    try:
-        import onnxruntime
-    except ImportError:  # loading will say so
-        return [CPU], "CPU"
-    if CUDA not in onnxruntime.get_available_providers():
-        unused = " (an NVIDIA GPU is there, but onnxruntime-gpu is not installed)" if shutil.which("nvidia-smi") else ""
-        return [CPU], f"CPU{unused}"
-    from .dinov2_graph import probe_graph
-
-    try:
-        onnxruntime.preload_dlls()
-        session = _session(probe_graph(), [CUDA, CPU])
-        session.run(None, {"x": np.ones((1, 1), np.float32)})
-        started = CUDA in session.get_providers()
-    except Exception:  # its errors have no base class of their own
-        started = False
-    failed = "CPU (onnxruntime could not start CUDA: check the NVIDIA driver, CUDA and cuDNN)"
-    return ([CUDA, CPU], "GPU (CUDA)") if started else ([CPU], failed)
-
-
-def _session(graph: bytes, providers: list[str]) -> Any:
-    import onnxruntime
-
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = usable_cores()  # left alone, it pins a thread to every core of the machine
-    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
-    options.enable_mem_pattern = False  # it would keep a plan for every image size
-    return onnxruntime.InferenceSession(graph, options, providers)

@@ -3,33 +3,17 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+
+from .onnx_graph import CONTRIB, GraphBuilder
 
 HEAD_WIDTH = 64
 SPIKY_LAYERS = 3  # their hidden units have outliers that 8 bits cannot span
 EARLY_LAYER = 4  # it still knows the texture and colour that the last layer has let go of
-CONTRIB = "com.microsoft"
 
 
-class _Graph:
-    def __init__(self) -> None:
-        self.nodes: list[Any] = []
-        self.constants: list[Any] = []
-
-    def op(self, kind: str, *inputs: str | np.ndarray, domain: str = "", **attributes: Any) -> str:
-        names = [given if isinstance(given, str) else self._constant(given) for given in inputs]
-        output = f"node{len(self.nodes)}"
-        self.nodes.append(helper.make_node(kind, names, [output], domain=domain, **attributes))
-        return output
-
-    def _constant(self, array: np.ndarray) -> str:
-        name = f"constant{len(self.constants)}"
-        self.constants.append(numpy_helper.from_array(np.ascontiguousarray(array), name))
-        return name
-
+class _Graph(GraphBuilder):
     def linear(self, x: str, weight: np.ndarray, bias: np.ndarray, quantised: bool) -> str:
         """`weight` is outputs×inputs."""
         if not quantised:
@@ -49,7 +33,11 @@ def _rotation(width: int) -> np.ndarray:
 
 
 def build_graph(weights: Mapping[str, np.ndarray], early_width: int, *, quantised: bool) -> bytes:
-    """A serialised model from `embedded` (1×N×D: the class token, then the patches, with positions) to `tokens`.
+    """A serialised model from `embedded` tokens with their positions, windows×N×D, to the final ones.
+
+    Attention is confined to windows. `near` (windows×M) lists the tokens that each window attends to, by their index
+    among all windows' tokens. In the last layer, which tells each window what the whole image is about, every token
+    attends to those of `everywhere` (1×M').
 
     A token is DINOv2's own, followed by `early_width` channels of the stream after `EARLY_LAYER` layers.
 
@@ -75,28 +63,30 @@ def build_graph(weights: Mapping[str, np.ndarray], early_width: int, *, quantise
         weight, bias = turn.T @ (weight * factors[:, None]), (bias * factors) @ turn
         return graph.op("Add", x, graph.linear(branch, weight, bias, quantised))
 
+    def attend(query: str, key: str, value: str, everywhere: bool) -> str:
+        flat = [graph.op("Reshape", part, np.array([-1, width])) for part in (key, value)]
+        seen = [graph.op("Gather", part, "everywhere" if everywhere else "near") for part in flat]
+        asking = graph.op("Reshape", query, np.array([1, -1, width])) if everywhere else query
+        attended = graph.op("MultiHeadAttention", asking, *seen, domain=CONTRIB, num_heads=width // HEAD_WIDTH)
+        return graph.op("Reshape", attended, graph.op("Shape", query)) if everywhere else attended
+
     x = early = graph.op("MatMul", "embedded", turn)
-    for index in range(sum(name.endswith("norm1.bias") for name in weights)):
+    layers = sum(name.endswith("norm1.bias") for name in weights)
+    for index in range(layers):
         layer, normed = f"encoder.layer.{index}", standardise(x)
         early = normed if index == EARLY_LAYER else early
         parts = [read(normed, f"{layer}.norm1", f"{layer}.attention.attention.{p}") for p in ("query", "key", "value")]
-        attended = graph.op("MultiHeadAttention", *parts, domain=CONTRIB, num_heads=width // HEAD_WIDTH)
-        x = write(x, attended, f"{layer}.attention.output.dense", f"{layer}.layer_scale1", quantised)
+        x = write(
+            x,
+            attend(*parts, index == layers - 1),
+            f"{layer}.attention.output.dense",
+            f"{layer}.layer_scale1",
+            quantised,
+        )
         hidden = graph.op("Gelu", read(standardise(x), f"{layer}.norm2", f"{layer}.mlp.fc1"), domain=CONTRIB)
         x = write(x, hidden, f"{layer}.mlp.fc2", f"{layer}.layer_scale2", quantised and index >= SPIKY_LAYERS)
     x = graph.op("LayerNormalization", graph.op("MatMul", x, turn.T), *pair("layernorm"), epsilon=1e-6)
     early = graph.op("Slice", early, *np.array([[0], [early_width], [2]], np.int64))
-    graph.nodes.append(helper.make_node("Concat", [x, early], ["tokens"], axis=2))
-
-    widths = {"embedded": width, "tokens": width + min(early_width, width)}
-    ends = [[helper.make_tensor_value_info(n, TensorProto.FLOAT, [1, "count", w])] for n, w in widths.items()]
-    body = helper.make_graph(graph.nodes, "dinov2", ends[0], ends[1], graph.constants)
-    opsets = [helper.make_opsetid("", 17), helper.make_opsetid(CONTRIB, 1)]
-    return helper.make_model(body, opset_imports=opsets, ir_version=8).SerializeToString()
-
-
-def probe_graph() -> bytes:
-    """The smallest model that makes a device multiply matrices, from 1×1 `x`."""
-    x, y = (helper.make_tensor_value_info(name, TensorProto.FLOAT, [1, 1]) for name in "xy")
-    body = helper.make_graph([helper.make_node("MatMul", ["x", "x"], ["y"])], "probe", [x], [y])
-    return helper.make_model(body, opset_imports=[helper.make_opsetid("", 17)], ir_version=8).SerializeToString()
+    return graph.serialised(
+        {"embedded": [None, None, width]}, graph.op("Concat", x, early, axis=2), ("near", "everywhere")
+    )

@@ -11,7 +11,9 @@ from safetensors.numpy import load_file, save_file
 from likewise.core import Labeler, LikewiseError, load_model, save_model
 from likewise.core.engine.presets import engine_id
 from likewise.core.errors import BackboneUnavailable
-from likewise.core.features import dinov2
+from likewise.core.features import dinov2, runtime
+from likewise.core.features.backbone import make_backbone
+from likewise.core.features.onnx_graph import GraphBuilder
 from likewise.core.features.view import View
 
 HERE = Path(__file__).parent
@@ -77,18 +79,42 @@ def test_the_download_is_pinned_and_checked(tmp_path, monkeypatch):
 
 
 @pytest.mark.filterwarnings("ignore:Specified provider")
-@pytest.mark.skipif(dinov2.CUDA in onnxruntime.get_available_providers(), reason="CUDA may really start")
+@pytest.mark.skipif(runtime.CUDA in onnxruntime.get_available_providers(), reason="CUDA may really start")
 def test_when_cuda_fails_to_start_the_cpu_keeps_its_8_bits(monkeypatch):
     on_cpu = engine_id("default")
-    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [dinov2.CUDA, dinov2.CPU])
-    monkeypatch.setattr(dinov2, "_device", dinov2._device.__wrapped__)
-    assert "could not start CUDA" in dinov2._device()[1] and engine_id("default") == on_cpu
-    monkeypatch.setattr(dinov2, "_device", lambda: ([dinov2.CUDA, dinov2.CPU], "GPU"))
+    monkeypatch.setattr(onnxruntime, "get_available_providers", lambda: [runtime.CUDA, runtime.CPU])
+    monkeypatch.setattr(runtime, "device", runtime.device.__wrapped__)
+    assert "could not start CUDA" in runtime.device()[1] and engine_id("default") == on_cpu
+    monkeypatch.setattr(runtime, "device", lambda: ([runtime.CUDA, runtime.CPU], "GPU"))
     assert engine_id("default") != on_cpu
 
 
 def test_onnxruntime_gets_only_the_cores_that_the_process_may_use(monkeypatch):
-    from likewise.core.features.dinov2_graph import probe_graph
-
+    graph = GraphBuilder()
     monkeypatch.setattr(os, "sched_getaffinity", lambda _: {5}, raising=False)
-    assert dinov2._session(probe_graph(), [dinov2.CPU]).get_session_options().intra_op_num_threads == 1
+    assert (
+        runtime.open_session(graph.serialised({"x": [1]}, graph.op("Relu", "x")))
+        .get_session_options()
+        .intra_op_num_threads
+        == 1
+    )
+
+
+@pytest.mark.parametrize("grid", [(1, 1), (24, 25), (37, 48), (3, 58)])
+def test_each_patch_attends_to_its_surroundings_and_comes_back_in_its_place(grid):
+    members, seen, places = dinov2.attention_windows(*grid, dinov2.WINDOW)
+    numbers = np.arange(1, grid[0] * grid[1] + 1).reshape(grid)
+    assert np.array_equal(members.ravel()[places], numbers.ravel())
+    assert sorted(members.ravel()[seen["everywhere"][0]]) == [0, *numbers.ravel()]
+    assert seen["near"].shape[1] <= (dinov2.WINDOW + 2 * dinov2.HALO) ** 2 + 1
+    for (row, column), place in zip(np.ndindex(grid), places, strict=True):
+        around = numbers[max(row - 2, 0) : row + 3, max(column - 2, 0) : column + 3]
+        assert np.isin([0, *around.ravel()], members.ravel()[seen["near"][place // members.shape[1]]]).all()
+
+
+def test_version_1_keeps_attention_over_the_whole_image(backbone, monkeypatch):
+    model, pixels = make_backbone("dinov2"), REFERENCE["picture"]((4, 30))
+    old, new = (model.embed(View(pixels, "", 14, version=version)) for version in (1, 2))
+    monkeypatch.setattr(dinov2, "WINDOW", 99)
+    assert np.array_equal(old, model.embed(View(pixels, "", 14)))
+    assert 0.7 < np.corrcoef(old.ravel(), new.ravel())[0, 1] < 0.999
