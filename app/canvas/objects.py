@@ -83,7 +83,10 @@ class ObjectView:
             return predicted
         background, inside = background_of(classes), self.numbers > 0
         labels = np.where(counted[predicted], UNLABELLED if background is None else background, predicted)
-        labels[inside] = self.visible.classes[np.searchsorted(self.visible.ids, self.numbers[inside])]
+        if counted.sum() == 1:
+            np.copyto(labels, counted.argmax(), where=inside, casting="unsafe")
+        else:
+            labels[inside] = self.visible.classes[np.searchsorted(self.visible.ids, self.numbers[inside])]
         return labels
 
 

@@ -23,6 +23,7 @@ from PySide6.QtWidgets import (
 )  # fmt: skip
 
 from likewise.core.classes import clean_name, make_classes, read_classes
+from likewise.core.formats.tables import background_of
 from likewise.core.project import ClassEditor, Project
 
 from ..ui.actions import Command
@@ -94,6 +95,9 @@ class _ClassDelegate(QStyledItemDelegate):
         draw_row_ground(painter, option, number == session.current_class)
         painter.setPen(Qt.PenStyle.NoPen)
         painter.setBrush(QColor(*entry.colour, 70 if entry.hidden else 255))
+        if number == background_of(status.classes):  # it is not drawn
+            painter.setPen(QColor(colours().muted))
+            painter.setBrush(Qt.BrushStyle.NoBrush)
         painter.drawRoundedRect(QRect(parts["colour"].left(), parts["colour"].center().y() - 7, 16, 16), 4, 4)
         painter.setPen(QColor(colours().muted if entry.hidden else colours().text))
         name = metrics.elidedText(entry.name, Qt.TextElideMode.ElideRight, parts["name"].width())

@@ -182,6 +182,7 @@ class StackViewer(QWidget):
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(2)
         grid.setColumnStretch(0, 1)
+        grid.setRowStretch(0, 1)
         grid.addWidget(canvas, 0, 0)
         for axis, view in enumerate(self.views):
             grid.addWidget(view, 1 - axis, axis)

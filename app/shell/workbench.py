@@ -85,7 +85,7 @@ class Workbench(QWidget):
         old, tool = self.canvas.tool, self.tools[name]
         if isinstance(old, Tool) and old is not tool:
             self.previous_tool = old.name
-            self.say(tool.tip.replace("\n", " "))
+            self.say(tool.tip.partition("\n")[0])
         if tool.group == "objects" and not self.session.status.has_objects and isinstance(old, Tool):
             self.say("That tool works on objects. Make a class counted first: Classes › Counted.")
             tool = old

@@ -348,6 +348,8 @@ class Session(QObject):
         if status.codes != old.codes or (old.can_label and not status.can_label):
             self.results = []
             self.show_result(None)
+        if not old.classes and status.has_objects:  # the first class is then the background, which needs no paint
+            self.current_class = [entry.counted for entry in status.classes].index(True)
         if (status.classes, status.groups) != (old.classes, old.groups):
             self.classes_changed.emit()
             self.class_chosen.emit()

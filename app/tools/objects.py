@@ -72,8 +72,8 @@ class SelectObjects(Tool):
     name, text, icon, key_name, group = "select", "Select objects", "cursor-default-outline", "Q", "objects"
     short_text = "Select"
     tip = (
-        "Click an object or drag a box; Shift adds. Then Delete removes them, and a class's key changes them.\n"
-        "Drag a corner or an edge of one to reshape it. A right click removes a corner."
+        "Click objects, or drag a box. Del deletes them, a class's key changes them, and corners can be dragged.\n"
+        "Shift adds to the selection. Dragging an edge adds a corner, and a right click removes one."
     )
 
     def __init__(self, bench: ToolHost) -> None:
