@@ -51,7 +51,7 @@ class SideView(QWidget):
         super().__init__()
         self._bench, self.axis = bench, axis
         self.section: Section | None = None
-        self.cross, self.plane, self.planes, self.depth = (0, 0), 0, 1, 1.0
+        self.cross, self.plane, self.planes, self.spacing = (0, 0), 0, 1, 1.0
         self._centre = 0.0  # the depth in the middle of the view
         self._stroke: _SideStroke | None = None
         self._cursor: QPointF | None = None
@@ -66,8 +66,8 @@ class SideView(QWidget):
         camera = self._bench.canvas.camera
         room, here, whole = (
             self.size().toTuple()[1 - self.axis] / camera.zoom,
-            (self.plane + 0.5) * self.depth,
-            self.planes * self.depth,
+            (self.plane + 0.5) * self.spacing,
+            self.planes * self.spacing,
         )
         self._centre = self._centre if abs(here - self._centre) <= room / 2 else here
         self._centre = min(max(self._centre, room / 2), whole - room / 2) if whole > room else whole / 2
@@ -83,7 +83,7 @@ class SideView(QWidget):
             if (section := self.section) is None:
                 draw_message(painter, self.rect(), "Reading…")
                 return
-            length, deep = canvas.camera.shape[1 - self.axis], self.planes * self.depth
+            length, deep = canvas.camera.shape[1 - self.axis], self.planes * self.spacing
             painter.setTransform(self.transform)
             painter.setClipRect(QRectF(0, 0, length, deep))
             for picture, step in ((section.picture, section.step), (section.colours, section.label_step)):
@@ -97,7 +97,7 @@ class SideView(QWidget):
                 pen = QPen(stroke.colour, canvas.brush, c=Qt.PenCapStyle.RoundCap, j=Qt.PenJoinStyle.RoundJoin)
                 painter.setPen(pen)
                 painter.drawPolyline(QPolygonF([QPointF(x, y) for y, x in (stroke.places[0], *stroke.places)]))
-            x, y = self.cross[1 - self.axis] + 0.5, (self.plane + 0.5) * self.depth
+            x, y = self.cross[1 - self.axis] + 0.5, (self.plane + 0.5) * self.spacing
             painter.setPen(QPen(CROSSHAIR, 0))
             painter.drawLines([QLineF(x, 0, x, deep), QLineF(0, y, length, y)])
             painter.resetTransform()
@@ -130,13 +130,13 @@ class SideView(QWidget):
         if self._stroke:
             self._stroke.places.append((depth, along))
         elif event.buttons() and not painting:
-            self.pointed.emit(min(max(int(depth / self.depth), 0), self.planes - 1), int(along))
+            self.pointed.emit(min(max(int(depth / self.spacing), 0), self.planes - 1), int(along))
         self.update()
 
     def mouseReleaseEvent(self, event: QMouseEvent) -> None:
         stroke, self._stroke = self._stroke, None
         if stroke and (section := self.section):
-            self._bench.session.edit(partial(self._paint, section, stroke, self._bench.canvas.brush, self.depth))
+            self._bench.session.edit(partial(self._paint, section, stroke, self._bench.canvas.brush, self.spacing))
         self.update()
 
     def _paint(self, section: Section, stroke: _SideStroke, width: int, depth: float, project: Project) -> object:
@@ -235,7 +235,7 @@ class StackViewer(QWidget):
             self._shown, self.cross = name, (file.shape[0] // 2, file.shape[1] // 2)
             self._lay_out([planes * depth / side for depth, side in zip(depths, file.shape, strict=False)])
         for view, depth in zip(self.views, depths, strict=True):
-            view.cross, view.plane, view.planes, view.depth = self.cross, place.position[place.depth], planes, depth
+            view.cross, view.plane, view.planes, view.spacing = self.cross, place.position[place.depth], planes, depth
             view.update()
         self._compose(place)
 

@@ -104,14 +104,15 @@ class Georeference(tuple[TiffTag, ...]):
         self, crs: pyproj.CRS, rows: np.ndarray, columns: np.ndarray
     ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         """The width, height and area on the ellipsoid of pixels centred there. The area is 0 off the globe."""
-        import pyproj
+        import pyproj.crs
 
         geodetic, ellipsoid = crs.geodetic_crs, crs.get_geod()
         assert geodetic and ellipsoid
         degrees = pyproj.crs.GeographicCRS(datum=geodetic.datum)
         to_degrees = pyproj.Transformer.from_crs(crs.to_2d(), degrees, always_xy=True).transform
+        matrix: Any = self.transform  # it takes arrays too
         centre, right, below = (
-            to_degrees(*self.transform @ (columns + x, rows + y)) for x, y in ((0, 0), (0.25, 0), (0, 0.25))
+            to_degrees(*matrix @ (columns + x, rows + y)) for x, y in ((0, 0), (0.25, 0), (0, 0.25))
         )
         (east, _, width), (south, _, height) = (ellipsoid.inv(*centre, *other) for other in (right, below))
         return 4 * width, 4 * height, np.nan_to_num(16 * width * height * np.abs(np.sin(np.radians(east - south))))

@@ -35,7 +35,11 @@ class Layout:
         kind = np.dtype(dtype).newbyteorder("=")
         if kind.kind not in "buif":
             raise FileError(path, f"its kind of samples, {kind}, is not supported")
-        fields = {"is_colour": channels == self.samples == 3, "may_lack_pixels": kind.kind == "f", "by_region": tiled}
+        fields: dict[str, Any] = {
+            "is_colour": channels == self.samples == 3,
+            "may_lack_pixels": kind.kind == "f",
+            "by_region": tiled,
+        }
         stack = tuple(axis for axis in self._stack.items() if axis[1] > 1)
         shape = upright_shape(*self.shape, channels, 1)
         return [Header(shape, kind, planes=planes, stack=stack, **fields | described)] * planes

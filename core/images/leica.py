@@ -25,7 +25,7 @@ class LifReader(Reader):
         super().__init__(path)
         self._file, self._lock = liffile.LifFile(path), threading.Lock()
         weakref.finalize(self, self._file.close)
-        self._parts: list[tuple[liffile.LifImageABC, Layout, dict[str, int]]] = []
+        self._parts: list[tuple[Any, Layout, dict[str, int]]] = []
         self.scenes = []
         for image in self._file.images:
             if image.is_flim or len(frame := [axis for axis in image.dims if axis != "S"][-2:]) < 2:

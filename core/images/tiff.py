@@ -208,7 +208,7 @@ def _header(pages: list[Page], alpha: int | None, described: dict[str, Any]) -> 
         by_region=True,
         may_lack_pixels=absent is not None or probe.dtype.kind == "f",
         is_colour=probe.shape[2] == 3 and len(pages) == 1 and tags.photometric > PHOTOMETRIC.MINISBLACK,
-        **{"channel_names": tiff_scale.gdal_band_names(tags)} | described,
+        **described,
     )
 
 

@@ -102,7 +102,7 @@ class Page:
             return None
         height, width, _ = self._segment_shape
         lengths = np.reshape(self.lengths[: math.prod(self._grid) * self.tags.shaped[0]], (-1, *self._grid))
-        return ~lengths.any(0)[np.ix_(rows // height, columns // width)]
+        return (lengths.max(0) == 0)[np.ix_(rows // height, columns // width)]
 
     @cached_property
     def is_sparse(self) -> bool:

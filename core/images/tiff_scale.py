@@ -15,7 +15,8 @@ _SCREEN_DPI = (0, 1, 3, 72, 96)  # what programs write when they know no size; 3
 
 def described(tiff: tifffile.TiffFile, page: tifffile.TiffPage, series: int) -> dict[str, Any]:
     """Fields of `Header`, from OME-XML, ImageJ's or Aperio's description, or the resolution tags."""
-    fields = _from_ome(tiff, series) or _from_imagej(tiff, page)
+    fields: dict[str, Any] = {"channel_names": _gdal_band_names(page)}
+    fields |= _from_ome(tiff, series) or _from_imagej(tiff, page)
     if page.is_svs and (microns := re.search(r"\|MPP = ([\d.]+)", page.description)):
         fields["pixel_size"] = voxel_size((microns[1], "µm"), (None, None))[0]
     if not fields.get("pixel_size") and (size := _from_resolution(page)):
@@ -59,7 +60,7 @@ def _from_imagej(tiff: tifffile.TiffFile, page: tifffile.TiffPage) -> dict[str, 
     }
 
 
-def gdal_band_names(page: tifffile.TiffPage) -> tuple[str, ...]:
+def _gdal_band_names(page: tifffile.TiffPage) -> tuple[str, ...]:
     from html import unescape
 
     named = re.findall(r'sample="\d+" role="description">(.*?)</Item>', page.tags.valueof(42112, ""))

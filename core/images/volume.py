@@ -33,4 +33,4 @@ class Volume:
 def plane_depth(image: ImageSource, axis: int) -> float:
     """The distance between planes in the pixels of a `section`: 1 if the file does not give it."""
     spacing, size = image.header.plane_spacing, image.header.pixel_size
-    return spacing / (size[axis] if size else 1) if spacing else 1.0
+    return spacing / ((size.width, size.height)[axis] if size else 1) if spacing else 1.0
