@@ -49,8 +49,11 @@ class NiftiReader(Reader):
         self.scenes = [headers]
 
     def read(self, scene: int, plane: int, rows: range, columns: range) -> np.ndarray:
-        with self._lock:
-            places = self._layout.frames(plane)
-            frames = [self._data[:, :, *(place[axis] for axis in self._axes[2:])].T for place in places]
+        places = self._layout.frames(plane)
+        try:
+            with self._lock:
+                frames = [self._data[:, :, *(place[axis] for axis in self._axes[2:])].T for place in places]
+        except (OSError, ValueError, EOFError) as error:
+            raise FileError(self.path, f"it is truncated or damaged at plane {plane + 1}") from error
         frames = [structured_to_unstructured(frame)[..., :3] if frame.dtype.names else frame for frame in frames]
         return joined([frame[slices(rows, columns)] for frame in frames]).astype(self.scenes[0][0].dtype, copy=False)

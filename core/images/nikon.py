@@ -24,7 +24,10 @@ class Nd2Reader(Reader):
             raise FileError(path, "not an ND2 file, or its start is damaged")
         self._file, self._lock = nd2.ND2File(path), threading.Lock()
         weakref.finalize(self, self._file.close)
-        sizes = dict(self._file.sizes)
+        try:
+            sizes = dict(self._file.sizes)
+        except ValueError as error:
+            raise FileError(path, "it is truncated or damaged: the index at its end can't be read") from error
         self._loops = {axis: size for axis, size in sizes.items() if axis not in "CYXS"}
         self._layout = Layout({axis: size for axis, size in sizes.items() if axis != "P"})
         self.scenes = [self._layout.headers(path, self._file.dtype, **self._described())] * sizes.get("P", 1)

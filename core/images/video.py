@@ -45,6 +45,8 @@ class VideoReader(Reader):
             if not container.streams.video:
                 raise FileError(path, "it has no video track")
             stream = container.streams.video[0]
+            if stream.codec_context is None:
+                raise FileError(path, "its codec is not supported, or it is truncated")
             packets = [(p.pos, p.size, p.pts, p.dts, p.is_keyframe, p.is_discard) for p in _packets(container)]
             shown = [number for number, packet in enumerate(packets) if not packet[5]]
             times = {packets[number][2] for number in shown}
@@ -79,7 +81,10 @@ class VideoReader(Reader):
 
     def _open(self) -> InputContainer:
         """Only these formats, since others that FFmpeg knows are lists of links to further files."""
-        return av.open(f"file:{self.path.absolute()}", options={"format_whitelist": "mov,avi,matroska"})
+        try:
+            return av.open(f"file:{self.path.absolute()}", options={"format_whitelist": "mov,avi,matroska"})
+        except (av.InvalidDataError, av.ArgumentError, EOFError) as error:
+            raise FileError(self.path, "not an MP4, MOV, AVI or Matroska video, or it is truncated") from error
 
     def _frame(self, wanted: int) -> av.VideoFrame:
         if frame := _passed.peek((self.key, wanted)):

@@ -237,3 +237,20 @@ def test_reading_a_film_leaves_the_interpreter_sound(tmp_path):
     before = sys.getrefcount(None)
     planes_of(open_image(tmp_path / "a.mp4"))
     assert sys.getrefcount(None) > before - 300
+
+
+@pytest.mark.parametrize("name", ["cluster.nd2", "multiple-images.czi", "xz-example.lif"])
+def test_a_microscopes_file_that_was_cut_short_says_so(name, shared, tmp_path):
+    (tmp_path / name).write_bytes((shared / "formats/microscopes" / name).read_bytes()[:-50_000])
+    with pytest.raises(FileError, match=f"{name}: it is truncated"):
+        open_image(tmp_path / name)
+
+
+def test_a_film_from_a_phone_is_upright(tmp_path):
+    stored = np.zeros((32, 64, 3), np.uint8)
+    stored[:16, :16] = 255
+    with av.open(str(tmp_path / "a.mov"), "w") as film:
+        stream = film.add_stream("libx264", 25, width=64, height=32)
+        stream.set_display_rotation(-90)  # clockwise
+        film.mux([*stream.encode(av.VideoFrame.from_ndarray(stored)), *stream.encode()])
+    assert np.array_equal(open_image(tmp_path / "a.mov").read() > 127, np.rot90(stored, -1) > 127)
