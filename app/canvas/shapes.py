@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from likewise.core.arrays import Box
+from likewise.core.arrays import Box, LazyArray
 
 from ..state.camera import Area, Place
 
@@ -24,21 +24,16 @@ class Shape(Protocol):
         ...
 
 
-@dataclass(frozen=True)
-class LazyMask:
+class LazyMask(LazyArray):
     """A shape's pixels in a box, as a boolean array that works out only the slices that are read."""
 
-    source: Shape
-    box: Box
-    dtype = np.dtype(bool)
+    def __init__(self, source: Shape, box: Box) -> None:
+        self._source, self._corner, self.shape, self.dtype = source, box[:2], box.shape, np.dtype(bool)
 
-    @property
-    def shape(self) -> tuple[int, int]:
-        return self.box.shape
-
-    def __getitem__(self, index: tuple[slice, slice], /) -> np.ndarray:
-        rows, columns = range(self.box.top, self.box.bottom)[index[0]], range(self.box.left, self.box.right)[index[1]]
-        return self.source.mask(Area(Box(rows.start, columns.start, rows.stop, columns.stop)))
+    def _read(self, rows: range, columns: range) -> np.ndarray:
+        top, left = self._corner
+        box = Box(top + rows.start, left + columns.start, top + rows.stop, left + columns.stop)
+        return self._source.mask(Area(box))[:: rows.step, :: columns.step]
 
 
 def part_of(area: Area, box: Box) -> tuple[tuple[slice, slice], Area]:

@@ -30,28 +30,16 @@ _decoded: LRUCache[np.ndarray] = LRUCache(
 class ImageSource(LazyArray):
     """One upright plane, H×W or H×W×C. Slices are new arrays, masked where the file marks pixels as absent.
 
-    Making one touches no file. It holds no handle and no pixels itself, and can be pickled and shared between threads.
+    Making one reads no file. It holds no handle and no pixels itself, and can be pickled and shared between threads.
     """
 
     def __init__(self, path: str | os.PathLike[str], plane: int = 0) -> None:
         self.path = path if isinstance(path, Path) else Path(path)
-        self.plane = plane
+        self.plane, (self.file, self.scene) = plane, locate(self.path)
+        """`file` is the file or folder on disk, which differs from `path` for its later scenes."""
 
     def __repr__(self) -> str:
         return f"ImageSource({str(self.path)!r}, plane={self.plane})"
-
-    @cached_property
-    def _place(self) -> tuple[Path, int]:
-        return locate(self.path)
-
-    @property
-    def file(self) -> Path:
-        """The file or folder on disk. It differs from `path` for a file's later scenes."""
-        return self._place[0]
-
-    @property
-    def scene(self) -> int:
-        return self._place[1]
 
     @property
     def reader(self) -> Reader:
