@@ -23,8 +23,14 @@ def label(
     unlabelled: options.Unlabelled = None,
     project: Annotated[Path | None, Option(metavar="FOLDER", help="Learn from a project's labels.")] = None,
     model: Annotated[Path | None, Option(metavar="FILE", help="Use a model from `export --format model`.")] = None,
+    quick: Annotated[
+        bool, Option("--quick", help="The instant learner alone, with no training of the decoder.")
+    ] = False,
     engine: options.Engine = None,
-    format: Annotated[str, Option(metavar="F", help="Any format of `export` but model.")] = "masks",
+    objects: Annotated[
+        bool, Option("--objects", help="The examples and the output are object masks, with a number for each object.")
+    ] = False,
+    format: Annotated[str | None, Option(metavar="F", help="Any format of `export` but model. Default: masks.")] = None,
     grey: options.Grey = False,
     frames: options.Frames = False,
     scale: Annotated[
@@ -40,13 +46,14 @@ def label(
 ) -> None:
     """Label images from examples, a project or a model.
 
-    Run it again to resume: it redoes only what is missing, or was made from other labels or settings.
+    It first trains the decoder, which takes about a minute. Run it again to resume:
+    it redoes only what is missing, or was made from other labels or settings.
     """
     switches = {"segments": segments, "convex": convex, "histograms": histograms, "evolve": evolve}
     others = [*(others or []), *(f"{name}={value}" for name, value in switches.items() if value is not None)]
     if [examples, project, model].count(None) != 2:
         raise BadParameter("give exactly one of --examples, --project and --model")
-    if examples and not classes:
+    if examples and not (classes or objects):
         raise BadParameter("--examples needs --classes FILE")
     if not examples and (classes or unlabelled is not None):
         raise BadParameter("--classes and --unlabelled go with --examples; a project or a model has its own classes")
@@ -56,6 +63,7 @@ def label(
     from likewise.core import batch
     from likewise.core.formats import EXPORT_FORMATS, Options
 
+    format = format or ("objects" if objects else "masks")
     if format not in EXPORT_FORMATS:
         raise BadParameter(f"--format takes one of {', '.join(EXPORT_FORMATS)}, not {format!r}")
     batch.require_images(images)
@@ -69,9 +77,11 @@ def label(
             logging.disable(logging.CRITICAL)  # dask's account of retries, with tracebacks
             stack.callback(logging.disable, logging.NOTSET)
             cluster = stack.enter_context(Cluster(scheduler, weights))
-        if examples and classes:
+        if examples:
             chosen = {"settings": parsed(others, engine or "default"), "scale": scale, "unlabelled": unlabelled}
-            supervision = batch.from_examples(*examples, classes, engine or "default", **chosen, **shared)
+            supervision = batch.from_examples(
+                *examples, classes, engine or "default", objects=objects, **chosen, **shared
+            )
         elif project:
             opened = stack.enter_context(existing(project, read_only=True))
             configure(opened, engine, scale, others)
@@ -84,6 +94,11 @@ def label(
         for note in supervision.notes:
             say(note)
         say_engine(supervision.labeler, f"the workers of {scheduler}" if scheduler else "")
+        if quick:
+            supervision.labeler.decoder = None
+        else:
+            batch.train_for(supervision.labeler, out)
+        say(batch.model_note(supervision.labeler))
         report = batch.label_folder(
             supervision, images, out, format, Options(grey, frames=frames), cluster=cluster, progress=progress
         )

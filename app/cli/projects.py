@@ -120,6 +120,7 @@ def export(
     ] = None,
     exact: Annotated[bool, Option("--exact", help="Polygons follow every pixel, and are not simplified.")] = False,
     boxes: Annotated[bool, Option("--boxes", help="Only each object's box, in coco and yolo.")] = False,
+    train: Annotated[bool, Option("--train", help="First train the decoder, which the project then keeps.")] = False,
     engine: options.Engine = None,
     weights: options.Weights = None,
 ) -> None:
@@ -135,6 +136,8 @@ def export(
     groups = [group.strip() for given in only for group in given.split(",")] if only else None
     batch.check_format(format)
     with working_on(folder, engine, weights, always=format in ("model", "probabilities"), reviewed=reviewed) as work:
+        if train:
+            work.labeler.train()
         report = batch.export_project(
             work.project,
             format,

@@ -6,13 +6,14 @@ import math
 from collections.abc import Callable, Generator
 from contextlib import suppress
 from functools import cache, partial
+from itertools import zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import numpy as np
 from PySide6.QtCore import QObject, QTimer, Signal
 
-from likewise.core.errors import LikewiseError
+from likewise.core.errors import FileError, LikewiseError
 from likewise.core.project import ImageInfo, Project, Provenance
 
 from ..state.camera import WHOLE_PIXELS, Area
@@ -28,6 +29,7 @@ T = TypeVar("T")
 FALLBACK = "classic"
 SETTLE_MILLISECONDS = 150  # of a still view, before a large image is labelled there
 LOOKAHEAD = 8  # places down the list within which untouched images get a first prediction in idle time
+SPREAD_PLANES = 200  # around the open one, that are kept up to date in idle time; Label all does the rest
 RESULT_BYTES = 400 << 20  # of earlier iterations and idle work, counting a probability for each class and pixel
 REFRESHED_LIVE = 5000  # images, up to which the list follows a batch as it runs
 
@@ -252,11 +254,39 @@ class Labelling(QObject):
         if not finished or here is None:
             return
         session.refresh([here])
+        if (image := session.image) and image.file and image.file.planes > 1 and not image.huge:
+            self.submit(
+                partial(self._spread, image=image), key="ahead", priority=Priority.IDLE, title="Spreading labels"
+            )
+            return
         near = [session.neighbour(offset) for offset in (1, 2, -1)]
         farther = [session.neighbour(offset) for offset in range(3, LOOKAHEAD + 1)]
         images = {image: image in near for image in (*near, here, *farther) if image is not None}
         job = self.submit(partial(self._label_ahead, images=images), key="ahead", priority=Priority.IDLE)
         job.ended = lambda: job.cancelled and session.refresh(images)  # it may have saved one without saying so
+
+    def _spread(self, context: EngineContext, image: OpenImage) -> None:
+        """Predict the planes from the nearest key plane to the open one, show that again, and then those around it."""
+        owner, project = context.project_labeler, context.project
+
+        def predict(wanted: int) -> None:
+            for plane, after in zip_longest(needed := owner.needed(wanted), needed[1:]):
+                context.progress("", 0, 0)
+                with suppress(FileError):  # it is named when the user comes to it
+                    owner.predict(plane, context.progress, after)
+                    context.send(self.session.refresh, [plane])
+
+        if owner.is_stale(image.id):
+            predict(image.id)
+            if not owner.is_stale(image.id):
+                context.send(self.relabel)
+                return
+        row, order = project.store.image(image.id), owner.order(image.id)
+        for plane in order.around(row.plane, SPREAD_PLANES) if order else ():
+            if other := project.find(row.path, plane):
+                predict(other)
+        if row.planes <= SPREAD_PLANES + 1:
+            project.objects.link_planes(image.id, context.progress)
 
     def _label_ahead(self, context: EngineContext, images: dict[int, bool]) -> None:
         """Give each image a first prediction. The small ones that map to True are also kept up to date."""

@@ -6,6 +6,7 @@ from .folders import label_folder, require_images
 from .project_labeler import Outcome, ProjectLabeler, confidence_of, label_all
 from .supervision import MODEL_NAME, Supervision, from_examples, from_model, from_project, model_file
 from .tables import measure_project
+from .training import model_note, train_for
 
 __all__ = [
     "MODEL_NAME",
@@ -25,6 +26,8 @@ __all__ = [
     "label_folder",
     "measure_project",
     "model_file",
+    "model_note",
     "require_images",
     "survey_for",
+    "train_for",
 ]

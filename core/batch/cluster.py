@@ -8,20 +8,20 @@ import tempfile
 import threading
 import time
 import uuid
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Self
+from typing import Any, Self, TypeVar
 
-from ..arrays import Box, Progress, Sliceable
+from ..arrays import Progress
 from ..errors import LikewiseError
 from ..formats.exporting import Outcome, Runner, WriteTask
-from ..images import ImageSource
 from ..labeling.model_file import load_model, model_bytes
-from .predictor import LocalPredictor, Predictor
+from .file_prediction import FilePrediction
+from .predictor import Predictor, PredictorOf
 from .supervision import MODEL_NAME, Supervision
 
 try:
@@ -31,8 +31,7 @@ except ImportError as error:
         '--scheduler needs dask.distributed: in Likewise\'s folder, pip install ".[cluster]"'
     ) from error
 
-if TYPE_CHECKING:
-    from ..labeling.result import Result
+Task = TypeVar("Task", bound=Callable[[], Any])
 
 CONNECT_SECONDS = 3
 IN_FLIGHT = 2000  # tasks that the scheduler knows of at once, so that its memory doesn't grow with the folder
@@ -58,7 +57,7 @@ class Cluster:
         self._client.close()
 
     @contextmanager
-    def working_for(self, supervision: Supervision, progress: Progress) -> Iterator[tuple[Predictor, Runner]]:
+    def working_for(self, supervision: Supervision, progress: Progress) -> Iterator[tuple[PredictorOf, Runner]]:
         """The scheduler gives what was taught to each worker once, also to those that join later."""
         name = f"likewise-{uuid.uuid4().hex}"
         model = _ModelPlugin(
@@ -69,7 +68,7 @@ class Cluster:
                 progress("Waiting for a worker", 0, 0)
                 time.sleep(0.2)
             self._client.register_plugin(model, name=name)
-            yield _RemotePredictor(name), self._run
+            yield partial(_worker_predictor, name), self._run
         except (OSError, CancelledError) as error:
             raise LikewiseError(f"The scheduler at {self.address} was lost. Run again to resume.") from error
         except ImportError as error:
@@ -78,6 +77,12 @@ class Cluster:
             if self._client.status == "running":
                 with suppress(OSError, ValueError):
                     self._client.unregister_worker_plugin(name)
+
+    def predict_planes(self, stacks: list[FilePrediction], progress: Progress) -> None:
+        """Each chain of planes goes to one worker. What is left undone is tried again when its file is written."""
+        tasks = [partial(stack.predict, planes) for stack in stacks for planes in stack.order.chains()]
+        for done, _ in enumerate(self._submitted(tasks, IN_FLIGHT, []), 1):
+            progress("Labelling planes", done, len(tasks))
 
     def _run(self, tasks: list[WriteTask]) -> Iterator[Outcome]:
         """A dying worker casts suspicion on all that it was running, so those tasks are tried again one at a time."""
@@ -88,7 +93,7 @@ class Cluster:
         for task in deadly:
             yield task.number, f"{task.subject}: it kills worker after worker, perhaps for lack of memory."
 
-    def _submitted(self, tasks: list[WriteTask], at_once: int, killed: list[WriteTask]) -> Iterator[Outcome]:
+    def _submitted(self, tasks: list[Task], at_once: int, killed: list[Task]) -> Iterator[Any]:
         """The outcomes of the tasks, in any order. Those whose workers kept dying are added to `killed`."""
         by_key = {f"label-{uuid.uuid4().hex}": task for task in tasks}
         futures = (self._client.submit(operator.call, task, key=key) for key, task in by_key.items())
@@ -106,35 +111,23 @@ class _ModelPlugin(WorkerPlugin):
 
     def __init__(self, content: bytes, weights: Path | None) -> None:
         self._content, self._weights = content, weights
-        self._shared: LocalPredictor | None = None
+        self._shared: Predictor | None = None
 
     def setup(self, worker: Any) -> None:
         self._loading = threading.Lock()
 
-    def shared(self) -> LocalPredictor:
+    def shared(self) -> Predictor:
         with self._loading:
             if self._shared is None:
                 with tempfile.TemporaryDirectory(prefix="likewise-") as folder:
                     (Path(folder) / MODEL_NAME).write_bytes(self._content)
                     labeler, _ = load_model(Path(folder) / MODEL_NAME, weights=self._weights)
                 logging.getLogger("distributed.worker").info("Likewise labels on %s", labeler.device)
-                self._shared, self._content = LocalPredictor(labeler), b""
+                self._shared, self._content = Predictor(labeler), b""
             return self._shared
 
 
-@dataclass(frozen=True)
-class _RemotePredictor:
-    """Stands in a task for the labeler that its worker has."""
-
-    name: str
-
-    def regions(self, image: ImageSource) -> list[Box]:
-        return self._shared().regions(image)
-
-    def label(self, image: ImageSource, region: Box, fixed: Sliceable | None) -> Result:
-        return self._shared().label(image, region, fixed)
-
-    def _shared(self) -> LocalPredictor:
-        model = get_worker().plugins[self.name]
-        assert isinstance(model, _ModelPlugin)
-        return model.shared()
+def _worker_predictor(name: str) -> Predictor:
+    model = get_worker().plugins[name]
+    assert isinstance(model, _ModelPlugin)
+    return model.shared()

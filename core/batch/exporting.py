@@ -5,19 +5,21 @@ from __future__ import annotations
 import operator
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..arrays import Progress, no_progress
-from ..errors import LikewiseError
+from ..arrays import Progress, Sliceable, no_progress
+from ..errors import FileError, LikewiseError
 from ..formats import EXPORT_FORMATS, Item, Options, Output, Report, export
 from ..formats.found import counted
 from ..project import ImageInfo, Project, State
 from .overlap import ahead
-from .predictor import KnownLabels, LocalPredictor, lazy_item
+from .predictor import Predictor, lazy_probabilities
 from .project_labeler import ProjectLabeler, label_all
 from .supervision import MODEL_NAME
+from .training import model_note
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -53,24 +55,31 @@ def export_project(
         project, notes = labeler.project, []
         if format == "model":
             _export_model(project, Path(out), labeler.fit()[0])
-            return Report([MODEL_NAME], failed=list(labeler.unreadable.values()))
+            return Report([MODEL_NAME], failed=list(labeler.unreadable.values()), notes=[model_note(labeler.fit()[0])])
         chosen = chosen_images(project, reviewed_only, rejected, notes)
         if only is not None and not (chosen := [info for info in chosen if info.review_group in only]):
             raise LikewiseError(f"{project.folder}: none of its images is among those chosen ({', '.join(only)}).")
-        if format == "probabilities":
-            predictor = stack.enter_context(LocalPredictor(labeler.fit()[0]))
-            items, failed = _with_probabilities(project, chosen, predictor)
+        if format == "probabilities":  # only the planes of stacks need stored predictions, for others to lean on
+            label_all(project, labeler, progress, (info.id for info in chosen if info.planes > 1))
+        items, failed = fresh_items(labeler, chosen, progress, reviewed_only, predict=format != "probabilities")
+        predicted = not reviewed_only and any(project.layers.needs_prediction(info.id) for info in chosen)
+        if predicted or format == "probabilities":
+            fitted = labeler.fit()[0]
+            notes.append(model_note(fitted))
             failed += labeler.unreadable.values()
-        else:
-            items, failed = fresh_items(labeler, chosen, progress, reviewed_only)
+            if format in ("probabilities", "geojson"):
+                items = _with_probabilities(labeler, items, stack.enter_context(Predictor(fitted)))
         names, current = ({info.path for info in infos} for infos in (project.images(), chosen))
         withheld = names - current if reviewed_only else ()
         # COCO calls `progress` as it writes, which only the caller's thread may do. Probabilities are big.
-        threads = {} if format in ("coco", "probabilities") else {"run": partial(ahead, operator.call, threads=2)}
+        threads = (
+            {} if format in ("coco", "probabilities", "geojson") else {"run": partial(ahead, operator.call, threads=2)}
+        )
         more: dict[str, Any] = {
             "all_names": names,
             "withheld": withheld,
             "current": current,
+            "attributes": project.objects.dataset_attributes,
             "progress": progress,
             **threads,
         }
@@ -111,18 +120,25 @@ def chosen_images(project: Project, reviewed_only: bool, rejected: bool, notes: 
 
 
 def fresh_items(
-    labeler: ProjectLabeler, chosen: list[ImageInfo], progress: Progress, reviewed_only: bool
+    labeler: ProjectLabeler, chosen: list[ImageInfo], progress: Progress, reviewed_only: bool, *, predict: bool = True
 ) -> tuple[list[Item], list[str]]:
-    """The images of a `frozen` project with up-to-date labels, and why any is left out."""
+    """The images of a `frozen` project with up-to-date labels and objects, and why any is left out."""
     project, failed = labeler.project, {info.id: info.trouble for info in chosen if info.problem}
-    if not reviewed_only:  # what a person approved is exported as it is
+    if predict and not reviewed_only:  # what a person approved is exported as it is
         failed |= label_all(project, labeler, progress, (info.id for info in chosen)).failed
-    items = []
-    for info in chosen:
-        if info.id not in failed:
-            labels = project.layers.fixed(info.id) if reviewed_only else project.layers.final(info.id)
-            stamp = project.layers.stamp(info.id, predicted=not reviewed_only)
-            items.append(Item(info.path, project.open(info.id), labels, stamp=stamp))
+        for image in {info.path: info.id for info in chosen if info.planes > 1 and info.id not in failed}.values():
+            project.objects.link_planes(image, progress)
+    layers, objects, items = project.layers, project.objects, []
+    read_labels, read_objects = (layers.fixed, objects.fixed) if reviewed_only else (layers.final, objects.shown)
+    has_objects = any(entry.counted for entry in project.classes)
+    for info in (info for info in chosen if info.id not in failed):
+        try:
+            stamp = layers.stamp(info.id, predicted=not reviewed_only) if predict else ""
+            found = partial(read_objects, info.id) if has_objects else None
+            file, attributes = project.open(info.id), objects.attributes(info.id)
+            items.append(Item(info.path, file, read_labels(info.id), None, stamp, found, attributes))
+        except FileError as error:
+            failed[info.id] = str(error)
     return items, list(failed.values())
 
 
@@ -135,17 +151,11 @@ def _export_model(project: Project, out: Path, labeler: Labeler) -> None:
         output.write(MODEL_NAME, lambda path: path.write_bytes(content))
 
 
-def _with_probabilities(
-    project: Project, chosen: list[ImageInfo], predictor: LocalPredictor
-) -> tuple[list[Item], list[str]]:
+def _with_probabilities(labeler: ProjectLabeler, items: list[Item], predictor: Predictor) -> list[Item]:
     """Probabilities are too big to store, so they are worked out as they are written."""
-    items, failed = [], []
-    for info in chosen:
-        try:
-            if info.problem:
-                raise LikewiseError(info.trouble)
-            known = KnownLabels(project.layers.fixed(info.id), project.layers.held(info.id))
-            items.append(lazy_item(info.path, project.open(info.id), predictor, known, "", len(project.classes)))
-        except LikewiseError as error:
-            failed.append(str(error))
-    return items, failed
+
+    def probabilities(item: Item) -> Sliceable:
+        query = partial(labeler.query, labeler.project.find(item.name, item.image.plane) or 0)
+        return lazy_probabilities(item.image, len(predictor.labeler.classes), lambda: predictor, query)
+
+    return [replace(item, probabilities=probabilities(item)) for item in items]

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import operator
+import shutil
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
 from importlib.metadata import version
+from itertools import chain
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -14,19 +16,23 @@ from ..arrays import Progress, no_progress
 from ..cache import digest
 from ..errors import FileError, LikewiseError, blaming
 from ..formats import Item, Options, Report, export
-from ..formats.exporting import Runner
+from ..formats.exporting import Outcome, Runner, WriteTask
 from ..images import find_images, is_image, open_image, skipped_note
 from ..images.find import scene_names
 from ..images.header import reading
 from ..images.paths import files_of
 from ..images.reader import version_of
+from .file_prediction import FilePrediction
 from .overlap import ahead
-from .predictor import LocalPredictor, Predictor, lazy_item
+from .predictor import Predictor, PredictorOf
 from .project_labeler import require_contrast
 from .supervision import Supervision
+from .training import keep_decoder
 
 if TYPE_CHECKING:
     from .cluster import Cluster
+
+WORK_FOLDER = ".likewise-planes"  # in the output folder, while a run is unfinished
 
 
 def label_folder(
@@ -55,14 +61,32 @@ def label_folder(
     items: list[Item] = []
     failed = list(supervision.failed)
 
-    def items_of(name: str, predictor: Predictor) -> Iterator[Item]:
+    work, stacks = Path(out).absolute() / WORK_FOLDER, dict[str, FilePrediction]()
+    classes, has_objects = supervision.classes, bool(supervision.labeler.counted)
+
+    def items_of(name: str, predictor: PredictorOf) -> Iterator[Item]:
         first = open_image(folder / name)
         with reading(first.path):
             files = digest(*(version_of(file)[1:] for file in files_of(first.path)))
-        for image in map(first.at, range(first.planes)):
-            known = supervision.known(image)
-            stamp = f"{recipe} {files} {known and known.stamp}"
-            yield lazy_item(name, image, predictor, known, stamp, len(supervision.classes))
+        known = {plane: own for plane in range(first.planes) if (own := supervision.known(first.at(plane)))}
+        stamp = digest(recipe, name, files, *((plane, own.stamp) for plane, own in known.items()))
+        prediction = FilePrediction(first, known, predictor, len(classes), has_objects, work / stamp)
+        if first.planes > 1:
+            stacks[name] = prediction
+        return prediction.items(name, stamp)
+
+    def planes_first(tasks: list[WriteTask]) -> Iterable[Outcome]:
+        """The planes of the stacks that are due are predicted outwards from their labels, and only then written."""
+        keep_decoder(supervision.labeler, out)
+        due = [stacks[name] for name in dict.fromkeys(task.subject for task in tasks) if name in stacks]
+        if cluster:
+            cluster.predict_planes(due, progress)
+        for stack in () if cluster else due:
+            stack.predict(list(chain.from_iterable(stack.order.chains())), progress)
+        return run(tasks)
+
+    def writing(what: str, done: int, total: int) -> None:
+        progress("Labelling" if what == "Writing" else what, done, total)
 
     with cluster.working_for(supervision, progress) if cluster else _working_here(supervision) as (predictor, run):
         for done, name in enumerate(names):
@@ -72,11 +96,13 @@ def label_folder(
                     items += list(items_of(name, predictor))
             except LikewiseError as error:
                 failed.append(str(error))
-
-        def writing(what: str, done: int, total: int) -> None:
-            progress("Labelling" if what == "Writing" else what, done, total)
-
-        report = export(format, supervision.classes, items, out, options, all_names=names, progress=writing, run=run)
+        report = export(format, classes, items, out, options, all_names=names, progress=writing, run=planes_first)
+    for name, stack in stacks.items():
+        if (plane := stack.neediest()) is not None:
+            report.notes.append(f"{name}: plane {plane + 1:,} of {stack.image.planes:,} most needs a label.")
+    unfinished = {stack.folder for stack in stacks.values() if stack.is_unfinished()}
+    for path in set(work.glob("*")) - unfinished if unfinished else [work]:
+        shutil.rmtree(path, ignore_errors=True)
     report.failed = list(dict.fromkeys(failed + report.failed))
     report.notes += filter(None, [skipped_note(skipped)])
     return report
@@ -108,7 +134,7 @@ def _listed(images: Path, skipped: list[FileError]) -> tuple[Path, Iterable[str]
 
 
 @contextmanager
-def _working_here(supervision: Supervision) -> Iterator[tuple[Predictor, Runner]]:
+def _working_here(supervision: Supervision) -> Iterator[tuple[PredictorOf, Runner]]:
     """Three images at once: one is read or written, one has its features computed, and one is labelled."""
-    with LocalPredictor(supervision.labeler) as predictor:
-        yield predictor, partial(ahead, operator.call, threads=3, on_stop=predictor.close)
+    with Predictor(supervision.labeler) as predictor:
+        yield lambda: predictor, partial(ahead, operator.call, threads=3, on_stop=predictor.close)

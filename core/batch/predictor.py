@@ -3,40 +3,93 @@
 from __future__ import annotations
 
 import threading
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack
+from dataclasses import dataclass
 from functools import partial
-from typing import TYPE_CHECKING, NamedTuple, Protocol, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 
-from ..arrays import UNLABELLED, Box, Sliceable
+from ..annotations import Instances
+from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
 from ..engine.presets import TILED
 from ..errors import blaming
-from ..formats import Item, Pieces
+from ..formats import Pieces
 from ..images import ImageSource
+from ..stacks.order import Coverage, Neighbour
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
     from ..labeling.result import Result
 
 
-class KnownLabels(NamedTuple):
-    """The labels that an image has already, which predicting it must keep. Both are int16 H×W."""
+@dataclass(frozen=True)
+class KnownLabels:
+    """The labels that an image has already, which predicting it must keep."""
 
-    fixed: Sliceable  # what the engine is told
-    held: Sliceable  # what covers its answer: all that is not -1
+    fixed: Sliceable  # int16 H×W: what the engine is told
+    held: Sliceable  # int16 H×W: what covers its answer, which is all that is not -1
+    objects: Callable[[], Instances] = Instances
     stamp: str = ""
+    coverage: Coverage | None = None  # of `fixed`, if it has any label
 
 
-class Predictor(Protocol):
-    """A fitted labeler, here or on the worker that a task is sent to."""
+@dataclass(frozen=True)
+class Query:
+    """An image to predict, with all that bears on it besides the model."""
 
-    def regions(self, image: ImageSource) -> list[Box]: ...
-    def label(self, image: ImageSource, region: Box, fixed: Sliceable | None) -> Result: ...
+    image: ImageSource
+    known: KnownLabels | None = None
+    neighbours: Sequence[Neighbour] = ()  # other planes of its stack
+    key_classes: frozenset[int] = frozenset()  # those that the stack's key planes show
+
+    def options(self, labeler: Labeler) -> dict[str, Any]:
+        """The keyword arguments of `Labeler.label` and `steps`."""
+        options: dict[str, Any] = {}
+        if self.known:
+            options |= {"fixed": self.known.fixed, "objects": self.known.objects() if labeler.counted else None}
+        if self.neighbours:
+            from ..stacks.spreading import Spreading
+
+            options["adjust"] = Spreading(labeler, self.image, self.neighbours, self.key_classes, options.get("fixed"))
+        return options
+
+    def covered(self, labels: np.ndarray, box: Box) -> np.ndarray:
+        """The predicted int16 `labels` of a box, with the known ones over them."""
+        held = self.known.held[box.slices] if self.known else UNLABELLED
+        return np.where(held == UNLABELLED, labels, np.maximum(held, UNLABELLED)).astype(np.int16, copy=False)
+
+    def is_open(self, box: Box) -> bool:
+        """Whether any pixel of the box is left to predict."""
+        return not self.known or bool((self.known.held[box.slices] == UNLABELLED).any())
 
 
-class LocalPredictor:
+class Totals:
+    """What the results for an image's regions add up to."""
+
+    def __init__(self) -> None:
+        from ..labeling.objects import ObjectJoiner
+
+        self._joiner, self._confidence, self._pixels = ObjectJoiner(), 0.0, 0
+
+    def add(self, result: Result) -> Self:
+        self._joiner.add(result)
+        self._confidence += float(result.confidence.sum(dtype=np.float64))
+        self._pixels += int(np.count_nonzero(result.labels >= 0))
+        return self
+
+    @property
+    def confidence(self) -> float:
+        """The mean probability of the likeliest class, over the pixels that are present."""
+        return self._confidence / max(self._pixels, 1)
+
+    def objects(self) -> Instances:
+        return self._joiner.instances()
+
+
+class Predictor:
     """Lets many threads share a labeler, which must be taught nothing until `close`."""
 
     def __init__(self, labeler: Labeler) -> None:
@@ -64,11 +117,9 @@ class LocalPredictor:
             _ = image[:1, :1], image.content_key  # decoded and hashed on the caller's thread, beside other work
             return self.labeler.regions(image.shape)
 
-    def label(
-        self, image: ImageSource, region: Box, fixed: Sliceable | None, then: ImageSource | None = None
-    ) -> Result:
+    def label(self, query: Query, region: Box, then: ImageSource | None = None) -> Result:
         """Meanwhile the next region's features are computed, or after the last one those of the image `then`."""
-        with blaming(image.path):
+        with blaming((image := query.image).path):
             self._features.submit(self.labeler.prefetch, image, region).result()
             row, column = (region.top, region.right) if region.right < image.shape[1] else (region.bottom, 0)
             if row < image.shape[0]:
@@ -76,31 +127,49 @@ class LocalPredictor:
             elif then is not None:
                 self._features.submit(self.labeler.prefetch, then, Box(0, 0, 1, 1))
             with self._turn:
-                return self.labeler.label(image, region, fixed)
+                return self.labeler.label(image, region, **query.options(self.labeler))
+
+    def results(
+        self, query: Query, progress: Progress = no_progress, then: ImageSource | None = None
+    ) -> Iterator[tuple[Box, Result | None]]:
+        """Each region of the image with its result, or with None if the known labels cover it."""
+        regions = self.regions(query.image)
+        for done, region in enumerate(regions):
+            if len(regions) > 1:
+                progress("Labelling tiles", done, len(regions))
+            yield region, self.label(query, region, then) if query.is_open(region) else None
 
 
-def lazy_item(
-    name: str, image: ImageSource, predictor: Predictor, known: KnownLabels | None, stamp: str, classes: int
-) -> Item:
-    """An export item whose labels and probabilities are predicted as its file is written."""
-    shape, boxes = image.shape[:2], partial(predictor.regions, image)
-    labels = Pieces(shape, np.int16, boxes, partial(_labels, predictor, image, known))
-    probabilities = Pieces((*shape, classes), np.float32, boxes, partial(_probabilities, predictor, image, known))
-    return Item(name, image, labels, probabilities, stamp)
+PredictorOf = Callable[[], Predictor]
+"""Gives the predictor of the process that calls it: this one, or the worker that a task was sent to."""
 
 
-def _labels(predictor: Predictor, image: ImageSource, known: KnownLabels | None, box: Box) -> np.ndarray:
-    if known is None:
-        return predictor.label(image, box, None).labels
-    labels = np.array(known.held[box.slices])
-    if (free := labels == UNLABELLED).any():
-        np.copyto(labels, predictor.label(image, box, known.fixed).labels, where=free)
-    return np.maximum(labels, UNLABELLED)
+def lazy_labels(image: ImageSource, predictor: PredictorOf, query: Callable[[], Query]) -> Sliceable:
+    """int16 H×W, predicted as it is read from top to bottom."""
+    return Pieces(image.shape[:2], np.int16, partial(_regions, predictor, image), partial(_labels, predictor, query))
 
 
-def _probabilities(predictor: Predictor, image: ImageSource, known: KnownLabels | None, box: Box) -> np.ndarray:
-    probabilities = predictor.label(image, box, known.fixed if known else None).probabilities
-    if known is None:
+def lazy_probabilities(
+    image: ImageSource, classes: int, predictor: PredictorOf, query: Callable[[], Query]
+) -> Sliceable:
+    """float32 H×W×K, likewise."""
+    shape = (*image.shape[:2], classes)
+    return Pieces(shape, np.float32, partial(_regions, predictor, image), partial(_probabilities, predictor, query))
+
+
+def _regions(predictor: PredictorOf, image: ImageSource) -> list[Box]:
+    return predictor().regions(image)
+
+
+def _labels(predictor: PredictorOf, asked: Callable[[], Query], box: Box) -> np.ndarray:
+    query = asked()
+    labels = predictor().label(query, box).labels if query.is_open(box) else np.full(box.shape, UNLABELLED, np.int16)
+    return query.covered(labels, box)
+
+
+def _probabilities(predictor: PredictorOf, asked: Callable[[], Query], box: Box) -> np.ndarray:
+    probabilities = predictor().label(query := asked(), box).probabilities
+    if query.known is None:
         return probabilities
-    held = known.held[box.slices][..., None]
+    held = query.known.held[box.slices][..., None]
     return np.where(held == UNLABELLED, probabilities, held == np.arange(probabilities.shape[2]))

@@ -4,19 +4,22 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Hashable, Iterable, Iterator
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
-from itertools import zip_longest
+from functools import partial
+from itertools import chain, zip_longest
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, NamedTuple
 
-import numpy as np
-
-from ..arrays import UNLABELLED, Box, Progress, no_progress
+from ..annotations import Instances
+from ..arrays import Box, Progress, no_progress
 from ..errors import BackboneUnavailable, ExampleError, FileError, LikewiseError, blaming
 from ..project import Project, Provenance, Settings
-from .predictor import LocalPredictor
+from ..stacks.order import Coverage, Neighbour, Role, StackOrder
+from .predictor import KnownLabels, Predictor, Query, Totals
 
 if TYPE_CHECKING:
+    from ..engine.decoder.model import Decoder
     from ..labeling.labeler import Labeler
     from ..labeling.result import Result
 
@@ -25,6 +28,7 @@ class _Recipe(NamedTuple):
     """All that a `Labeler` is made from."""
 
     classes: list[str]
+    counted: list[str]
     groups: dict[str, tuple[int, ...]]
     settings: Settings
     model_checksum: str | None
@@ -63,6 +67,8 @@ class ProjectLabeler:
         self._labeler: Labeler | None = None
         self._made_from: _Recipe | None = None
         self._stamps: dict[Any, str] = {}
+        self._orders: tuple[str, dict[str, StackOrder]] = "", {}  # by path, for one `Provenance.fingerprint`
+        self._failed: set[tuple[int, Provenance]] = set()  # planes that others have stopped waiting for
 
     @classmethod
     def of(cls, project: Project, labeler: ProjectLabeler | Labeler | None, progress: Progress) -> ProjectLabeler:
@@ -79,6 +85,7 @@ class ProjectLabeler:
         """One for `project.snapshot()` with the model as it is now. Another thread may use it. Close its project."""
         twin = copy.copy(self)
         twin.project, twin.progress, twin.unreadable = self.project.snapshot(), progress, dict(self.unreadable)
+        twin._orders, twin._failed = ("", {}), set()
         if self._labeler:
             twin._labeler = self._labeler.copy()
             twin._labeler.progress = progress
@@ -92,7 +99,7 @@ class ProjectLabeler:
     @property
     def settings(self) -> Settings:
         own, overrides = self.project.settings, {"engine": self._fallback} if self.unavailable else self._overrides
-        options = own.options_for(overrides.get("engine", own.engine))
+        options = own.options_for(overrides.get("engine") or own.engine)
         return replace(own, **{"options": options, **overrides})
 
     def new_labeler(self, recipe: _Recipe | None = None) -> Labeler:
@@ -100,9 +107,9 @@ class ProjectLabeler:
         from ..labeling.labeler import Labeler
         from ..labeling.model_file import load_model
 
-        names, groups, settings, _, renamed = recipe or self._recipe()
+        names, counted, groups, settings, _, renamed = recipe or self._recipe()
         options = {name: tuple(value) if isinstance(value, list) else value for name, value in settings.options.items()}
-        shared: dict[str, Any] = {"weights": self.weights, "progress": self.progress}
+        shared: dict[str, Any] = {"counted": counted, "weights": self.weights, "progress": self.progress}
         labeler = Labeler(names, settings.engine, settings=options, groups=groups, scale=settings.scale, **shared)
         if settings.model:
             labeler.seed(load_model(self.project.folder / settings.model, weights=self.weights)[0], renamed)
@@ -120,16 +127,21 @@ class ProjectLabeler:
         while True:
             with project.steady():
                 if (recipe := self._recipe()) == self._made_from and (labeler := self._labeler):
+                    self._load_decoder(labeler)
                     source, stamps = project.predictions.source(labeler.engine), project.predictions.training_stamps()
                     changed = {
-                        image: project.layers.taught(image) for image, _ in stamps.items() - self._stamps.items()
+                        image: (
+                            project.layers.taught(image),
+                            project.objects.taught(image) if labeler.counted else None,
+                        )
+                        for image, _ in stamps.items() - self._stamps.items()
                     }
                     break
             self._renew(recipe)
         for image in self._stamps.keys() - stamps.keys():
             labeler.forget(image)
-        for image, labels in changed.items():
-            labeler.teach(image, project.open(image), labels, stamp=stamps[image])
+        for image, (labels, objects) in changed.items():
+            labeler.teach(image, project.open(image), labels, objects=objects, stamp=stamps[image])
         self.unreadable = {image: why for image, why in self.unreadable.items() if image in stamps.keys() - changed}
         self._stamps = stamps
         return labeler, source
@@ -144,44 +156,141 @@ class ProjectLabeler:
         require_contrast(labeler, self.project.folder)
         return labeler, source
 
+    def train(self) -> None:
+        """Train the decoder on the project's labels, unless it is trained on just these, and keep it."""
+        labeler = self.fit()[0]
+        labeler.train()
+        self.keep_decoder(labeler.decoder)
+
+    def keep_decoder(self, decoder: Decoder | None) -> None:
+        """Store a decoder with the project, or with None drop it. It counts from the next `sync`."""
+        self.project.predictions.set_decoder(decoder and decoder.id, decoder.to_bytes() if decoder else b"")
+
     def is_stale(self, image: int) -> bool:
         return self.project.info(image, engine=self.settings.engine).stale
 
     def steps(self, image: int, box: Box, step: int = 1) -> Iterator[Result]:
         """`Labeler.steps` for a part of an image. It stops early if the project's labels or settings change.
 
-        A settled result of the whole image is saved.
+        A settled result of the whole image is saved before it is yielded, and of a part its objects. A plane leans on
+        its neighbours' predictions as they are, and stays stale if they are.
         """
         project, (labeler, source) = self.project, self.fit()
-        for result in labeler.steps(project.open(image), box, project.layers.fixed(image), step=step):
+        query, needed = self.query(image), self.needed(image)
+        for result in labeler.steps(query.image, box, step=step, **query.options(labeler)):
+            if project.predictions.source(labeler.engine) != source:
+                return
+            if result.settled and self.is_stale(image):
+                if labeler.counted:
+                    project.objects.save_predicted(image, result.instances, source, result.region)
+                if result.labels.shape == project.catalogue.shape(image):
+                    saved = source if needed == [image] else replace(source, fingerprint="")
+                    project.predictions.save(image, result.labels, saved, confidence=confidence_of(result))
             yield result
             if project.predictions.source(labeler.engine) != source:
                 return
-            if result.settled and result.labels.shape == project.catalogue.shape(image) and self.is_stale(image):
-                project.predictions.save(image, result.labels, source, confidence=confidence_of(result))
 
     def predict(self, image: int, progress: Progress = no_progress, then: int | None = None) -> None:
-        """Predict one image and save it, a region at a time. The features of `then` are computed meanwhile."""
+        """Predict one image and save it, after any planes that it needs. `then`'s features are computed meanwhile."""
+        while earlier := self.needed(image)[:-1]:
+            for done, (plane, after) in enumerate(zip(earlier, [*earlier[1:], image], strict=True)):
+                progress("Labelling planes", done, len(earlier))
+                with suppress(FileError):  # it is named when its own turn comes
+                    if self.needed(plane) == [plane]:  # unless an edit has come between
+                        self._predict(plane, progress, after)
+        self._predict(image, progress, then)
+
+    def needed(self, image: int) -> list[int]:
+        """The stale images to predict, in this order, for `image` to be up to date: more than itself in a stack."""
+        if (order := self.order(image)) is None:
+            return [image] if self.is_stale(image) else []
+        project, row = self.project, self.project.store.image(image)
+        source = project.predictions.source(self.settings.engine)
+
+        def is_done(plane: int) -> bool:
+            other = image if plane == row.plane else project.find(row.path, plane)
+            return other is None or not self.is_stale(other) or (other != image and (other, source) in self._failed)
+
+        return [project.find(row.path, plane) or image for plane in order.needed(row.plane, is_done)]
+
+    def order(self, image: int) -> StackOrder | None:
+        """How labels spread in the image's stack. None if it is no plane of a stack, or its file can't be read."""
+        with (project := self.project).steady():
+            if (row := project.store.image(image)).planes == 1:
+                return None
+            if self._orders[0] != (fingerprint := project.predictions.source().fingerprint):
+                self._orders = fingerprint, {}
+            if row.path not in (orders := self._orders[1]):
+                taught = map(project.store.image, project.predictions.training_stamps())
+                labelled = {each.plane: coverage_of(project, each.id) for each in taught if each.path == row.path}
+                with suppress(LikewiseError):
+                    if (file := project.open(image)).planes == row.planes:
+                        orders[row.path] = StackOrder(file, labelled)
+            return orders.get(row.path)
+
+    def query(self, image: int) -> Query:
+        """The image with its own labels and, in a stack, those of the planes that it leans on, as they are stored."""
+        with (project := self.project).steady():
+            query, row = Query(project.open(image), known_labels(project, image)), project.store.image(image)
+            if (order := self.order(image)) is None:
+                return query
+            neighbours = [
+                Neighbour(offset, role, project.open(other), read(other))
+                for plane, offset, role in order.references(row.plane)
+                if (other := project.find(row.path, plane))
+                for read in [project.layers.taught if role == Role.STROKES else project.labels]
+            ]
+            return replace(query, neighbours=neighbours, key_classes=order.key_classes)
+
+    def neediest(self, image: int) -> int | None:
+        """The plane of the image's stack that most needs a label, by the stored predictions."""
+        project, order = self.project, self.order(image)
+        infos = {info.plane: info for info in map(project.info, project.catalogue.planes(image)) if not info.reviewed}
+        plane = order.neediest({plane: info.confidence for plane, info in infos.items()}) if order else None
+        return None if plane is None else infos[plane].id
+
+    def _predict(self, image: int, progress: Progress, then: int | None) -> None:
         project, (labeler, source) = self.project, self.fit()
-        file, total, pixels = project.open(image), 0.0, 0
-        with blaming(file.path), LocalPredictor(labeler) as predictor:
-            fixed, held, regions = project.layers.fixed(image), project.layers.held(image), predictor.regions(file)
-            for done, region in enumerate(regions):
-                if len(regions) > 1:
-                    progress("Labelling tiles", done, len(regions))
-                if (held[region.slices] == UNLABELLED).any():
-                    result = predictor.label(file, region, fixed, None if then is None else project.open(then))
-                    confidence, present = confidence_of(result), int(np.count_nonzero(result.labels >= 0))
-                    project.predictions.save(image, result.labels, source, box=region, confidence=confidence)
-                    total, pixels = total + present * confidence, pixels + present
-        if len(regions) > 1:
-            project.predictions.finish(image, source, total / max(pixels, 1))
+        file, totals, whole = project.open(image), Totals(), None
+        try:
+            with blaming(file.path), Predictor(labeler) as predictor:
+                for box, result in predictor.results(
+                    self.query(image), progress, None if then is None else project.open(then)
+                ):
+                    if result is None:
+                        continue
+                    totals.add(result)
+                    if box == Box.whole(file.shape):
+                        whole = result.labels
+                    else:
+                        project.predictions.save(image, result.labels, source, box=box)
+        except FileError:
+            self._failed.add((image, source))
+            raise
+        if labeler.counted:
+            project.objects.save_predicted(image, totals.objects(), source)
+        if whole is None:
+            project.predictions.finish(image, source, totals.confidence)
+        else:
+            project.predictions.save(image, whole, source, confidence=totals.confidence)
+
+    def _load_decoder(self, labeler: Labeler) -> None:
+        from ..engine.decoder.model import Decoder
+
+        predictions = self.project.predictions
+        if (labeler.decoder and labeler.decoder.id) != predictions.decoder_id:
+            if data := predictions.decoder():
+                labeler.decoder = Decoder.from_bytes(data)
+            else:
+                labeler.decoder = None
+                predictions.set_decoder(None)
 
     def _recipe(self) -> _Recipe:
         with (project := self.project).steady():
             renamed = project.predictions.model_classes() if self.settings.model else {}
+            counted = [entry.name for entry in project.classes if entry.counted]
             return _Recipe(
-                project.class_names, project.groups, self.settings, project.predictions.model_checksum, renamed
+                project.class_names, counted, project.groups, self.settings, project.predictions.model_checksum, renamed
             )
 
     def _renew(self, recipe: _Recipe) -> None:
@@ -213,6 +322,7 @@ def label_all(
     infos = [project.info(image) for image in images]
     due = [info.id for info in infos if not info.problem and labeler.is_stale(info.id)]
     outcome = Outcome(failed={info.id: info.trouble for info in infos if info.problem})
+    due = _outwards(labeler, due)
     for done, (image, after) in enumerate(zip_longest(due, due[1:])):
         progress("Labelling", done, len(due))
         labeler.fit()
@@ -224,6 +334,37 @@ def label_all(
         except FileError as error:
             outcome.failed[image] = str(error)
     return outcome
+
+
+def _outwards(labeler: ProjectLabeler, images: list[int]) -> list[int]:
+    """The images, with the planes of each stack together and in the order in which labels spread."""
+    files: dict[str, dict[int, int]] = {}
+    for row in map(labeler.project.store.image, images):
+        files.setdefault(row.path, {}).setdefault(row.id, row.plane)
+    ordered = []
+    for planes in files.values():
+        order = labeler.order(next(iter(planes))) if len(planes) > 1 else None
+        ranks = {plane: rank for rank, plane in enumerate(chain.from_iterable(order.chains() if order else ()))}
+        ordered += sorted(planes, key=lambda image: ranks.get(planes[image], 0))
+    return ordered
+
+
+def known_labels(project: Project, image: int) -> KnownLabels | None:
+    """What a person has said about an image, as it is now. It can be pickled."""
+    with project.steady():
+        if image not in project.store.labels:
+            return None
+        layers, objects = project.layers, partial(Instances, project.objects.fixed(image))
+        coverage = coverage_of(project, image) if image in project.predictions.training_stamps() else None
+        return KnownLabels(
+            layers.fixed(image), layers.held(image), objects, layers.stamp(image, predicted=False), coverage
+        )
+
+
+def coverage_of(project: Project, image: int) -> Coverage:
+    summary, row = project.history.summary(image), project.store.image(image)
+    share = 1.0 if summary.reviewed else sum(summary.labelled.values()) / (row.height * row.width)
+    return Coverage(share, frozenset(label for label, pixels in summary.labelled.items() if pixels))
 
 
 def fit_readable(labeler: Labeler) -> dict[Hashable, str]:
@@ -251,4 +392,4 @@ def require_contrast(labeler: Labeler, where: Path | str) -> None:
 
 def confidence_of(result: Result) -> float:
     """The mean probability of the likeliest class, over the pixels that are present."""
-    return float(result.confidence.sum(dtype=np.float64) / max(np.count_nonzero(result.labels >= 0), 1))
+    return float(result.confidence.sum(dtype="float64") / max((result.labels >= 0).sum(), 1))

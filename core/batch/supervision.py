@@ -2,24 +2,29 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import math
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass, field
-from functools import lru_cache, partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ..arrays import Progress, Sliceable, no_progress
+from ..annotations import Instances
+from ..arrays import Box, Progress, bands, no_progress
 from ..cache import digest
 from ..classes import LabelClass, make_classes
-from ..errors import LikewiseError
-from ..formats import Entry, Lazy, survey
-from ..formats.lazy import in_bands
-from ..images import ImageSource
-from ..project import Project, State
+from ..errors import LikewiseError, blaming
+from ..formats import Entry, survey
+from ..formats.tables import with_background
+from ..images import ImageSource, is_image
+from ..images.find import scene_names
+from ..project import Project
+from ..project.seed import model_classes
+from ..stacks.order import Coverage
+from .packed import PackedLabels, PackedObjects
 from .predictor import KnownLabels
-from .project_labeler import ProjectLabeler, fit_readable, require_contrast
+from .project_labeler import ProjectLabeler, fit_readable, known_labels, require_contrast
 
 if TYPE_CHECKING:
     from ..labeling.labeler import Labeler
@@ -42,52 +47,82 @@ class Supervision:
 def from_examples(
     images: Path | str,
     labels: Path | str,
-    classes: Sequence[str] | Path,
+    classes: Sequence[str] | Path | None,
     engine: str = "default",
     *,
     unlabelled: int | None = None,
+    objects: bool = False,
     progress: Progress = no_progress,
     **options: Any,
 ) -> Supervision:
-    """`labels` may be in any format that can be imported. `classes` are names, or a file of them.
+    """`images` is a folder or one file. `labels` may be in any format that can be imported.
 
+    `classes` are names, or a file of them. With `objects` the labels are object masks, which need no `classes`.
     `options` go to `Labeler`.
     """
     from ..labeling.labeler import Labeler
 
-    if not Path(images).is_dir():
+    folder, names = Path(images).resolve(), None
+    if is_image(Path(images)):
+        folder, names = (parent := Path(images).parent.resolve()), scene_names(parent, Path(images).name)
+    elif not folder.is_dir():
         raise LikewiseError(f"{images}: no such folder.")
-    folder = Path(images).resolve()
-    listed = classes if isinstance(classes, Path) else make_classes(classes)
-    found = survey(Path(labels).absolute(), folder, classes=listed, unlabelled=unlabelled, progress=progress)
-    labeler = Labeler([entry.name for entry in found.classes], engine, progress=progress, **options)
-    known: dict[tuple[Path, int], KnownLabels] = {}
+    listed = classes if classes is None or isinstance(classes, Path) else make_classes(classes)
+    format = "objects" if objects and Path(labels).suffix.lower() not in (".json", ".geojson") else None
+    found = survey(
+        Path(labels).absolute(), folder, names, format=format, classes=listed, unlabelled=unlabelled, progress=progress
+    )
+    kinds = found.classes if not all(entry.counted for entry in found.classes) else with_background(found.classes)
+    counted = [entry.name for entry in kinds if entry.counted]
+    labeler = Labeler([entry.name for entry in kinds], engine, counted=counted, progress=progress, **options)
+    known: dict[Hashable, KnownLabels] = {}
     failed: list[str] = []
-    labelled = False
     for done, entry in enumerate(found.entries):
         progress("Reading masks", done, len(found.entries))
         try:
-            _ = entry.image.header
+            place = _place(entry.image)
         except LikewiseError as error:
             failed.append(str(error))
             continue
-        parts = [(digest(band), band.max() >= 0) for band in in_bands(_labels_of(entry))]
-        stamp = digest(entry.image.content_key, [name for name, _ in parts])
-        labelled |= any(any_label for _, any_label in parts)
-        mask = Lazy(entry.image.shape[:2], np.int16, partial(_read_mask, entry))
-        labeler.teach((entry.name, entry.plane), entry.image, mask, stamp=stamp)
-        known[entry.image.path, entry.plane] = KnownLabels(mask, mask, stamp)
-    if not labelled:
+        with blaming(entry.source):
+            own = _known_labels(entry, len(kinds), bool(counted))
+        if own.coverage:
+            outlines = own.objects() if counted else None
+            outlines = outlines and outlines.where(~outlines.box_only)
+            labeler.teach((entry.name, entry.plane), entry.image, own.fixed, objects=outlines, stamp=own.stamp)
+            known[entry.image.path, entry.plane] = known[place] = own
+    if not known:
         blank = f"{labels}: no pixel of these masks is labelled, so there is nothing to learn from."
         raise LikewiseError(failed[0] if failed else blank)
     failed += fit_readable(labeler).values()
     require_contrast(labeler, labels)
     masks = {folder / name for name in found.not_images} | {entry.source.resolve() for entry in found.entries}
+    has_stacks = any(isinstance(place, str) for place in known)
 
     def known_of(image: ImageSource) -> KnownLabels | None:
-        return known.get((image.path, image.plane))
+        return known.get((image.path, image.plane)) or (known.get(_place(image)) if has_stacks else None)
 
-    return Supervision(labeler, found.classes, known_of, masks.__contains__, found.summary(), failed)
+    return Supervision(labeler, kinds, known_of, masks.__contains__, found.summary(), failed)
+
+
+def _place(image: ImageSource) -> Hashable:
+    """A stack is known by its content, so that a copy of an example is filled in too."""
+    return image.content_key if image.planes > 1 else (image.path, image.plane)
+
+
+def _known_labels(entry: Entry, classes: int, has_objects: bool) -> KnownLabels:
+    """They are held compressed, so that a thousand examples take little more memory than one."""
+    source, labels, counts = entry.read(), PackedLabels(entry.image.shape), np.zeros(classes + 1, np.int64)
+    for rows in bands(labels.shape):
+        band = np.asarray(source[rows, :])
+        if band.max() >= 0:
+            labels.write(Box(rows.start, 0, rows.stop, labels.shape[1]), band)
+            counts += np.bincount(band.ravel() + 1, minlength=len(counts))
+    objects = PackedObjects.of((entry.objects() if has_objects and counts.any() else None) or Instances(), entry.plane)
+    present = frozenset(np.flatnonzero(counts[1:]).tolist())
+    coverage = Coverage(int(counts[1:].sum()) / math.prod(labels.shape), present) if present else None
+    stamp = digest(entry.image.content_key, *labels.pieces.items(), objects.data) if coverage else ""
+    return KnownLabels(labels, labels, objects, stamp, coverage)
 
 
 def from_project(project: Project, **options: Any) -> Supervision:
@@ -98,11 +133,7 @@ def from_project(project: Project, **options: Any) -> Supervision:
 
     def known(file: ImageSource) -> KnownLabels | None:
         image = project.find(name_of(file.path), file.plane)
-        if image is None or (info := project.info(image)).problem or info.state in (State.UNTOUCHED, State.PREDICTED):
-            return None
-        return KnownLabels(
-            project.layers.fixed(image), project.layers.held(image), project.layers.stamp(image, predicted=False)
-        )
+        return None if image is None or image in project.catalogue.problems else known_labels(project, image)
 
     project.catalogue.check_files(project.catalogue.ids())
     if any(info.problem for info in project.images()):
@@ -120,19 +151,9 @@ def from_model(path: Path | str, **options: Any) -> Supervision:
     from ..labeling.model_file import load_model
 
     labeler, colours = load_model(model_file(path), **options)
-    return Supervision(labeler, [LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
+    return Supervision(labeler, model_classes(labeler, colours))
 
 
 def model_file(path: Path | str) -> Path:
     """The file itself, given it or the folder that it was exported to."""
     return Path(path) / MODEL_NAME if Path(path).is_dir() else Path(path)
-
-
-@lru_cache(maxsize=1)
-def _labels_of(entry: Entry) -> Sliceable:
-    """Masks are read again when they are needed, so that a thousand examples hold no more memory than one."""
-    return entry.read()
-
-
-def _read_mask(entry: Entry, rows: slice, columns: slice) -> np.ndarray:
-    return _labels_of(entry)[rows, columns]

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 from collections import deque
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -33,6 +33,7 @@ from .result import Result, TileResult
 from .tiling import Preprocessing, Tile, TileGrid, working_labels
 from .training_set import SavedSet, TrainingSet, classes_in, matching_channels
 
+Adjust = Callable[[Tile, Estimate], Estimate]
 SCALES = (1 / 64, 3.5)
 
 
@@ -261,13 +262,14 @@ class Labeler:
         *,
         step: int = 1,
         objects: Sliceable | Instances | None = None,
+        adjust: Adjust | None = None,
     ) -> Result:
         """The settled result for `image[region][::step, ::step]`, with `region` as (top, left, bottom, right).
 
         `fixed` is a label map of the whole image, whose labelled pixels the result keeps. It keeps `objects` too,
-        which are as `teach` takes them.
+        which are as `teach` takes them. `adjust` may change each tile's estimate, as the other planes of a stack do.
         """
-        return deque(self._results(image, region, fixed, objects, step, live=False), maxlen=1)[0]
+        return deque(self._results(image, region, fixed, objects, step, adjust, live=False), maxlen=1)[0]
 
     def steps(
         self,
@@ -277,9 +279,10 @@ class Labeler:
         *,
         step: int = 1,
         objects: Sliceable | Instances | None = None,
+        adjust: Adjust | None = None,
     ) -> Iterator[Result]:
         """As `label`, with a result for each iteration, and for each further tile. The last is `label`'s."""
-        return self._results(image, region, fixed, objects, step, live=True)
+        return self._results(image, region, fixed, objects, step, adjust, live=True)
 
     def _grid(self, image: Sliceable) -> TileGrid:
         image = with_channels(image, self._channels)
@@ -310,6 +313,7 @@ class Labeler:
         fixed: Sliceable | None,
         objects: Sliceable | Instances | None,
         step: int,
+        adjust: Adjust | None,
         *,
         live: bool,
     ) -> Iterator[Result]:
@@ -355,7 +359,7 @@ class Labeler:
             piece, kept = None, given[box.slices].copy()
             find = partial(self._counting.find, kept=kept, held=held, given=own, region=region)
             for estimate in self._estimates(view, held, live and index == 0):
-                piece = TileResult(estimate, tile, grid.shrink, box, sampled)
+                piece = TileResult(adjust(tile, estimate) if adjust else estimate, tile, grid.shrink, box, sampled)
                 if live and index == 0:
                     np.copyto(labels[box.slices], piece.labels(), where=~given[box.slices])
                     if self.counted:  # found only if they are asked for

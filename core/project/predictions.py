@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import zlib
 from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -20,6 +21,8 @@ from .layers import check_labels, place_name
 from .records import PredictionRow, Provenance, Settings, digest, meta_rows
 from .store import Store
 from .tiles import TILE, TileRuns, tile_box
+
+_DECODER = "0/decoder"  # its place among the predicted tiles; no image has the id 0
 
 
 class _Training(NamedTuple):
@@ -67,6 +70,23 @@ class Predictions:
             self._store.commit({"meta": rows})
             self.settings = Settings(**self._store.meta("settings"))
             self._store.revision += 1
+
+    @property
+    def decoder_id(self) -> str | None:
+        return self._store.meta("decoder")
+
+    def decoder(self) -> bytes | None:
+        """What `set_decoder` was given. None also if it is lost: like a prediction, it can be made again."""
+        data = self._store.predicted_tile(_DECODER) if self.decoder_id else None
+        return data and zlib.decompress(data)
+
+    def set_decoder(self, id: str | None, data: bytes = b"") -> None:
+        """Keep the weights of a trained decoder, or with None drop them. Predictions then go stale."""
+        with self._history.mutex:
+            if id != self.decoder_id or (id and not self.decoder()):
+                row = (_DECODER, zlib.compress(data, 1)) if id else None
+                self._store.commit({"meta": meta_rows(decoder=id), "predicted_tiles": {_DECODER: row}})
+                self._store.revision += 1
 
     def training_stamps(self) -> dict[int, str]:
         """The images that teach, each with a name for its pixels and labels."""
@@ -134,7 +154,7 @@ class Predictions:
                 for image in stamps:
                     if later := self._history.later_classes(image):
                         stamps[image] += f"-{digest(later)}"
-                model = settings.model and [self.model_checksum, table.names]
+                model = [settings.model and [self.model_checksum, table.names], self.decoder_id]
                 cleaning = [entry.cleanup for entry in table.classes], background_of(table.classes)
                 fingerprint = digest(
                     [stamps, [table.fingerprint, table.groups, settings.options, settings.scale, model, cleaning]]

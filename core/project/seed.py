@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import shutil
+from collections.abc import Sequence
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from ..classes import LabelClass
+from ..classes import Colour, LabelClass
 from .project import Project
+
+if TYPE_CHECKING:
+    from ..labeling.labeler import Labeler
 
 SEED_NAME = "likewise.seed"
 
@@ -23,7 +28,7 @@ def seed_from(project: Project, model: Path) -> None:
     labeler, colours = load_model(model)
     copy = project.store.file.with_name(SEED_NAME)
     write_file(copy, partial(shutil.copyfile, model))
-    project.class_editor.add_all([LabelClass(*entry) for entry in zip(labeler.classes, colours, strict=True)])
+    project.class_editor.add_all(model_classes(labeler, colours))
     if not project.groups:
         ids = [project.class_names.index(name) for name in labeler.classes]
         project.class_editor.set_groups(
@@ -33,3 +38,12 @@ def seed_from(project: Project, model: Path) -> None:
     project.store.remember("model classes", {name: codes[name] for name in labeler.classes})
     place = SEED_NAME if copy.parent == project.folder else copy.as_posix()
     project.configure(model=place, engine=labeler.engine, options=labeler.settings)
+
+
+def model_classes(labeler: Labeler, colours: Sequence[Colour]) -> list[LabelClass]:
+    """The classes of a model. Where just one is not counted, it is the background of the others."""
+    rest = [name for name in labeler.classes if labeler.counted and name not in labeler.counted]
+    return [
+        LabelClass(name, colour, background=rest == [name], counted=name in labeler.counted)
+        for name, colour in zip(labeler.classes, colours, strict=True)
+    ]

@@ -41,7 +41,7 @@ class Desk:
         return ran
 
     def label(self, *more, images="new", out="out"):
-        return self.run("label", images, "--out", out, *self.examples, *more)
+        return self.run("label", images, "--out", out, *self.examples, "--quick", *more)
 
     def project(self):
         """`ex` as a project, with one more image that has no labels."""

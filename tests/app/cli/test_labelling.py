@@ -45,7 +45,7 @@ def test_examples_a_project_and_its_model_agree(desk):
     desk.label()
     desk.project()
     with Project("ex"):  # as a window would hold it
-        desk.ok("label", "new", "--project", "ex", "--out", "from project")
+        desk.ok("label", "new", "--project", "ex", "--quick", "--out", "from project")
         desk.ok("export", "ex", "--format", "model", "--out", "model")
     shutil.rmtree("ex")
     desk.ok("label", "new", "--model", "model/model.likewise", "--out", "from model")

@@ -72,7 +72,7 @@ def test_the_masks_equal_the_local_ones_even_when_a_worker_is_killed(desk, clust
 
     desk.project()  # an image's own labels travel with it
     for out, more in (("own here", ()), ("own there", remote)):
-        desk.ok("label", "ex", "--project", "ex", "--out", out, *more)
+        desk.ok("label", "ex", "--project", "ex", "--quick", "--out", out, *more)
         assert desk.label(*more, images="ex", out=f"{out}/examples").status == 0
     assert desk.files("own here") == desk.files("own there")
 
