@@ -67,7 +67,7 @@ def measure_project(
             tables["volumes.csv"] = flattened(VolumeRow._fields, stacks.volumes(), list(columns))
         if "T" in axes:
             tables["tracks.csv"] = TrackRow._fields, stacks.tracks()
-        with Output(out, tables) as output:
+        with Output(out, list(tables)) as output:
             for name, (header, rows) in tables.items():  # the later ones fill as the objects are written
                 output.write(name, partial(write_csv, header=header, rows=rows))
         if stacks.incomplete:

@@ -104,6 +104,7 @@ class Labeler:
         `objects` are whole outlines: H×W object numbers with 0 for none, or `Instances`.
         The work waits for the next `study`, `label` or `steps`. A `stamp` names the content of all the arrays.
         """
+        image, stamp = with_channels(image, self._channels), stamp and f"{stamp}{self._channels or ''}"
 
         @cache
         def outlined() -> Instances:
