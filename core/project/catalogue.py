@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
@@ -13,7 +14,7 @@ from pathlib import Path, PurePath
 from ..arrays import Progress, no_progress
 from ..errors import FileError, LikewiseError
 from ..images import ImageSource, find_images, open_image
-from ..images.paths import PICTURE_SUFFIXES, STACK_SUFFIX, files_of, is_image
+from ..images.paths import PICTURE_SUFFIXES, STACK_SUFFIX, files_of, is_image, locate
 from .checksums import UNREAD, FileState
 from .history import History
 from .layers import objects_place, place_name
@@ -23,6 +24,7 @@ from .store import Store
 from .tiles import TILE
 
 MISSING, CHANGED = "missing", "changed"
+_RECOUNTED = 100  # files, up to which each session counts their planes anew and the project notes nothing
 _OUTSIDE = "(outside the folder)"  # where an image is looked for whose stored path leads out of the images folder
 
 
@@ -42,6 +44,7 @@ class Catalogue:
         self.skipped: list[FileError] = []
         """What the last scan could not read, though it may be or hold images."""
         self._files: dict[str, FileState] = {}
+        self._counted: dict[str, int] = {}  # when each file had last changed, as its planes were counted
         self._index_paths()
 
     @property
@@ -97,14 +100,10 @@ class Catalogue:
         for path in paths:
             if not _is_inside(path):
                 raise LikewiseError(f"{path}: not a path inside {self.folder}.")
-        planes = {path: _count_planes(self.folder, path) for path in paths if (path, 0) not in self._ids}
+        planes = {path: self._count_planes(path) for path in paths if (path, 0) not in self._ids}
         with self._mutex:
             if not self.excluded.isdisjoint(planes):
                 self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded.difference(planes)))})
-            if unopened := {path for path, count in planes.items() if not count}:
-                self._store.commit(
-                    {"meta": meta_rows(unopened=sorted(unopened.union(self._store.meta("unopened", ()))))}
-                )
             joined = [
                 image
                 for path, count in planes.items()
@@ -138,10 +137,10 @@ class Catalogue:
             if add and (new := self.add_images(filterfalse(self.excluded.__contains__, batch))):
                 yield new
         self.skipped = skipped
-        if new := self._count_again():
-            yield new
         self.check_files(list(self._store.images), progress)
         self._follow_renames(found)
+        if new := self._count_again(found, progress):
+            yield new
         self._complete_digests(progress)
         with self._mutex:
             self._drop_spare_rows()
@@ -274,17 +273,35 @@ class Catalogue:
         self._replace_rows(rows, rows)
         return [row.id for row in rows]
 
-    def _count_again(self) -> list[int]:
-        """Add the other planes of stacks that could not be opened when they were found, as while being copied."""
-        counts = {path: _count_planes(self.folder, path) for path in self._store.meta("unopened", ())}
-        if not (planes := {path: count for path, count in counts.items() if count}):
-            return []
+    def _count_planes(self, path: str) -> int:
+        """0 for a file that can't be read. It is listed all the same, and named when it is labelled."""
+        if path.lower().endswith(PICTURE_SUFFIXES):
+            return 1
+        try:
+            self._counted[path] = _last_changed(self.folder / path)
+            return open_image(self.folder / path).planes
+        except (LikewiseError, OSError):
+            return 0
+
+    def _count_again(self, paths: set[str], progress: Progress) -> list[int]:
+        """Follow stacks that have gained or lost planes, as one does while it is being copied or acquired."""
+        counts, before = {}, self._store.meta("counted_until", 0)
+        flagged = {self._store.image(image).path for image in self.problems.keys() - self.aside}
+        for path in paths - flagged:
+            if not path.lower().endswith(PICTURE_SUFFIXES) and (first := self.find(path)):
+                with suppress(OSError):
+                    changed = _last_changed(self.folder / path)
+                    if changed != self._counted.get(path, changed if changed <= before else None):
+                        progress("Finding images", 0, 0)
+                        if (count := self._count_planes(path)) not in (0, self._store.image(first).planes):
+                            counts[path] = count
         with self._mutex:
-            self._store.commit({"meta": meta_rows(unopened=sorted(counts.keys() - planes.keys()))})
-            self._replace_rows(
-                [], [row._replace(planes=planes[row.path]) for row in self._rows() if row.path in planes]
-            )
-            return self._add_planes(planes)
+            if sum(changed > before for changed in self._counted.values()) > _RECOUNTED:
+                self._store.commit({"meta": meta_rows(counted_until=max(self._counted.values()))})
+            rows = [row for row in self._rows() if row.path in counts and row.id not in self.problems]
+            gone = [row for row in rows if row.plane >= counts[row.path] and not row.checksum]
+            self._replace_rows(gone, [r._replace(planes=counts[r.path]) for r in rows if r.plane < counts[r.path]])
+            return self._add_planes(counts)
 
     def _add_planes(self, planes: dict[str, int]) -> list[int]:
         places = [(path, plane, count) for path, count in planes.items() for plane in range(count)]
@@ -367,9 +384,6 @@ def _is_inside(path: str) -> bool:
     return not pure.anchor and ".." not in pure.parts
 
 
-def _count_planes(folder: Path, path: str) -> int:
-    """0 for a file that can't be read. It is listed all the same, and named when it is labelled."""
-    try:
-        return 1 if path.lower().endswith(PICTURE_SUFFIXES) else open_image(folder / path).planes
-    except LikewiseError:
-        return 0
+def _last_changed(path: Path) -> int:
+    status = locate(path)[0].stat()
+    return status.st_mtime_ns if os.name == "nt" else status.st_ctime_ns  # which is the time of creation on Windows

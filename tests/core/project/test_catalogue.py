@@ -209,3 +209,13 @@ def test_files_that_an_import_excluded_return_with_undo_or_when_added(project):
     assert project.add_images(["b.png"]) and project.undo()
     project.refresh()
     assert list(paths(project).values()) == ["a.png", "b.png", "c.png"]
+
+
+@pytest.mark.parametrize("recounted", [0, 100])
+def test_a_stack_that_gains_or_loses_planes_is_listed_as_it_is_now(recounted, tmp_path, monkeypatch):
+    monkeypatch.setattr(catalogue, "_RECOUNTED", recounted)
+    for count in (5, 7, 2):
+        tifffile.imwrite(tmp_path / "a.tif", np.zeros((count, 8, 9), np.uint8))
+        with Project(tmp_path) as project:
+            project.refresh()
+            assert [(info.plane, info.planes) for info in project.images()] == [(n, count) for n in range(count)]
