@@ -27,7 +27,7 @@ from ..images import ImageSource
 from ..lru import LRUCache
 from ..stacks.order import Neighbour, Role, StackOrder
 from .packed import PackedLabels, PackedObjects
-from .predictor import KnownLabels, PredictorOf, Query, Totals, lazy_labels, lazy_probabilities
+from .predictor import ImageQuery, KnownLabels, PredictorOf, Totals, lazy_labels, lazy_probabilities
 
 _links = LRUCache[dict[int, dict[int, int]]](items=2)
 
@@ -86,7 +86,7 @@ class FilePrediction:
         done = ((plane, self._stored(plane)) for plane in range(self.image.planes) if self.order.distance(plane))
         return self.order.neediest({plane: stored.confidence for plane, stored in done if stored})
 
-    def _query(self, plane: int) -> Query:
+    def _query(self, plane: int) -> ImageQuery:
         references, neighbours = self.order.references(plane), []
         self.predict([each.plane for each in references if each.role != Role.STROKES])
         for other, offset, role in references:
@@ -94,7 +94,7 @@ class FilePrediction:
             if labels := stored.labels if stored else other in self.known and self.known[other].fixed:
                 neighbours.append(Neighbour(offset, role, self.image.at(other), labels))
         image = self.image.at(plane) if plane else self.image
-        return Query(image, self.known.get(plane), neighbours, self.order.key_classes)
+        return ImageQuery(image, self.known.get(plane), neighbours, self.order.key_classes)
 
     def _predict(self, plane: int, then: ImageSource | None) -> None:
         query, totals, confidence = self._query(plane), Totals(), None

@@ -37,7 +37,7 @@ class KnownLabels:
 
 
 @dataclass(frozen=True)
-class Query:
+class ImageQuery:
     """An image to predict, with all that bears on it besides the model."""
 
     image: ImageSource
@@ -117,7 +117,7 @@ class Predictor:
             _ = image[:1, :1], image.content_key  # decoded and hashed on the caller's thread, beside other work
             return self.labeler.regions(image.shape)
 
-    def label(self, query: Query, region: Box, then: ImageSource | None = None) -> Result:
+    def label(self, query: ImageQuery, region: Box, then: ImageSource | None = None) -> Result:
         """Meanwhile the next region's features are computed, or after the last one those of the image `then`."""
         with blaming((image := query.image).path):
             self._features.submit(self.labeler.prefetch, image, region).result()
@@ -130,7 +130,7 @@ class Predictor:
                 return self.labeler.label(image, region, **query.options(self.labeler))
 
     def results(
-        self, query: Query, progress: Progress = no_progress, then: ImageSource | None = None
+        self, query: ImageQuery, progress: Progress = no_progress, then: ImageSource | None = None
     ) -> Iterator[tuple[Box, Result | None]]:
         """Each region of the image with its result, or with None if the known labels cover it."""
         regions = self.regions(query.image)
@@ -144,13 +144,13 @@ PredictorOf = Callable[[], Predictor]
 """Gives the predictor of the process that calls it: this one, or the worker that a task was sent to."""
 
 
-def lazy_labels(image: ImageSource, predictor: PredictorOf, query: Callable[[], Query]) -> Sliceable:
+def lazy_labels(image: ImageSource, predictor: PredictorOf, query: Callable[[], ImageQuery]) -> Sliceable:
     """int16 H×W, predicted as it is read from top to bottom."""
     return Pieces(image.shape[:2], np.int16, partial(_regions, predictor, image), partial(_labels, predictor, query))
 
 
 def lazy_probabilities(
-    image: ImageSource, classes: int, predictor: PredictorOf, query: Callable[[], Query]
+    image: ImageSource, classes: int, predictor: PredictorOf, query: Callable[[], ImageQuery]
 ) -> Sliceable:
     """float32 H×W×K, likewise."""
     shape = (*image.shape[:2], classes)
@@ -161,13 +161,13 @@ def _regions(predictor: PredictorOf, image: ImageSource) -> list[Box]:
     return predictor().regions(image)
 
 
-def _labels(predictor: PredictorOf, asked: Callable[[], Query], box: Box) -> np.ndarray:
+def _labels(predictor: PredictorOf, asked: Callable[[], ImageQuery], box: Box) -> np.ndarray:
     query = asked()
     labels = predictor().label(query, box).labels if query.is_open(box) else np.full(box.shape, UNLABELLED, np.int16)
     return query.covered(labels, box)
 
 
-def _probabilities(predictor: PredictorOf, asked: Callable[[], Query], box: Box) -> np.ndarray:
+def _probabilities(predictor: PredictorOf, asked: Callable[[], ImageQuery], box: Box) -> np.ndarray:
     probabilities = predictor().label(query := asked(), box).probabilities
     if query.known is None:
         return probabilities

@@ -16,7 +16,7 @@ from ..arrays import Box, Progress, no_progress
 from ..errors import BackboneUnavailable, ExampleError, FileError, LikewiseError, blaming
 from ..project import Project, Provenance, Settings
 from ..stacks.order import Coverage, Neighbour, Role, StackOrder
-from .predictor import KnownLabels, Predictor, Query, Totals
+from .predictor import ImageQuery, KnownLabels, Predictor, Totals
 
 if TYPE_CHECKING:
     from ..engine.decoder.model import Decoder
@@ -228,10 +228,10 @@ class ProjectLabeler:
                         orders[row.path] = StackOrder(file, labelled)
             return orders.get(row.path)
 
-    def query(self, image: int) -> Query:
+    def query(self, image: int) -> ImageQuery:
         """The image with its own labels and, in a stack, those of the planes that it leans on, as they are stored."""
         with (project := self.project).steady():
-            query, row = Query(project.open(image), known_labels(project, image)), project.store.image(image)
+            query, row = ImageQuery(project.open(image), known_labels(project, image)), project.store.image(image)
             if (order := self.order(image)) is None:
                 return query
             neighbours = [

@@ -11,7 +11,7 @@ import numpy as np
 from ..features.view import View
 from ..lru import LRUCache
 from .interpolation import Registration, hardened, interpolate_shapes, register
-from .matching import RADIUS, Matches, nearest_tokens, transfer_labels
+from .matching import RADIUS, TokenMatches, nearest_tokens, transfer_labels
 from .order import STROKE_REACH, Role
 
 APPEARANCE = 0.75  # the IoU that the engine is taken to reach by appearance, until the other cues say otherwise
@@ -22,7 +22,7 @@ STROKE_SIGMA = 3  # tokens over which it does
 SHAPE_REACH = 64  # planes, beyond which a key plane's shapes say nothing
 
 # These don't depend on the labels, so they outlast a stroke.
-_matches = LRUCache[Matches](megabytes=16)
+_matches = LRUCache[TokenMatches](megabytes=16)
 _registrations = LRUCache[Registration](megabytes=32)
 
 
@@ -46,7 +46,7 @@ class Cues:
         self._shown, self._classes, self.shape = shown, len(shown), view.shape
         self._reach = STROKE_SIGMA * view.shape[0] / view.grid[0]
 
-        def matches(other: LabelledPlane) -> Matches:
+        def matches(other: LabelledPlane) -> TokenMatches:
             radius = RADIUS * (min(abs(other.offset), 2) if other.role == Role.KEY else 1)
             key = view.key, other.view.key, radius, tokens[0, 0].tobytes()
             return _matches.get(key, lambda: nearest_tokens(tokens, other.tokens, radius))

@@ -19,7 +19,7 @@ PLACE_SIGMA = 0.4  # tokens: the same, for cells' places within their tokens
 _BLOCK = 16  # tokens a side that are matched at once, so that time and memory grow only with the area
 
 
-class Matches(NamedTuple):
+class TokenMatches(NamedTuple):
     """For each of N tokens in row-major order, its `NEIGHBOURS` nearest in another plane. Both are N×k."""
 
     indices: np.ndarray
@@ -30,7 +30,7 @@ class Matches(NamedTuple):
         return self.indices.nbytes + self.similarities.nbytes
 
 
-def nearest_tokens(tokens: np.ndarray, reference: np.ndarray, radius: int) -> Matches:
+def nearest_tokens(tokens: np.ndarray, reference: np.ndarray, radius: int) -> TokenMatches:
     """Cosine similarity after standardising each channel, within `radius` tokens. Both grids are rows×columns×D."""
     mean, spread = tokens.mean((0, 1)), tokens.std((0, 1))
     spread += 0.1 * spread.mean() + 1e-6
@@ -51,11 +51,11 @@ def nearest_tokens(tokens: np.ndarray, reference: np.ndarray, radius: int) -> Ma
         best = np.argpartition(scores, -k, -1)[..., -k:]
         indices[block.slices] = numbers[window.slices].ravel()[best]
         similarities[block.slices] = np.take_along_axis(scores, best, -1)
-    return Matches(indices.reshape(-1, k), similarities.reshape(-1, k))
+    return TokenMatches(indices.reshape(-1, k), similarities.reshape(-1, k))
 
 
 def transfer_labels(
-    colours: np.ndarray, grid: tuple[int, int], references: Sequence[tuple[Matches, np.ndarray, np.ndarray]]
+    colours: np.ndarray, grid: tuple[int, int], references: Sequence[tuple[TokenMatches, np.ndarray, np.ndarray]]
 ) -> np.ndarray:
     """float32 K×H×W votes for H×W×3 `colours`. Each reference has its matches, its colours and K×H×W one-hot labels.
 
