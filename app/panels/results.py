@@ -127,6 +127,7 @@ class ResultsPanel(TabulatedPanel):
             grid.fill(header, rows)
             self.tabs.setTabVisible(tab, tab < 2 or bool(rows))
         for grid in (self.areas, self.objects):
+            grid.setColumnHidden(0, len(results.masks) == 1)
             grid.setColumnHidden(1, not self.session.status.groups)
         self.note.setText(f"{counted(len(results.rows), 'object')} in {counted(len(results.masks), 'image')}.")
         self._outline()
@@ -231,7 +232,9 @@ def _tables(project: Project, planes: list[MeasuredPlane]) -> ResultTables:
                 seen[stack_title(info.path, image), frame, row[2], id_or_all].append(len(rows))
     header, volumes = flattened(VolumeRow._fields, stacks.volumes(), columns)
     volumes, tracks = list(volumes), list(stacks.tracks())
-    keys = [(row, row[:4]) for row in volumes] + [(row, (row.image, row.frame, row.name, row.object)) for row in tracks]
+    keys = [(row, tuple(row[:4])) for row in volumes] + [
+        (row, (row.image, row.frame, row.name, row.object)) for row in tracks
+    ]
     places = {id(row): seen[key][len(seen[key]) // 2] for row, key in keys}
     tables = [
         (AreaRow._fields, [row for plane in planes for row in plane.found.areas]),

@@ -104,6 +104,8 @@ def _annotations(plan: Plan, unit: Unit, image: Json) -> Iterator[Json]:
         fields = came_as(each.attributes, "coco") or {}
         if each.confidence is not None and "score" not in fields:
             fields = fields | {"score": round(each.confidence, 4)}
+        if unit.image.planes > 1 and plan.classes[each.label].counted:
+            fields = {"track_id": each.id} | fields
         yield {"image_id": image["id"], "category_id": ids[each.label]} | _geometry(plan, each, shape) | fields
 
 

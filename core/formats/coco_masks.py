@@ -55,7 +55,8 @@ def decode(segmentation: Json | list[list[float]], shape: Shape) -> Runs:
     else:
         if not all((np.abs(polygon) <= 4 * max(shape) + 100).all() for polygon in segmentation):
             raise ValueError("a polygon's points are far outside the image")
-        encoded: Any = coco_mask.frPyObjects(segmentation, *shape) if segmentation else []
+        polygons: Any = segmentation
+        encoded: Any = coco_mask.frPyObjects(polygons, *shape) if segmentation else []
         parts = [part["counts"].decode() for part in encoded]
     return Runs.union(_from_counts(_decompressed(part) if isinstance(part, str) else part, shape) for part in parts)
 

@@ -61,7 +61,8 @@ def _features(item: Item, classes: Sequence[LabelClass], exact: bool) -> Iterato
     image, size = item.image, item.image.pixel_size
     objects = objects_of(item, labels_of(item, len(classes)), background_of(classes))
     to_map = projection(image) if image.georeference else None
-    for each, confidence in zip(objects, _confidences(objects, item), strict=True):
+    objects = objects.where(~objects.box_only)
+    for each, confidence in zip(objects, _confidences(objects, item, classes), strict=True):
         entry, given = classes[each.label], came_as(each.attributes, "geojson") or {}
         geometry = came_as(each.geometry, "geojson")
         if geometry is None:
@@ -80,17 +81,16 @@ def _features(item: Item, classes: Sequence[LabelClass], exact: bool) -> Iterato
         yield {"type": "Feature"} | given.get("members", {}) | {"geometry": geometry, "properties": properties | ours}
 
 
-def _confidences(objects: Instances, item: Item) -> list[float | None]:
-    """Each object's own, or else the mean probability of its class over its pixels, if the item has those."""
-    known = [each.confidence for each in objects]
-    if item.probabilities is not None and None in known:
-        totals = np.zeros(len(objects))
-        for owners, values in pixel_values(objects, item.probabilities):
-            totals += np.bincount(owners, values[np.arange(len(owners)), objects.classes[owners]], len(objects))
-        known = [
-            mean if own is None else own for own, mean in zip(known, (totals / objects.areas).tolist(), strict=True)
-        ]
-    return [None if value is None else round(value, 4) for value in known]
+def _confidences(objects: Instances, item: Item, classes: Sequence[LabelClass]) -> list[float | None]:
+    """An object's own. For a region, the mean probability of its class over its pixels, if the item has those."""
+    known = {each.id: each.confidence for each in objects}
+    regions = objects.where(~np.array([entry.counted for entry in classes])[objects.classes])
+    if item.probabilities is not None and regions:
+        totals = np.zeros(len(regions))
+        for owners, values in pixel_values(regions, item.probabilities):
+            totals += np.bincount(owners, values[np.arange(len(owners)), regions.classes[owners]], len(regions))
+        known.update(zip(regions.ids.tolist(), (totals / regions.areas).tolist(), strict=True))
+    return [None if value is None else round(value, 4) for value in known.values()]
 
 
 def _geometry(instance: Instance, to_map: Projection | None, exact: bool, image: ImageSource) -> Json:
@@ -107,4 +107,4 @@ def _geometry(instance: Instance, to_map: Projection | None, exact: bool, image:
 
 
 def _valid(shape: shapely.Geometry) -> Any:
-    return shape if shape.is_valid else shapely.make_valid(shape, method="structure", keep_collapsed=False)
+    return shape if shapely.is_valid(shape) else shapely.make_valid(shape, method="structure", keep_collapsed=False)

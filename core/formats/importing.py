@@ -24,6 +24,7 @@ from .registry import FORMATS, IMPORT_FORMATS, reader
 from .relabel import mapped_entries, matching_names
 from .rois import roi_files
 from .tables import find_colour_table, given_table
+from .vector import on_plane
 from .volume_masks import VOLUME_SUFFIXES
 
 
@@ -106,6 +107,8 @@ def survey(
             path = folder / name
         for number, (read, objects) in enumerate(zip_longest(labels.planes, labels.objects), plane or 0):
             image = ImageSource(path, number)
+            if objects and plane is not None and FORMATS[format].vector:
+                objects = partial(on_plane, objects, plane)
             entries.append(Entry(name, number, image, labels.file, read, objects, labels.attributes))
     if not entries:
         raise LikewiseError(

@@ -81,6 +81,9 @@ def _write(item: Item, picture: str, classes: Sequence[LabelClass], exact: bool,
         parts = enumerate(gaps.parts(), objects.next_id)
         objects = objects.updated(Instance(id, UNLABELLED, runs) for id, runs in parts)
     names = [*(entry.name for entry in classes), IGNORE]
+    if item.image.planes > 1:  # a group follows an object from plane to plane
+        tracked = (each for each in objects if each.label >= 0 and classes[each.label].counted and not each.attributes)
+        objects = objects.updated(replace(each, attributes={"labelme": {"group_id": each.id}}) for each in tracked)
     placed += _shapes(objects, names, canvas, exact)
     shapes = [shape for _, shape in sorted(placed, key=lambda each: each[0])]
     document = {"version": "5.0.1", "flags": {}} | theirs.get("file", {}) | {"shapes": shapes, "imagePath": picture}
@@ -216,7 +219,7 @@ class _Canvas:
     """Draws single shapes with Pillow, so that their pixels are those of labelme's own masks."""
 
     def __init__(self, size: Shape) -> None:
-        self._size, self._image = size, Image.new("L", size[::-1])
+        self._size, self._image = size, Image.new("L", (size[1], size[0]))
         self._pen = ImageDraw.Draw(self._image)
 
     def polygon(self, points: np.ndarray) -> Runs:

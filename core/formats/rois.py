@@ -54,6 +54,8 @@ def _write(classes: Sequence[LabelClass], exact: bool, items: Sequence[Item], pa
     with zipfile.ZipFile(path, "w") as archive:
         for item in items:
             for each in objects_of(item, labels_of(item, len(classes)), background_of(classes)):
+                if each.box_only:
+                    continue
                 name, data = _encoded(each, item.image, classes[each.label], exact)
                 name = re.sub(r"[/\\:]", "_", name)
                 uses[name.lower()] += 1

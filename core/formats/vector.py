@@ -25,6 +25,8 @@ from .tables import background_of, find_names, mark_background, with_background
 Json = dict[str, Any]
 Shape = tuple[int, int]
 
+_IDS_A_PLANE = 100_000
+
 
 def as_counted(classes: Sequence[LabelClass], names: Collection[str] | None = None) -> list[LabelClass]:
     """The classes with those of these `names`, by default all, marked as counted. The background never is."""
@@ -139,6 +141,19 @@ def object_ids(wanted: Sequence[tuple[int, Any]]) -> list[int]:
             given[place] = next(spare)
         seen.add((plane, given[place]))
     return given
+
+
+def on_plane(read: ObjectReader, plane: int, shape: Shape) -> Instances:
+    """The objects of a file that covers one plane of a stack, and so numbers them by itself.
+
+    COCO's `track_id` and labelme's `group_id` say which are one object across planes. The rest get ids of their own.
+    """
+    objects = read(shape)
+    fields = [came_as(each.attributes, "coco") or came_as(each.attributes, "labelme") or {} for each in objects]
+    tracks = [str(each.get("track_id", each.get("group_id"))) for each in fields]
+    wanted = [int(id) if id.isdecimal() and int(id) < _IDS_A_PLANE else None for id in tracks]
+    ids = own_ids([_IDS_A_PLANE if id == 0 else id for id in wanted], first=(plane + 1) * _IDS_A_PLANE + 1)
+    return Instances(replace(each, id=id) for each, id in zip(objects, ids, strict=True))
 
 
 def classes_for(source: LabelSource, used: Collection[str], with_ids: Collection[str]) -> list[LabelClass]:

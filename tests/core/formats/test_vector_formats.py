@@ -7,6 +7,7 @@ from functools import partial
 import cv2
 import numpy as np
 import pytest
+import tifffile
 import yaml
 from PIL import Image, ImageDraw
 from pycocotools import mask as coco_mask
@@ -16,6 +17,7 @@ from likewise.core.arrays import Box
 from likewise.core.classes import make_classes
 from likewise.core.errors import LikewiseError
 from likewise.core.formats import Item, Options, export, labelme, survey
+from likewise.core.images import ImageSource
 
 SHAPE = HEIGHT, WIDTH = 90, 130
 CLASSES = make_classes(["background", "cell"])
@@ -244,3 +246,16 @@ def test_long_labelme_polygons_skip_pillow_and_keep_their_pixels(tmp_path, items
     monkeypatch.setattr(ImageDraw.ImageDraw, "polygon", lambda *a, **k: (lengths.append(len(a[1])), polygon(*a, **k)))
     assert np.array_equal(read_all(tmp_path / "out", tmp_path / "images")[1]["a.png"] == "cell", speckled)
     assert max(lengths) <= 2 * labelme._MANY_CORNERS < speckled.sum()
+
+
+@pytest.mark.parametrize("format", ["coco", "labelme", "yolo"])
+def test_objects_on_different_planes_are_one_only_if_the_files_say_so(format, tmp_path):
+    tifffile.imwrite(tmp_path / "a.tif", np.zeros((2, *SHAPE), np.uint8), imagej=True, metadata={"axes": "TYX"})
+    items = []
+    for plane, ids in enumerate([(4, 9), (9, 12)]):
+        objects = Instances(Instance(id, 1, Runs.from_box(Box(0, 10 * id, 5, 10 * id + 5))) for id in ids)
+        labels = objects.labels(Box.whole(SHAPE), under=0)
+        items.append(Item("a.tif", ImageSource(tmp_path / "a.tif", plane), labels, objects=lambda own=objects: own))
+    export(format, [CLASSES[0], replace(CLASSES[1], counted=True)], items, tmp_path / "out")
+    first, second = (set(each.objects().ids.tolist()) for each in survey(tmp_path / "out", tmp_path, ["a.tif"]).entries)
+    assert first & second == (set() if format == "yolo" else {9}) and len(first) == len(second) == 2
