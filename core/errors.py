@@ -51,3 +51,8 @@ def blaming(path: str | os.PathLike[str]) -> Iterator[None]:
         if os.environ.get("LIKEWISE_DEBUG"):
             raise
         raise FileError(path, f"can't be processed ({type(error).__name__}: {error}).") from error
+
+
+def plural(number: int, thing: str, things: str | None = None) -> str:
+    """Such as "1,200 images", for messages."""
+    return f"{number:,} {thing if number == 1 else things or thing + 's'}"

@@ -14,7 +14,7 @@ from .arrays import UNLABELLED, Progress, Sliceable, bands, no_progress
 from .classes import make_classes
 from .errors import FileError, LikewiseError
 from .formats import FORMATS, Entry, Lazy, Survey
-from .formats.found import Dataset, ImageLabels, LabelSource, check_shape
+from .formats.dataset import Dataset, ImageLabels, LabelSource, check_shape
 from .formats.importing import find_labels
 from .formats.names import pair, without_mask_ending
 from .formats.relabel import looked_up
@@ -155,7 +155,7 @@ def evaluate(
     _, true = find_labels(LabelSource(truth, table, (), unlabelled, progress, truth, set()), None)
     format, guessed = find_labels(LabelSource(predictions, table, (), None, progress, predictions, set()), None)
     if FORMATS[format].vector:
-        raise LikewiseError(f"{predictions}: it holds {format} outlines, but predictions must be masks")
+        raise FileError(predictions, f"it holds {format} outlines, but predictions must be masks")
     true_names, guessed_names = ([entry.name for entry in found.classes] for found in (true, guessed))
     background = [entry.name for entry in true.classes if entry.background]
     scores = Scores(list(dict.fromkeys([*(entry.name for entry in table.classes), *background])))
@@ -182,7 +182,7 @@ def paired_planes(
     if truth.is_file() and predictions.is_file() and len(pairs) == 1:
         pairs = [(next(iter(predicted)), None)]
     if not any(pairs):
-        raise LikewiseError(f"{predictions}: no mask in it is named after one in {truth}")
+        raise FileError(predictions, f"no mask in it is named after one in {truth}")
     for done, (labels, match) in enumerate(zip(true.labels, pairs, strict=True)):
         progress("Scoring", done, len(pairs))
         if match is None:

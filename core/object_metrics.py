@@ -15,7 +15,7 @@ from .arrays import UNLABELLED, Progress, Sliceable, no_progress
 from .classes import LabelClass
 from .errors import LikewiseError
 from .formats import FORMATS, Entry, Lazy
-from .formats.found import Dataset, ImageLabels, LabelSource, check_shape
+from .formats.dataset import Dataset, ImageLabels, LabelSource, check_shape
 from .formats.importing import find_labels, recognise
 from .formats.tables import background_of, given_table
 from .metrics import paired_planes

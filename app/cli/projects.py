@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 from typer import Argument, BadParameter, Exit, Option
 
-from likewise.core.errors import LikewiseError
+from likewise.core.errors import LikewiseError, plural
 from likewise.core.formats import FORMATS, IMPORT_FORMATS
 
 from ..state.progress import state_name
@@ -38,14 +38,13 @@ def import_labels(
     Makes the project if there is none. What was painted, imported or accepted before is kept, and the rest filled.
     """
     from likewise.core import batch
-    from likewise.core.formats.found import counted
     from likewise.core.project import Project, seed_from
 
     if format is not None and format not in (*IMPORT_FORMATS, "model"):
         raise BadParameter(f"--format takes one of {IMPORTED}, not {format!r}")
     model = batch.model_file(source)
     if format == "model" or (format is None and _is_model(source, model)):
-        show(f"Found a model of {counted(len(batch.from_model(model).classes), 'class', 'classes')}.")
+        show(f"Found a model of {plural(len(batch.from_model(model).classes), 'class', 'classes')}.")
         if not dry_run:
             with opened(folder) as project:
                 project.refresh()
@@ -66,7 +65,7 @@ def import_labels(
         if dry_run:
             if differing:
                 fate = "would be replaced" if replace else "would be kept; --replace takes the imported ones"
-                show(f"The project's labels differ in {counted(len(differing), 'image')}, and {fate}.")
+                show(f"The project's labels differ in {plural(len(differing), 'image')}, and {fate}.")
             return
         with opened(folder) as project:
             project.refresh()
@@ -74,13 +73,13 @@ def import_labels(
             require_saved(project)
             sparse = len(set(outcome.done) - project.layers.true_masks().keys())
     if sparse and not complete:
-        say(f"Mostly unlabelled: {counted(sparse, 'mask')}. If those are strokes, --complete has the rest predicted.")
-    differ = f"project's labels differed in {counted(len(outcome.conflicts), 'image')}"
+        say(f"Mostly unlabelled: {plural(sparse, 'mask')}. If those are strokes, --complete has the rest predicted.")
+    differ = f"project's labels differed in {plural(len(outcome.conflicts), 'image')}"
     if outcome.conflicts and replace:
         say(f"The {differ}, and were replaced. `likewise undo` takes the import back.")
     elif outcome.conflicts:
         say(f"Error: the {differ}, and were kept. --replace takes the imported ones.")
-    finish(f"Imported {counted(len(outcome.done), 'mask')} into {folder}.", outcome.failed.values())
+    finish(f"Imported {plural(len(outcome.done), 'mask')} into {folder}.", outcome.failed.values())
     if outcome.conflicts and not replace:
         raise Exit(1)
 

@@ -13,7 +13,7 @@ from PySide6.QtWidgets import (
     QComboBox,
 )
 
-from likewise.core.errors import LikewiseError
+from likewise.core.errors import LikewiseError, plural
 from likewise.core.formats import FORMATS, IMPORT_FORMATS
 from likewise.core.project import seed_from
 
@@ -176,11 +176,10 @@ class ImportDialog(FormDialog):
             return import_into(project, found, bench.session.chores.progress, complete=complete, replace=replace)
 
         def done(outcome: Outcome) -> None:
-            from likewise.core.formats.found import counted
 
-            text = f"Imported the labels of {counted(len(outcome.done), 'image')}."
+            text = f"Imported the labels of {plural(len(outcome.done), 'image')}."
             if outcome.conflicts and not replace:
-                text += f" Yours were kept where they differ, in {counted(len(outcome.conflicts), 'image')}."
+                text += f" Yours were kept where they differ, in {plural(len(outcome.conflicts), 'image')}."
             announce(bench, text, list(outcome.failed.values()))
 
         bench.session.chores.submit(Job(work, done, title="Importing", ended=bench.session.refresh))

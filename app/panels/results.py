@@ -12,6 +12,7 @@ from PySide6.QtGui import QColor, QPainter, QPainterPath, QPolygonF, QTransform
 from PySide6.QtWidgets import QCheckBox, QComboBox, QSpinBox, QVBoxLayout, QWidget
 
 from likewise.core.annotations import Instance, Instances, rings
+from likewise.core.errors import plural
 
 from ..canvas.decor import draw_outline
 from ..ui.theme import colours
@@ -119,7 +120,6 @@ class ResultsPanel(TabulatedPanel):
             self.bench.say("There are no labels to measure yet.")
 
     def _show(self, results: ResultTables) -> None:
-        from likewise.core.formats.found import counted
 
         self._results, self._pointed = results, None
         self._numbers = {id(row): number for number, (_, row) in enumerate(results.rows, 1)}
@@ -129,7 +129,7 @@ class ResultsPanel(TabulatedPanel):
         for grid in (self.areas, self.objects):
             grid.setColumnHidden(0, len(results.masks) == 1)
             grid.setColumnHidden(1, not self.session.status.groups)
-        self.note.setText(f"{counted(len(results.rows), 'object')} in {counted(len(results.masks), 'image')}.")
+        self.note.setText(f"{plural(len(results.rows), 'object')} in {plural(len(results.masks), 'image')}.")
         self._outline()
 
     def _list_columns(self) -> None:

@@ -10,6 +10,7 @@ from PySide6.QtGui import QColor, QImage, QPainter
 from PySide6.QtWidgets import QCheckBox, QFileDialog
 
 from likewise.core.arrays import Box
+from likewise.core.errors import plural
 
 from ..dialogs.base import UnlabelledBox
 from ..jobs.worker import Job
@@ -125,7 +126,6 @@ class ScoresPanel(TabulatedPanel):
         self.tabulate("Scoring", images, add, lambda rows: self._show(scores, counts, rows))
 
     def _show(self, scores: Scores, counts: ObjectScores, images: list[Row]) -> None:
-        from likewise.core.formats.found import counted
         from likewise.core.object_metrics import HEADINGS
 
         worst_first = sorted(images, key=lambda row: (row[1] is None, row[1]))
@@ -139,7 +139,7 @@ class ScoresPanel(TabulatedPanel):
             return
         means = scores.summary()
         painted = f", {count:,} of them painted" if (count := sum(row[-1] for row in images)) else ""
-        scored = counted(len(images), "image") + painted
+        scored = plural(len(images), "image") + painted
         pixels = f"Mean IoU {means['miou']} %, pixels right {means['global']} %, in {scored}."
         self.note.setText(f"{counts.sentence()} {pixels}" if counts.images else pixels)
         self.note.setToolTip(self.note.text())

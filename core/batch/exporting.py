@@ -11,9 +11,8 @@ from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ..arrays import Progress, Sliceable, no_progress
-from ..errors import FileError, LikewiseError
+from ..errors import FileError, LikewiseError, plural
 from ..formats import EXPORT_FORMATS, Item, Options, Output, Report, export
-from ..formats.found import counted
 from ..project import ImageInfo, Project, State
 from .overlap import ahead
 from .predictor import Predictor, lazy_probabilities
@@ -115,7 +114,7 @@ def chosen_images(project: Project, reviewed_only: bool, rejected: bool, notes: 
     if not (chosen := [info for info in wanted if rejected or info.state != State.REJECTED]):
         raise LikewiseError(f"{project.folder}: every image was rejected. Correct or accept some first.")
     if len(chosen) < len(wanted):
-        notes.append(f"Left out {counted(len(wanted) - len(chosen), 'rejected image')}.")
+        notes.append(f"Left out {plural(len(wanted) - len(chosen), 'rejected image')}.")
     return chosen
 
 

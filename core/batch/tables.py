@@ -8,9 +8,8 @@ from functools import partial
 from pathlib import Path
 
 from ..arrays import Progress, no_progress
-from ..errors import LikewiseError, blaming
+from ..errors import LikewiseError, blaming, plural
 from ..formats import Output, Report
-from ..formats.found import counted
 from ..measure import AreaRow, ObjectRow, flattened, intensity_columns, measure_item, write_csv
 from ..measure_stacks import StackMeasurements, TrackRow, VolumeRow
 from ..project import Project
@@ -71,5 +70,5 @@ def measure_project(
             for name, (header, rows) in tables.items():  # the later ones fill as the objects are written
                 output.write(name, partial(write_csv, header=header, rows=rows))
         if stacks.incomplete:
-            notes.append(f"No volumes for {counted(len(stacks.incomplete), 'stack')} with planes left out.")
+            notes.append(f"No volumes for {plural(len(stacks.incomplete), 'stack')} with planes left out.")
         return Report(sorted(tables), failed=failed, notes=notes)

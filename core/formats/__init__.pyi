@@ -1,5 +1,5 @@
+from .dataset import Entry
 from .exporting import Report, export
-from .found import Entry
 from .importing import Survey, survey
 from .lazy import Lazy, Pieces
 from .output import Output, write_file

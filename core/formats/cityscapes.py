@@ -6,6 +6,7 @@ import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from itertools import count, filterfalse
@@ -19,7 +20,7 @@ from ..classes import LabelClass, check_names
 from ..errors import FileError, LikewiseError
 from ..images.header import reading
 from . import names
-from .found import Dataset, ImageLabels, LabelSource
+from .dataset import Dataset, ImageLabels, LabelSource
 from .mask_files import SizeCheck, open_mask
 from .mask_values import distinct
 from .object_export import OVERLAP_NOTE, numbered_mask, objects_and_gaps
@@ -177,11 +178,9 @@ def _ids_with_objects(source: LabelSource) -> set[int]:
     files, seen = source.files("_instanceids.png"), set()
     for done, name in enumerate(files):
         source.progress("Looking at the objects", done, len(files))
-        try:
+        with suppress(LikewiseError):  # reading it will say why
             values = distinct(_values(source.folder / name, source.check_size))
-        except LikewiseError:  # reading it will say why
-            continue
-        seen.update((values[values >= _PER_CLASS] // _PER_CLASS).tolist())
+            seen.update((values[values >= _PER_CLASS] // _PER_CLASS).tolist())
     return seen
 
 

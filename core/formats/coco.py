@@ -16,10 +16,10 @@ import numpy as np
 from ..annotations import Instance, Instances, from_numbers
 from ..arrays import UNLABELLED
 from ..classes import LabelClass, clean_name, make_classes
-from ..errors import LikewiseError
+from ..errors import LikewiseError, plural
 from ..images.header import reading
 from .coco_masks import decode, standard
-from .found import Dataset, LabelSource, check_declared, check_drawable, check_shape, counted
+from .dataset import Dataset, LabelSource, check_declared, check_drawable, check_shape
 from .mask_files import open_mask
 from .names import SPLIT_FOLDER
 from .snapping import packed
@@ -64,7 +64,7 @@ def _documents(source: LabelSource, notes: list[str]) -> Iterator[tuple[Path, Js
             raise LikewiseError(f"{path}: it is not a COCO data set, with lists of images, annotations and categories")
     if left_out:
         names = ", ".join(left_out[:3]) + (", …" if len(left_out) > 3 else "")
-        notes.append(f"{counted(len(left_out), 'JSON file')} left out, as not COCO objects or stuff: {names}")
+        notes.append(f"{plural(len(left_out), 'JSON file')} left out, as not COCO objects or stuff: {names}")
 
 
 def _covers_everything(path: Path, document: Json) -> bool:
@@ -120,7 +120,7 @@ def find_coco(source: LabelSource) -> Dataset:
         notes.append(boxes_note(kinds["box"]))
     for kind, why in (("orphan", "with an image_id of no image"), ("empty", "with neither an outline nor a box")):
         if kinds[kind]:
-            notes.append(f"{counted(kinds[kind], 'annotation')} {why} can't be kept.")
+            notes.append(f"{plural(kinds[kind], 'annotation')} {why} can't be kept.")
     rest = {key: value for _, document in documents for key, value in document.items() if key not in _LISTS}
     categories = {_key(each["id"]): each for _, document in documents[::-1] for each in document["categories"]}
     style = "polygons" if kinds["polygons"] > kinds["rle"] else "rle"

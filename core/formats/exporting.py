@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import hashlib
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field, replace
@@ -12,13 +13,12 @@ from typing import Any
 
 from ..arrays import Progress, no_progress
 from ..classes import LabelClass
-from ..errors import FileError, LikewiseError, blaming
+from ..errors import FileError, LikewiseError, blaming, plural
 from ..images.manifest import Written
-from .found import counted
 from .names import stem
 from .output import Output, Staged, Writer, stage
 from .plan import Item, Options, OutputFile, Plan, write_text
-from .registry import FORMATS, writer
+from .registry import FORMATS, function_of
 from .relabel import chosen_classes
 from .tables import TABLE_FILES, read_text
 
@@ -45,6 +45,7 @@ class WriteTask:
 
 
 Runner = Callable[[list[WriteTask]], Iterable[Outcome]]
+_IN_TURN: Runner = partial(map, operator.call)
 
 
 @dataclass
@@ -53,10 +54,6 @@ class Report:
     kept: list[str] = field(default_factory=list)  # up to date already
     failed: list[str] = field(default_factory=list)  # a line for each image that was left out, with the cause
     notes: list[str] = field(default_factory=list)  # for the user to read; nothing went wrong
-
-
-def _in_turn(tasks: list[WriteTask]) -> Iterable[Outcome]:
-    return (task() for task in tasks)
 
 
 def export(
@@ -71,7 +68,7 @@ def export(
     current: Collection[str] | None = None,
     attributes: dict[str, Any] | None = None,
     progress: Progress = no_progress,
-    run: Runner = _in_turn,
+    run: Runner = _IN_TURN,
 ) -> Report:
     """Writes the items in one of `EXPORT_FORMATS`. An image that can't be read is reported, and the rest go on.
 
@@ -80,7 +77,7 @@ def export(
     this folder's other images are removed. `run` may carry out the tasks that it is given in any order, in any process
     that sees `out`. `attributes` are those of the `Survey` that the labels came from.
     """
-    make_files, options = writer(format), options or Options()
+    make_files, options = function_of(format, importing=False), options or Options()
     if options.classes is not None:
         classes, items = chosen_classes(classes, items, options.classes)
     options = replace(options, frames=options.frames and "frames" in FORMATS[format].options)
@@ -92,7 +89,7 @@ def export(
     output = Output(out, (name for file in files for name in file.names), plan.inputs)
     changed = {file.name for file in files if _changes_meaning(file, output.folder)}
     stale = _stale(output, format, plan, files, set(withheld), current, classes_changed=bool(changed))
-    output.supersede([record.name for record in stale])
+    output.claim([record.name for record in stale])
     unfinished: set[str] = set()
     last: list[tuple[int, Staged]] = []  # new class tables wait, so that a run that is cut short still sees the change
 
@@ -142,9 +139,9 @@ def export(
             if file.last:
                 output.write(file.name, file.write, format=format, origin=plan.origin)
                 report.written.append(file.name)
-    report.notes += [f"{note} ({counted(len(names), 'image')}, such as {min(names)})." for note, names in noted.items()]
+    report.notes += [f"{note} ({plural(len(names), 'image')}, such as {min(names)})." for note, names in noted.items()]
     if removed:
-        report.notes.append(f"Removed {counted(len(removed), 'outdated file')}, such as {removed[0]}.")
+        report.notes.append(f"Removed {plural(len(removed), 'outdated file')}, such as {removed[0]}.")
     report.failed = list(dict.fromkeys(report.failed))
     return report
 

@@ -14,10 +14,10 @@ import shapely
 
 from ..annotations import Instance, Instances, Runs, fill_polygons
 from ..classes import LabelClass, clean_name
-from ..errors import LikewiseError
+from ..errors import LikewiseError, plural
 from ..images import ImageSource
 from ..images.header import reading
-from .found import Dataset, ImageLabels, LabelSource, counted
+from .dataset import Dataset, ImageLabels, LabelSource
 from .geojson_export import LONGEST_SIDE, LONGITUDE_LATITUDE, projection
 from .names import stem
 from .tables import read_json
@@ -163,7 +163,7 @@ def find_geojson(source: LabelSource) -> Dataset:
         found.notes.append("Coordinates that are no degrees and name no system are taken to be in the image's own.")
     for number, why in ((others, "with no polygon"), (outside, "outside the images")):
         if number:
-            found.notes.append(f"{counted(number, 'feature')} {why} can't be kept.")
+            found.notes.append(f"{plural(number, 'feature')} {why} can't be kept.")
     return found
 
 

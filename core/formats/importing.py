@@ -11,16 +11,16 @@ from typing import Any, NoReturn
 
 from ..arrays import Progress, no_progress
 from ..classes import LabelClass
-from ..errors import FileError, LikewiseError
+from ..errors import FileError, LikewiseError, plural
 from ..images import IMAGE_SUFFIXES, ImageSource, find_images
 from ..images.header import reading
 from ..images.numbered import stacked_files
 from ..images.paths import JPEG_SUFFIXES, NIFTI_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES, ZARR_SUFFIX
 from . import cityscapes, raster_import, yolo
-from .found import MASK_SUFFIXES, Dataset, Entry, LabelSource, counted
+from .dataset import MASK_SUFFIXES, Dataset, Entry, LabelSource
 from .names import in_mask_folder, is_marked, pair, without_mask_ending
 from .object_import import looks_like_objects
-from .registry import FORMATS, IMPORT_FORMATS, reader
+from .registry import FORMATS, IMPORT_FORMATS, function_of
 from .relabel import mapped_entries, matching_names
 from .rois import roi_files
 from .tables import find_colour_table, given_table
@@ -56,7 +56,7 @@ class Survey:
 
     def summary(self) -> list[str]:
         """Lines for the user to read."""
-        found = f"{counted(len(self.entries), 'image')} and {counted(len(self.classes), 'class', 'classes')}"
+        found = f"{plural(len(self.entries), 'image')} and {plural(len(self.classes), 'class', 'classes')}"
         lines = [f"Found {self.format} labels for {found}.", *self.notes]
         if self.unmatched:
             examples = ", ".join(self.unmatched[:3]) + (", …" if len(self.unmatched) > 3 else "")
@@ -122,11 +122,11 @@ def survey(
 def find_labels(source: LabelSource, format: str | None) -> tuple[str, Dataset]:
     """The format, recognised unless it is given, and what the source holds in it."""
     if not source.path.exists():
-        raise LikewiseError(f"{source.path}: no such file or folder")
+        raise FileError(source.path, "no such file or folder")
     format = format or recognise(source)
-    found = reader(format)(source)
+    found = function_of(format, importing=True)(source)
     if not found.labels:
-        raise LikewiseError(f"{source.path}: no {format} labels in it")
+        raise FileError(source.path, f"no {format} labels in it")
     return format, found
 
 
@@ -147,7 +147,7 @@ def _plane_mismatch(image: Path, planes: int) -> str | None:
         expected = ImageSource(image).planes if planes > 1 or not image.name.lower().endswith(PICTURE_SUFFIXES) else 1
     except LikewiseError:  # reading it will say why
         return None
-    return None if planes == expected else f"it has {counted(planes, 'plane')}, but {image.name} has {expected}"
+    return None if planes == expected else f"it has {plural(planes, 'plane')}, but {image.name} has {expected}"
 
 
 def _refuse(message: str, _shape: tuple[int, int]) -> NoReturn:

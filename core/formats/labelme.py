@@ -23,9 +23,9 @@ from ..annotations import Instance, Instances, Runs
 from ..annotations.simplify import polygons_of
 from ..arrays import UNLABELLED, Box
 from ..classes import LabelClass, classes_text, clean_name, make_classes
-from ..errors import LikewiseError
+from ..errors import LikewiseError, plural
 from ..images.header import reading
-from .found import Dataset, LabelSource, check_declared, check_drawable, counted
+from .dataset import Dataset, LabelSource, check_declared, check_drawable
 from .names import stem
 from .plan import Item, OutputFile, Plan, copy_suffix, objects_of, text_file, whole_labels, write_text
 from .tables import IGNORE, background_of, find_names, mark_background, read_json, with_background
@@ -149,9 +149,9 @@ def find_labelme(source: LabelSource) -> Dataset:
     for reference, path, attributes in documents:
         found.labels.append(image_labels(reference, path, [partial(_read, ids, fill, path)], classes, fill, attributes))
     if strokes := sum(kinds[kind] for kind in _STROKES):
-        found.notes.append(f"{counted(strokes, 'line or point', 'lines and points')}: drawn {_LINE_WIDTH} pixels wide.")
+        found.notes.append(f"{plural(strokes, 'line or point', 'lines and points')}: drawn {_LINE_WIDTH} pixels wide.")
     if kinds["dropped"]:
-        found.notes.append(f"{counted(kinds['dropped'], 'shape')} of other kinds or with no extent can't be kept.")
+        found.notes.append(f"{plural(kinds['dropped'], 'shape')} of other kinds or with no extent can't be kept.")
     return found
 
 

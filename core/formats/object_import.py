@@ -15,7 +15,7 @@ from ..classes import LabelClass, clean_name, make_classes
 from ..errors import FileError, LikewiseError
 from ..images.header import reading
 from . import names
-from .found import MASK_SUFFIXES, Dataset, ImageLabels, LabelSource
+from .dataset import MASK_SUFFIXES, Dataset, ImageLabels, LabelSource
 from .lazy import Lazy
 from .mask_files import MaskPlane, RawMask, SizeCheck
 from .mask_reader import LAZY_PIXELS

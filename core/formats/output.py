@@ -133,7 +133,7 @@ class Output:
             if not path.resolve().is_relative_to(root):
                 raise LikewiseError(f"{path}: this link leads outside {self.folder}. Nothing was written.")
         present = [name for name in self._names if os.path.lexists(self.folder / name)]
-        self._claim(present)
+        self.claim(present)
 
     def earlier(self) -> list[Written]:
         """The files that exports left here, and that are not among the names."""
@@ -144,15 +144,11 @@ class Output:
 
     def admit(self, name: str) -> None:
         """Adds a name that could not be known beforehand, or refuses as for the others."""
-        self._claim([name] if os.path.lexists(self.folder / name) else [])
+        self.claim([name] if os.path.lexists(self.folder / name) else [])
         self._names[name] = 1
 
-    def supersede(self, names: Sequence[str]) -> None:
-        """Refuses unless these files are Likewise's and unchanged, so that they may be removed."""
-        self._claim(names)
-
     def remove(self, name: str) -> None:
-        """Removes one of the names, or a file that was superseded, with the folders that this leaves empty."""
+        """Removes one of the names, or a file that was claimed, with the folders that this leaves empty."""
         with _writing(self.folder / name):
             _delete(self.folder / name)
         for parent in PurePosixPath(name).parents[:-1]:
@@ -160,7 +156,8 @@ class Output:
                 (self.folder / parent).rmdir()
                 self._folders.discard(parent.as_posix())
 
-    def _claim(self, present: Sequence[str]) -> None:
+    def claim(self, present: Sequence[str]) -> None:
+        """Refuses unless these files are Likewise's and unchanged, so that they may be replaced or removed."""
         read = {_identity(path) for path in self._inputs} if present else set()
         taken = []
         for name in present:

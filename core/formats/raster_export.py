@@ -78,7 +78,7 @@ def plan_masks(plan: Plan, *, always_tiff: bool = False) -> list[OutputFile]:
     )
 
 
-plan_tiffs = partial(plan_masks, always_tiff=True)
+plan_tiff = partial(plan_masks, always_tiff=True)
 
 
 def plan_colour(plan: Plan) -> list[OutputFile]:

@@ -10,12 +10,12 @@ import numpy as np
 
 from ..arrays import Sliceable
 from ..classes import MAX_CLASSES
-from ..errors import FileError, LikewiseError
+from ..errors import FileError, LikewiseError, plural
 from ..images import IMAGE_SUFFIXES, ImageSource
 from ..images.header import reading
 from ..images.paths import JPEG_SUFFIXES, NIFTI_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES, ZARR_SUFFIX
 from . import names
-from .found import Dataset, ImageLabels, LabelSource, counted
+from .dataset import Dataset, ImageLabels, LabelSource
 from .mask_files import MaskPlane, mask_planes
 from .mask_reader import MaskReader
 from .mask_values import is_photo
@@ -172,7 +172,7 @@ def mask_files(source: LabelSource, suffixes: tuple[str, ...]) -> tuple[list[str
     chosen = carriers or chosen
     files = [name for name in pictures if name in chosen or name in source.exported or source.is_single]
     passed = sorted(set(pictures).difference(files, listed))
-    note = f"{counted(len(passed), 'picture')}, such as {passed[0]}: taken for images, not masks." if passed else None
+    note = f"{plural(len(passed), 'picture')}, such as {passed[0]}: taken for images, not masks." if passed else None
     return files, [note] if note else []
 
 
@@ -203,10 +203,11 @@ def find_masks(source: LabelSource, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) 
     return found
 
 
-find_tiffs = partial(find_masks, suffixes=TIFF_SUFFIXES)
-find_zarrs = partial(find_masks, suffixes=(ZARR_SUFFIX,))
-find_niftis = partial(find_masks, suffixes=NIFTI_SUFFIXES)
-find_arrays = partial(find_masks, suffixes=(".npy",))
+find_colour = find_masks
+find_tiff = partial(find_masks, suffixes=TIFF_SUFFIXES)
+find_ome_zarr = partial(find_masks, suffixes=(ZARR_SUFFIX,))
+find_nifti = partial(find_masks, suffixes=NIFTI_SUFFIXES)
+find_npy = partial(find_masks, suffixes=(".npy",))
 
 
 def _camvid_if_it_fits(source: LabelSource, files: Sequence[str]) -> LabelMap | None:

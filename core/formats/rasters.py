@@ -77,9 +77,9 @@ def write_tiff(
             options = _resolution(source, imagej=description.startswith(b"ImageJ"))
             options["extratags"] = [(*tag, False) for tag in source.georeference or ()]
             if nodata is not None and source.georeference:
-                options["extratags"].append((42113, "s", 0, str(nodata), False))
+                options["extratags"].append((42113, 2, 0, str(nodata), False))
             if bands:
-                options["extratags"].append((42112, "s", 0, _gdal_descriptions(bands), False))
+                options["extratags"].append((42112, 2, 0, _gdal_descriptions(bands), False))
             writer.write(
                 _tiles(run) if tiled else (np.asarray(plane[:, :]) for plane in run),
                 shape=(len(run), *shape) if len(run) > 1 else shape,
@@ -158,7 +158,7 @@ def _ome_xml(runs: Sequence[tuple[Sequence[Sliceable], Header]]) -> bytes:
         document.addimage(
             planes[0].dtype,
             (*axes.values(), *shape),
-            (len(planes), 1, 1, *shape[:2], math.prod(shape[2:])),
+            (len(planes), 1, 1, shape[0], shape[1], math.prod(shape[2:])),
             axes="".join(axes) + "YXS"[: len(shape)],
             **{key: value for key, value in fields.items() if value},
         )

@@ -15,7 +15,7 @@ _MASKS = ("frames", *_DATASET)
 
 @dataclass(frozen=True)
 class Format:
-    """`read` and `write` name functions of this package as "module:function". They are imported on first use."""
+    """`read` and `write` name the modules with its `find_<name>` and `plan_<name>`, which are imported on first use."""
 
     title: str
     about: str
@@ -29,60 +29,37 @@ class Format:
 FORMATS = {
     "masks": Format(
         "Masks (PNG)",
-        "A class id for each pixel, with a palette. 255 is unlabelled.",
-        "raster_import:find_masks",
-        "raster_export:plan_masks",
+        "A class id for each pixel. 255 is unlabelled.",
+        "raster_import",
+        "raster_export",
         ("grey", *_MASKS),
     ),
     "colour": Format(
-        "Colour masks",
-        "RGB pictures and colour tables, and an archive to upload to CVAT.",
-        "raster_import:find_masks",
-        "raster_export:plan_colour",
-        _MASKS,
+        "Colour masks", "With colour tables, and a zip for CVAT.", "raster_import", "raster_export", _MASKS
     ),
     "tiff": Format(
-        "TIFF masks",
-        "Keeps stacks, pixel size and georeferencing, for Fiji and QGIS.",
-        "raster_import:find_tiffs",
-        "raster_export:plan_tiffs",
-        ("grey", *_MASKS),
+        "TIFF masks", "Stacks and maps, for Fiji and QGIS.", "raster_import", "raster_export", ("grey", *_MASKS)
     ),
     "objects": Format(
-        "Object masks",
-        "16-bit masks with a number for each object, as Cellpose and StarDist have.",
-        "object_import:find_objects",
-        "object_export:plan_objects",
-        _MASKS,
+        "Object masks", "A number for each object, as Cellpose has.", "object_import", "object_export", _MASKS
     ),
-    "voc": Format(
-        "PASCAL VOC",
-        "Masks of classes and of objects, with lists. CVAT's “Segmentation mask”.",
-        "voc:find_voc",
-        "voc:plan_voc",
-        ("grey", *_DATASET),
-    ),
+    "voc": Format("PASCAL VOC", "Class and object masks, for CVAT and torchvision.", "voc", "voc", ("grey", *_DATASET)),
     "coco": Format(
         "COCO",
         "One JSON file, with an annotation for each object.",
-        "coco:find_coco",
-        "coco_export:plan_coco",
+        "coco",
+        "coco_export",
         ("coco", "exact", "boxes", *_DATASET),
         vector=True,
     ),
     "labelme": Format(
-        "labelme",
-        "A JSON file of polygons for each image.",
-        "labelme:find_labelme",
-        "labelme:plan_labelme",
-        ("exact", *_DATASET),
-        vector=True,
+        "labelme", "A JSON file of polygons for each image.", "labelme", "labelme", ("exact", *_DATASET), vector=True
     ),
     "yolo": Format(
         "YOLO",
         "Polygons, data.yaml and the images. Unlabelled pixels become background.",
-        "yolo:find_yolo",
-        "yolo:plan_yolo",
+        "yolo",
+        "yolo",
         ("exact", "boxes", "validation"),
         validation=0.2,
         vector=True,
@@ -90,50 +67,25 @@ FORMATS = {
     "geojson": Format(
         "GeoJSON",
         "Polygons for QGIS in longitude and latitude, or for QuPath in pixels.",
-        "geojson:find_geojson",
-        "geojson_export:plan_geojson",
+        "geojson",
+        "geojson_export",
         ("exact",),
         vector=True,
     ),
     "rois": Format(
         "ImageJ ROIs",
         "A zip of outlines for each image, for Fiji's ROI Manager.",
-        "rois:find_rois",
-        "rois:plan_rois",
+        "rois",
+        "rois",
         ("exact",),
         vector=True,
     ),
-    "cityscapes": Format(
-        "Cityscapes",
-        "Id, training id, instance and colour masks under gtFine.",
-        "cityscapes:find_cityscapes",
-        "cityscapes:plan_cityscapes",
-    ),
-    "npy": Format(
-        "NumPy arrays",
-        "An int16 array for each image. -1 is unlabelled.",
-        "raster_import:find_arrays",
-        "raster_export:plan_npy",
-        _MASKS,
-    ),
-    "ome-zarr": Format(
-        "OME-Zarr",
-        "A label image with the source's axes and spacing, for napari and Fiji.",
-        "raster_import:find_zarrs",
-        "volumes:plan_zarr",
-    ),
-    "nifti": Format(
-        "NIfTI",
-        "A volume with the source's spacing and orientation, for 3D Slicer and ITK-SNAP.",
-        "raster_import:find_niftis",
-        "volumes:plan_nifti",
-    ),
-    "probabilities": Format(
-        "Probabilities (TIFF)", "A float band for each class.", write="raster_export:plan_probabilities"
-    ),
-    "overlay": Format(
-        "Overlay pictures", "Each image tinted with its labels.", write="raster_export:plan_overlay", options=()
-    ),
+    "cityscapes": Format("Cityscapes", "Id, instance and colour masks under gtFine.", "cityscapes", "cityscapes"),
+    "npy": Format("NumPy arrays", "int16, with -1 for unlabelled.", "raster_import", "raster_export", _MASKS),
+    "ome-zarr": Format("OME-Zarr", "A label image with the source's axes and spacing.", "raster_import", "volumes"),
+    "nifti": Format("NIfTI", "A volume with the source's orientation.", "raster_import", "volumes"),
+    "probabilities": Format("Probabilities (TIFF)", "A float band for each class.", write="raster_export"),
+    "overlay": Format("Overlay pictures", "Each image tinted with its labels.", write="raster_export", options=()),
     "model": Format("Model file", "What was taught, to label other folders without these images.", options=()),
 }
 """A model is no set of labels, so projects read and write it themselves."""
@@ -142,13 +94,10 @@ IMPORT_FORMATS = tuple(name for name, format in FORMATS.items() if format.read)
 EXPORT_FORMATS = tuple(name for name, format in FORMATS.items() if format.write)
 
 
-def reader(name: str) -> Callable[..., Any]:
-    if name not in IMPORT_FORMATS:
-        raise LikewiseError(f"There is no import format {name!r}. Choose from {', '.join(IMPORT_FORMATS)}.")
-    return resolve_name(f"{__package__}.{FORMATS[name].read}")
-
-
-def writer(name: str) -> Callable[..., Any]:
-    if name not in EXPORT_FORMATS:
-        raise LikewiseError(f"There is no export format {name!r}. Choose from {', '.join(EXPORT_FORMATS)}.")
-    return resolve_name(f"{__package__}.{FORMATS[name].write}")
+def function_of(name: str, *, importing: bool) -> Callable[..., Any]:
+    """The function that reads or plans the format."""
+    way, names = ("import", IMPORT_FORMATS) if importing else ("export", EXPORT_FORMATS)
+    if name not in names:
+        raise LikewiseError(f"There is no {way} format {name!r}. Choose from {', '.join(names)}.")
+    start = f"{FORMATS[name].read}:find" if importing else f"{FORMATS[name].write}:plan"
+    return resolve_name(f"{__package__}.{start}_{name.replace('-', '_')}")

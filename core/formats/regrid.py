@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
@@ -29,7 +30,7 @@ def on_grid_of(image: ImageSource, values: Sliceable, path: Path, fill: int) -> 
     differ = target.crs is not None and source.crs is not None and target.crs != source.crs
     transformer = Transformer.from_crs(target.crs, source.crs, always_xy=True) if differ else None
 
-    def places(rows: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    def places(rows: Any, columns: Any) -> np.ndarray:
         """2×…: the mask's rows and columns at those of the image."""
         x, y = target.transform @ (columns, rows)
         x, y = ~source.transform @ (transformer.transform(x, y) if transformer else (x, y))

@@ -14,7 +14,7 @@ from ..annotations import Instances
 from ..arrays import UNLABELLED, Sliceable
 from ..classes import LabelClass, clean_name
 from ..errors import LikewiseError
-from .found import Entry
+from .dataset import Entry
 from .lazy import Lazy
 from .plan import Item
 from .tables import background_of, with_background

@@ -18,10 +18,10 @@ from roifile import ROI_OPTIONS, ROI_SUBTYPE, ROI_TYPE, ImagejRoi
 from ..annotations import Instance, Instances, fill_polygons
 from ..annotations.simplify import rings_of
 from ..classes import LabelClass, clean_name
-from ..errors import LikewiseError
+from ..errors import LikewiseError, plural
 from ..images import ImageSource
 from ..images.header import reading
-from .found import Dataset, LabelSource, counted
+from .dataset import Dataset, LabelSource
 from .names import stem
 from .plan import Item, OutputFile, Plan, labels_of, objects_of
 from .tables import MAX_JSON_BYTES, background_of
@@ -177,7 +177,7 @@ def find_rois(source: LabelSource) -> Dataset:
             image_labels(image, path, readers, found.classes, plane_fills(found.classes, count, chosen))
         )
     if kinds["others"]:
-        found.notes.append(f"{counted(kinds['others'], 'ROI')} of points, lines or text can't be kept.")
+        found.notes.append(f"{plural(kinds['others'], 'ROI')} of points, lines or text can't be kept.")
     return found
 
 

@@ -58,7 +58,7 @@ def is_void(name: str) -> bool:
 
 def _read_bytes(path: Path, limit: int) -> bytes:
     if path.stat().st_size > limit:
-        raise LikewiseError(f"{path}: it is past the limit of {limit >> 20:,} MB for a file of its kind")
+        raise FileError(path, f"it is past the limit of {limit >> 20:,} MB for a file of its kind")
     return path.read_bytes()
 
 
@@ -68,7 +68,7 @@ def read_text(path: Path) -> str:
             return _read_bytes(path, MAX_TEXT_BYTES).decode("utf-8-sig")
     except LikewiseError as error:
         if isinstance(error.__cause__, UnicodeDecodeError):
-            raise LikewiseError(f"{path}: not UTF-8 text. Save it as UTF-8.") from error
+            raise FileError(path, "not UTF-8 text. Save it as UTF-8.") from error
         raise
 
 

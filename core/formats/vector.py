@@ -15,9 +15,9 @@ import numpy as np
 from ..annotations import Instance, Instances, Runs
 from ..arrays import BAND_PIXELS, UNLABELLED, Box, Sliceable
 from ..classes import LabelClass, make_classes
-from ..errors import LikewiseError
+from ..errors import LikewiseError, plural
 from ..images import ImageSource
-from .found import ImageLabels, LabelSource, ObjectReader, counted
+from .dataset import ImageLabels, LabelSource, ObjectReader
 from .lazy import Lazy
 from .names import pair
 from .tables import background_of, find_names, mark_background, with_background
@@ -211,4 +211,4 @@ def plane_fills(classes: Sequence[LabelClass], planes: int, used: Collection[int
 
 
 def boxes_note(number: int) -> str:
-    return f"{counted(number, 'box', 'boxes')} with no outline: kept as such, and those pixels stay unlabelled."
+    return f"{plural(number, 'box', 'boxes')} with no outline: kept as such, and those pixels stay unlabelled."

@@ -16,7 +16,7 @@ from ..classes import LabelClass
 from ..errors import LikewiseError
 from ..images import IMAGE_SUFFIXES
 from . import names
-from .found import Dataset, LabelReader, LabelSource, ObjectReader, check_shape
+from .dataset import Dataset, LabelReader, LabelSource, ObjectReader, check_shape
 from .mask_files import SizeCheck, open_mask
 from .mask_values import as_grey, distinct, without_alpha
 from .object_export import OVERLAP_NOTE, numbered_mask, objects_and_gaps

@@ -156,5 +156,5 @@ def _plan(suffix: str, write: Callable[[Sequence[LabelClass], Unit, Path], None]
     return beside_images(plan, "masks", lambda _: (suffix, partial(write, plan.classes)))
 
 
-plan_zarr = partial(_plan, ".ome.zarr", _write_zarr)
+plan_ome_zarr = partial(_plan, ".ome.zarr", _write_zarr)
 plan_nifti = partial(_plan, ".nii.gz", _write_nifti)

@@ -15,9 +15,9 @@ import numpy as np
 from ..annotations import Instance, Instances
 from ..annotations.simplify import bridged, polygons_of
 from ..classes import MAX_CLASSES, LabelClass, classes_text, make_classes
-from ..errors import LikewiseError
+from ..errors import LikewiseError, plural
 from ..images.header import reading
-from .found import Dataset, LabelSource, check_drawable, counted
+from .dataset import Dataset, LabelSource, check_drawable
 from .names import in_mask_folder, stem
 from .plan import Item, Options, OutputFile, Plan, objects_of, text_file, whole_labels, write_text
 from .tables import background_of, find_names, nearby, read_text, read_yaml_names, with_background
@@ -119,7 +119,7 @@ def find_yolo(source: LabelSource) -> Dataset:
     labels = [image_labels(name, path, [partial(read, path)], classes, fill) for name, path in paths.items()]
     notes = [boxes_note(corners[2])] if corners[2] else []
     if specks := corners[0] + corners[1]:
-        notes.append(f"{counted(specks, 'line')} with neither an outline nor a box can't be kept.")
+        notes.append(f"{plural(specks, 'line')} with neither an outline nor a box can't be kept.")
     if posed:
         notes.append("Keypoints can't be kept.")
     return Dataset(classes, labels, notes)

@@ -1,4 +1,4 @@
-"""What an importer is asked, and what it finds."""
+"""What a format's reader is given, and the data set that it returns."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 from ..annotations import Instances, from_numbers, number_mask
 from ..arrays import UNLABELLED, Progress, Sliceable
 from ..classes import LabelClass
-from ..errors import LikewiseError
+from ..errors import FileError, LikewiseError
 from ..images import IMAGE_SUFFIXES, ImageSource
 from ..images.find import find_files
 from ..images.header import check_size
@@ -57,7 +57,7 @@ class LabelSource:
             with suppress(LikewiseError):
                 self._shapes.add(ImageSource(self.image_folder / name).shape[:2])
         if shape not in self._shapes:
-            raise LikewiseError(f"{mask}: its labels are {shape[1]}×{shape[0]}, but no image is that size")
+            raise FileError(mask, f"its labels are {shape[1]}×{shape[0]}, but no image is that size")
 
     @cached_property
     def folder(self) -> Path:
@@ -166,7 +166,7 @@ def check_shape(source: Path, shape: Sequence[int], image_shape: Sequence[int], 
     if tuple(shape) != tuple(image_shape):
         turned = " (was it made before the photo was turned upright?)" if tuple(shape) == image_shape[::-1] else ""
         sizes = f"{shape[1]}×{shape[0]}, but {other} is {image_shape[1]}×{image_shape[0]}"
-        raise LikewiseError(f"{source}: its labels are {sizes}{turned}")
+        raise FileError(source, f"its labels are {sizes}{turned}")
 
 
 def check_declared(source: Path, height: Any, width: Any, image_shape: tuple[int, int]) -> None:
@@ -177,8 +177,4 @@ def check_declared(source: Path, height: Any, width: Any, image_shape: tuple[int
 def check_drawable(source: Path, shape: tuple[int, int]) -> None:
     check_size(source, *shape)
     if shape[0] * shape[1] > MAX_OUTLINED_PIXELS:
-        raise LikewiseError(f"{source}: outlines are read only for up to {MAX_OUTLINED_PIXELS // 10**6} megapixels")
-
-
-def counted(number: int, thing: str, things: str | None = None) -> str:
-    return f"{number:,} {thing if number == 1 else things or thing + 's'}"
+        raise FileError(source, f"outlines are read only for up to {MAX_OUTLINED_PIXELS // 10**6} megapixels")
