@@ -11,12 +11,18 @@ from .view import View
 
 SIGMAS = (0.7, 1.5, 3.0, 6.0, 12.0)
 PER_SCALE = 8
+LEVEL_RADII = (8, 24)  # of the squares within which a pixel is placed between the darkest and the brightest
+FAINT = 0.08  # contrast under this counts as little, so that flat places don't show their noise
+COLOUR = slice(PER_SCALE, PER_SCALE + 3)  # the planes of brightness and colour, at a scale just above the noise
+EDGES = PER_SCALE + 4  # the plane of the root of the gradient's size at that scale
 
 _banks = LRUCache[np.ndarray](megabytes=60)
 
 
 def filter_bank(view: View) -> np.ndarray:
-    """float32 F×H×W: `PER_SCALE` planes for each of `SIGMAS`, then two for each channel unless it is grey or RGB."""
+    """float32 F×H×W: `PER_SCALE` planes for each of `SIGMAS`, two for each channel unless it is grey or RGB, and
+    from version 2 of the features, one for each of `LEVEL_RADII`.
+    """
     expected = 4 * PER_SCALE * len(SIGMAS) * view.shape[0] * view.shape[1]
     return _banks.get(view.key, lambda: _filtered(view), expected=expected)
 
@@ -24,7 +30,8 @@ def filter_bank(view: View) -> np.ndarray:
 def _filtered(view: View) -> np.ndarray:
     height, width, channels = view.pixels.shape
     extra = 0 if channels in (1, 3) else channels
-    planes = np.empty((PER_SCALE * len(SIGMAS) + 2 * extra, height, width), np.float32)
+    radii, common = LEVEL_RADII * (view.version > 1), PER_SCALE * len(SIGMAS)
+    planes = np.empty((common + 2 * extra + len(radii), height, width), np.float32)
     red, green, blue = cv2.split(view.rgb)
     light = 0.3 * red + 0.55 * green + 0.15 * blue
     # Colour as a share of brightness, so that shade changes it little.
@@ -38,8 +45,24 @@ def _filtered(view: View) -> np.ndarray:
         _derivatives(scale[0], sigma, scale[4:])
     for channel in range(extra):
         for index, sigma in enumerate(SIGMAS[:3:2]):
-            planes[-1 - 2 * channel - index] = _blur(np.ascontiguousarray(view.pixels[..., channel]), sigma)
+            _blur(
+                np.ascontiguousarray(view.pixels[..., channel]),
+                sigma,
+                planes[common + 2 * (extra - channel) - 1 - index],
+            )
+    for index, radius in enumerate(radii):
+        square, side = np.ones((2 * radius + 1,) * 2, np.uint8), (radius + 1,) * 2
+        low, high = (cv2.blur(extreme(planes[PER_SCALE], square), side) for extreme in (cv2.erode, cv2.dilate))
+        planes[-1 - index] = (planes[0] - (low + high) / 2) / (high - low + FAINT)
     return planes
+
+
+def with_gain(samples: np.ndarray, gains: np.ndarray) -> np.ndarray:
+    """N×F samples as they would nearly be if each one's surroundings were brighter by its one of N `gains`."""
+    result, common = samples.copy(), PER_SCALE * len(SIGMAS)
+    powers = np.array([1, 0, 0, 0.5, 0.5, 1, 1, 0.5], np.float32)  # colours are shares, and some planes are roots
+    result[:, :common] *= np.tile(gains.astype(np.float32)[:, None] ** powers, len(SIGMAS))
+    return result
 
 
 def filter_units(samples: np.ndarray) -> np.ndarray:

@@ -13,6 +13,7 @@ from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Sliceable
 from ..cache import Arrays, DiskCache, digest
 from ..errors import LikewiseError
+from .exposure import IntensitySample, cached_sample
 from .intensity import coarse_scale, crops, has_fixed_range, measured_range
 from .scale import SMALL, blurriness, label_sizes, thinnest_width
 from .tiling import working_labels
@@ -73,6 +74,7 @@ class Example:
             *(each.runs.array for each in self.objects),
         )
         self._survey: Arrays | None = None
+        self._sample: IntensitySample | None = None
 
     @cached_property
     def _content(self) -> str:
@@ -109,6 +111,11 @@ class Example:
         if self._survey is None:
             self._survey = cache.fetch(digest("survey", self.stamp), lambda: self._surveyed(cache))
         return self._survey
+
+    def intensity_sample(self, cache: DiskCache) -> IntensitySample:
+        if self._sample is None:
+            self._sample = cached_sample(self._content, self.image, cache)
+        return self._sample
 
     def _surveyed(self, cache: DiskCache) -> Arrays:
         pieces, side = self.pieces(), max(self.image.shape[:2])

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..arrays import Box, Sliceable, absent, without_fill
 
-Intensity = tuple[tuple[float, float], ...]
+Intensity = tuple[tuple[float, ...], ...]  # (low, high) or (low, high, gamma), for each channel or once for them all
 CROP = 384
 TAIL = 0.01  # percent of pixels at each end that may be hot or dead
 
@@ -26,7 +26,7 @@ def has_fixed_range(dtype: np.dtype) -> bool:
     return dtype in (np.uint8, np.bool_)
 
 
-def measured_range(pieces: Sequence[np.ndarray]) -> np.ndarray:
+def measured_range(pieces: Sequence[np.ndarray], tail: float = TAIL) -> np.ndarray:
     """C×2: each channel's lowest and highest present values, outliers aside. 0×2 when no pixel is present."""
     values = []
     for piece in pieces:
@@ -36,15 +36,20 @@ def measured_range(pieces: Sequence[np.ndarray]) -> np.ndarray:
     if not len(present):
         return np.zeros((0, 2))
     sample = without_fill(present[:: 1 + len(present) // 200_000].astype(float))
-    return np.percentile(sample, (TAIL, 100 - TAIL), axis=0).T
+    return np.percentile(sample, (tail, 100 - tail), axis=0).T
 
 
 def coarse_scale(ranges: Sequence[np.ndarray]) -> Intensity:
     """One scale that spans images' C×2 ranges, in steps so coarse that one more image seldom moves it."""
     low, high = np.min([r[:, 0] for r in ranges], 0), np.max([r[:, 1] for r in ranges], 0)
-    if (high - low).min() * 3 >= high.max() - low.min():  # alike channels are colours, whose balance matters
+    if are_colours(low, high):
         low[:], high[:] = low.min(), high.max()
     return tuple(_rounded(float(a), float(b)) for a, b in zip(low, high, strict=True))
+
+
+def are_colours(low: np.ndarray, high: np.ndarray) -> bool:
+    """Whether channels with these ranges are alike enough to be colours, whose balance matters."""
+    return bool((high - low).min() * 3 >= high.max() - low.min())
 
 
 def _rounded(low: float, high: float) -> tuple[float, float]:
@@ -53,8 +58,9 @@ def _rounded(low: float, high: float) -> tuple[float, float]:
 
 
 def normalised(pixels: np.ndarray, scale: Intensity) -> np.ndarray:
-    """float32 H×W×C from 0 to 1. `scale` has one range for each channel, or one for them all."""
-    low, high = np.array(scale).T
+    """float32 H×W×C from 0 to 1."""
+    low, high, *gamma = np.array(scale).T
     shifted = np.atleast_3d(pixels) - low.astype(np.float64 if pixels.itemsize > 4 else np.float32)
     shifted /= (high - low).astype(shifted.dtype)
-    return np.clip(shifted, 0, 1, out=shifted).astype(np.float32, order="C", copy=False)
+    result = np.clip(shifted, 0, 1, out=shifted).astype(np.float32, order="C", copy=False)
+    return result ** gamma[0].astype(np.float32) if gamma and (gamma[0] != 1).any() else result

@@ -205,7 +205,8 @@ class Labeler:
     @property
     def feature_key(self) -> str:
         """Changes whenever `features` could give other tokens for the same image."""
-        return digest(self._backbone.id, self._training.scales(self.progress))
+        scales = self._training.scales(self.progress)
+        return digest(self._backbone.id, scales, scales.exposures.name)
 
     def frozen(self) -> SavedSet:
         """All that was taught, as plain arrays and without the images."""

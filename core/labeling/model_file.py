@@ -79,7 +79,7 @@ def load_model(path: Path | str, **options: Any) -> tuple[Labeler, list[Colour]]
         for name, array in arrays.items():
             key, _, part = name.partition("/")
             examples[key][part.replace("flanks", "margins")] = array  # format 1's word
-        scales = Scales(**header["scales"] | {"intensity": tuple(map(tuple, header["scales"]["intensity"]))})
+        scales = Scales.from_json(header["scales"])
         placed = {
             key: EncodedTile(None, Box(*bounds), Tile(Box(*core), Box(*extent)), shrink, examples[key])
             for key, (bounds, core, extent, shrink) in header["places"].items()

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
+from typing import Any
 
 import numpy as np
 
@@ -17,8 +18,9 @@ from ..engine.decoder.model import Decoder
 from ..errors import BackboneUnavailable, ExampleError, LikewiseError
 from ..features.view import FEATURES_VERSION, View
 from .counting import Counting, working_numbers
-from .examples import Example, Pieces, channels_of
-from .intensity import Intensity, coarse_scale, crops, has_fixed_range, measured_range
+from .examples import Example, Pieces
+from .exposure import Exposures, IntensitySample, cached_sample, exposure_of, fit_exposures, sample_intensity
+from .intensity import Intensity, coarse_scale, has_fixed_range
 from .scale import choose_scale
 from .tiling import EncodedTile, Preprocessing, Tile, TileGrid, working_labels
 
@@ -28,10 +30,30 @@ class Scales:
     """How the training set has images prepared. A model file keeps these, so that it labels as it always did."""
 
     channels: int  # 0 while nothing is taught; 3 stands for grey too
-    intensity: Intensity  # empty while only 8-bit images are taught
+    intensity: Intensity  # spans the taught images of more than 8 bits; it serves where no exposure can be matched
     working: float  # backbone pixels for each image pixel
     enlarge: bool  # whether a small image is enlarged beyond that
     version: int = 1  # the `FEATURES_VERSION` of its time; format 1 did not record it
+    exposures: Exposures = field(default=Exposures(), compare=False, repr=False)  # caches use each image's own instead
+
+    @classmethod
+    def from_json(cls, fields: dict[str, Any]) -> Scales:
+        exposures = Exposures.from_json(**fields["exposures"]) if "exposures" in fields else Exposures()
+        return cls(**fields | {"intensity": tuple(map(tuple, fields["intensity"])), "exposures": exposures})
+
+    def default_intensity(self, sample: IntensitySample) -> Intensity:
+        """The range of an image's type, or else of the taught images, or else roughly its own."""
+        if has_fixed_range(sample.pairs.dtype):
+            return ((0.0, 255.0 if sample.pairs.dtype == np.uint8 else 1.0),)
+        if not self.intensity:
+            return coarse_scale([sample.ranges]) if len(sample.ranges) else ((0.0, 1.0),)
+        if len(sample.ranges) == 1:
+            return ((min(min(self.intensity)), max(map(max, self.intensity))),)
+        return self.intensity
+
+    def intensity_of(self, sample: IntensitySample) -> Intensity:
+        default = self.default_intensity(sample)
+        return default if self.version == 1 else exposure_of(sample, default, self.exposures)
 
 
 @dataclass(frozen=True)
@@ -113,7 +135,7 @@ class TrainingSet:
         self._store, self._counting = DiskCache(), counting
         self.examples: dict[Hashable, Example] = {}
         self._seed: SavedSet | None = None
-        self._encoded: dict[Hashable, tuple[str, Scales, dict[str, EncodedTile]]] = {}
+        self._encoded: dict[Hashable, tuple[str, Preprocessing, dict[str, EncodedTile]]] = {}
         self._scales: Scales | None = None  # this and the next are None while out of date
         self._tiles: dict[str, EncodedTile] | None = None
 
@@ -146,56 +168,65 @@ class TrainingSet:
 
     def _choose_scales(self, progress: Progress) -> Scales:
         channels = self._seed.scales.channels if self._seed else 0
-        surveys = []
+        surveys, samples = [], []
         for index, (key, example) in enumerate(self.examples.items()):
             if not example.surveyed:
                 progress("Reading examples", index, len(self.examples))
             with _reading(key):
-                survey = example.survey(self._store)
+                survey, sample = example.survey(self._store), example.intensity_sample(self._store)
             if len(survey["sizes"]):
                 channels = matching_channels(survey["channels"].item(), channels, example.name)
                 surveys.append(survey)
+                samples.append(sample)
         if self._seed:
-            return self._seed.scales
-        ranges = [np.broadcast_to(s["range"], (channels, 2)) for s in surveys if len(s["range"])]
-        working = self._scale or choose_scale(np.array([survey["sizes"][0] for survey in surveys]))
-        return Scales(channels, coarse_scale(ranges) if ranges else (), working, self._scale is None, FEATURES_VERSION)
+            scales = self._seed.scales
+        else:
+            ranges = [np.broadcast_to(s["range"], (channels, 2)) for s in surveys if len(s["range"])]
+            working = self._scale or choose_scale(np.array([survey["sizes"][0] for survey in surveys]))
+            common = coarse_scale(ranges) if ranges else ()
+            scales = Scales(channels, common, working, self._scale is None, FEATURES_VERSION)
+        if scales.version == 1:
+            return scales
+        defaults = [scales.default_intensity(sample) for sample in samples]
+        return replace(scales, exposures=fit_exposures(samples, defaults, scales.exposures))
 
     def grid(self, image: Sliceable, progress: Progress) -> TileGrid:
         """An image on this training set's scales."""
-        scales = self.scales(progress)
-        if has_fixed_range(image.dtype):
-            intensity = ((0.0, 255.0 if image.dtype == np.uint8 else 1.0),)
-        elif scales.intensity:
-            grey = channels_of(image, "The image") == 1
-            intensity = ((min(min(scales.intensity)), max(map(max, scales.intensity))),) if grey else scales.intensity
-        else:
-            measured = measured_range(crops(image))
-            intensity = coarse_scale([measured]) if len(measured) else ((0.0, 1.0),)
-        chosen = replace(self._preprocessing, intensity=intensity, scale=scales.working, enlarge=scales.enlarge)
-        return TileGrid(image, replace(chosen, version=scales.version))
+        scales, content = self.scales(progress), getattr(image, "content_key", None)
+        sample = cached_sample(content, image, self._store) if content else IntensitySample.of(sample_intensity(image))
+        return TileGrid(image, self._prepared(scales, sample))
+
+    def _prepared(self, scales: Scales, sample: IntensitySample) -> Preprocessing:
+        how = replace(self._preprocessing, scale=scales.working, enlarge=scales.enlarge, version=scales.version)
+        return replace(how, intensity=scales.intensity_of(sample))
 
     def tiles(self, progress: Progress) -> dict[str, EncodedTile]:
         """Every labelled tile, the seed's too. It is the same dictionary, unchanged, until something is taught."""
         if self._tiles is None:
             scales = self.scales(progress)
-            due = [key for key, e in self.examples.items() if self._encoded.get(key, ())[:2] != (e.stamp, scales)]
+            wanted = {
+                key: (example.stamp, self._prepared(scales, example.intensity_sample(self._store)))
+                for key, example in self.examples.items()
+            }
+            due = [key for key in wanted if self._encoded.get(key, ())[:2] != wanted[key]]
             for index, key in enumerate(due):
                 progress("Learning from examples", index, len(due))
                 with _reading(key):
-                    self._encoded[key] = self.examples[key].stamp, scales, self._encode(key, scales, progress)
+                    self._encoded[key] = *wanted[key], self._encode(key, wanted[key][1], progress)
             own = {name: tile for *_, tiles in self._encoded.values() for name, tile in tiles.items()}
             self._tiles = (self._seed.tiles if self._seed else {}) | own
         return self._tiles
 
     def reader(self, key: Hashable, progress: Progress) -> ExampleReader:
-        return ExampleReader(self.examples[key], partial(self.grid, progress=progress), self._counting)
+        example = self.examples[key]
+        how = self._prepared(self.scales(progress), example.intensity_sample(self._store))
+        return ExampleReader(example, partial(TileGrid, how=how), self._counting)
 
     @property
     def seed_decoders(self) -> tuple[Decoder, ...]:
         return self._seed.decoders if self._seed else ()
 
-    def _encode(self, key: Hashable, scales: Scales, progress: Progress) -> dict[str, EncodedTile]:
+    def _encode(self, key: Hashable, how: Preprocessing, progress: Progress) -> dict[str, EncodedTile]:
         """Each labelled tile of an example. A warm cache answers without opening the image."""
         example, known = self.examples[key], self._encoded.get(key, ("", None, {}))[2]
         reader = self.reader(key, progress)
@@ -217,7 +248,7 @@ class TrainingSet:
                 listed[digest(reader.grid.view(tile).key, reader.labels(tile), *outlined)] = place
             return listed
 
-        tiles, listed = {}, self._store.fetch(digest("tiles", self._recipe, example.stamp, scales), contents)
+        tiles, listed = {}, self._store.fetch(digest("tiles", self._recipe, example.stamp, how), contents)
         for index, (name, place) in enumerate(sorted(((n, p.tolist()) for n, p in listed.items()), key=lambda i: i[1])):
             tile = Tile(Box(*place[4:8]), Box(*place[8:12]))
             if index and name not in known:

@@ -8,11 +8,10 @@ from typing import NamedTuple
 import numpy as np
 from scipy.linalg import block_diag
 
-from ...features.filters import PER_SCALE, SIGMAS, filter_units
+from ...features.filters import PER_SCALE, SIGMAS, filter_units, with_gain
 from ...parallel import each
 from ..network import Network, averaged, train
 from . import constants as c
-from .samples import Samples
 
 
 class Batch(NamedTuple):
@@ -22,26 +21,28 @@ class Batch(NamedTuple):
     sample_weights: np.ndarray  # N: how often each is drawn
 
 
-def fit_fine(pixels: Samples) -> Network:
-    """With every class equally likely, so that its outputs say how much a pixel local like each."""
-    mean, gains = pixels.filters.mean(0), 1 / filter_units(pixels.filters)
+def concatenated(batches: Sequence[Batch]) -> Batch:
+    return Batch(*(np.concatenate(part) for part in zip(*batches, strict=True)))
+
+
+def with_varied_gain(filters: np.ndarray) -> np.ndarray:
+    """Some of N×F samples dimmed or brightened, so that a class also claims the brightness that no other has."""
+    random = np.random.default_rng(0)
+    varied = random.random(len(filters)) < c.GAIN_SHARE
+    return with_gain(filters, np.exp(varied * random.uniform(*np.log(c.GAINS), len(filters))))
+
+
+def fit_fine(filters: np.ndarray, targets: np.ndarray, sample_weights: np.ndarray) -> Network:
+    """On N×F filters alone. With classes of equal weight, its outputs say how much a pixel looks like each."""
+    mean, gains = filters.mean(0), 1 / filter_units(filters)
     gains[PER_SCALE * (len(SIGMAS) - 1) : PER_SCALE * len(SIGMAS)] = 0  # the widest scale is as coarse as a token
-    x, noise = (pixels.filters - mean) * gains, np.float32(c.FINE_NOISE) * (gains > 0)
-    net = train(
-        x,
-        pixels.one_hot(),
-        pixels.sample_weights(pixels.example_weights),
-        noise,
-        hidden=32,
-        steps=150,
-        rate=0.02,
-        decay=0.05,
-    )
+    x, noise = (filters - mean) * gains, np.float32(c.FINE_NOISE) * (gains > 0)
+    net = train(x, targets, sample_weights, noise, hidden=32, steps=150, rate=0.02, decay=0.05)
     return _on_raw(net, mean, np.diag(gains))
 
 
-def fit_joint(batches: Sequence[Batch], steps: int) -> Network:
-    embeddings, filters, targets, sample_weights = (np.concatenate(part) for part in zip(*batches, strict=True))
+def fit_joint(batch: Batch, steps: int) -> Network:
+    embeddings, filters, targets, sample_weights = batch
     width, mean, whitening = embeddings.shape[1], filters.mean(0), _whitening(filters[:: 1 + len(filters) // 8000])
     x = np.empty((len(filters), width + len(mean)), np.float32)
     np.multiply(embeddings, c.TOKEN_GAIN, out=x[:, :width])

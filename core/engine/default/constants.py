@@ -4,7 +4,7 @@ One configuration serves all data. After a change here, raise `presets.REVISION`
 """
 
 # What is sampled from each labelled view. A fit draws on many views, so a few thousand from each are enough.
-VIEW_SAMPLES = {"pixels": 3072, "margins": 2048, "rest": 1024}
+VIEW_SAMPLES = {"pixels": 3072, "margins": 2048, "rest": 2048}
 MARGIN_WIDTH = 1.5  # in tokens: how far from a stroke a pixel still shares context with it
 SPARSE = 0.7  # a view with at least this share unlabelled has strokes; in a mask, unlabelled means no class at all
 
@@ -31,6 +31,7 @@ POOLING_TEMPERATURE = 0.13  # softer, so that a whole object shares its patches'
 # The classifier.
 TOKEN_GAIN, FILTER_GAIN = 8.0, 0.3  # the scale of each kind of input, which balances context against local detail
 TOKEN_NOISE, FINE_NOISE = 0.7, 0.3  # input noise as a share of that scale: few labels overfit without it
+GAIN_SHARE, GAINS = 0.4, (0.25, 1.5)  # so many samples are dimmed or brightened; the rest keep brightness counting
 LABEL_SMOOTHING = 0.1  # bounds the logits, so that the votes keep a say
 ENSEMBLE = 2  # networks trained side by side and averaged, one for each core of a small machine
 
@@ -41,10 +42,21 @@ CONTEXT_WEIGHT = 0.2  # of the hierarchy's prior, when that setting is on
 UNTAUGHT = -4  # the unary of a class that a model has not met: about that of one it is sure is not there
 
 # Pseudo-labels around strokes.
-PSEUDO_SAMPLES = 5000  # of the margins, and again of the rest
+PSEUDO_SAMPLES = {"margins": 3500, "rest": 7000}
+PSEUDO_VIEWS = 24  # that these are drawn from; with more, each would have too few to show where its outlines lie
+PSEUDO_WEIGHT, MARGIN_WEIGHT = 2.0, 0.5  # of the refined and of the first pseudo-labels, with the strokes' as 1
+EDGE_SAMPLING = 10  # a pixel on a strong edge is sampled up to this much more often, as outlines are what strokes lack
 WORTH_PSEUDO_LABELS = 0.2  # the least share of the training that strokes need, for the rest of their images to join
 MARGIN_BANDS = (0.25, 0.5, 0.8, 1.2)  # in tokens from the stroke, finest where a thin thing would end
 IN_PATCH = 0.6  # in tokens: margins this close share the stroke's patch
+
+# Moving the pseudo-labels' outlines to where the colours change.
+OUTLINE_ROUNDS = 7  # of expectation and maximisation; a halo three times an object's area takes about six to go
+OUTLINE_DOUBT = 0.9  # in tokens: how far off an outline is expected to be
+COLOUR_REACH = 2.0  # in tokens: the neighbourhood in which a class has one mean colour
+STROKE_COLOUR = 0.5  # the weight of the strokes' own colour in that mean, which anchors it while halos are thick
+DEPTH_BANDS = (0.6, 0.8, 0.95)  # shares of a sample's surroundings with its own label; each has its own error rate
+MOST_EVIDENCE = 3.0  # in natural logs, from colour: it alone can't move a sample where the first fit is seldom wrong
 
 # Edge-aware smoothing.
 SMOOTHING_REACH = 3.0  # in tokens, where the image is flat

@@ -21,6 +21,7 @@ from functools import lru_cache
 import cv2
 import numpy as np
 
+from ...features.filters import EDGES
 from ...features.view import View
 from ...jit import kernel
 from ..base import EncodedExample, EncodedSet
@@ -48,7 +49,10 @@ def encode(view: View, tokens: np.ndarray, filters: np.ndarray, labels: np.ndarr
     }
     beside, gaps, rest = _unlabelled(view, labels)
     for kind, classes in (("pixels", labels), ("margins", beside), ("rest", rest)):
-        pixels, areas = _sample(classes, c.VIEW_SAMPLES[kind], view.key)
+        if kind == "rest":
+            pixels, areas = _sample_by_edges(classes, filters[EDGES], c.VIEW_SAMPLES[kind], view.key)
+        else:
+            pixels, areas = _sample(classes, c.VIEW_SAMPLES[kind], view.key)
         places = (np.stack(np.divmod(pixels, labels.shape[1]), 1) + 0.5) * view.grid / labels.shape - 0.5
         example[CLASSES[kind]] = classes.ravel()[pixels]
         example[f"areas_{kind}"] = areas
@@ -119,6 +123,19 @@ def _sample(classes: np.ndarray, budget: int, view: str) -> tuple[np.ndarray, np
     return pixels, (areas[flat[pixels]] / quotas[flat[pixels]]).astype(np.float32)
 
 
+def _sample_by_edges(classes: np.ndarray, edges: np.ndarray, budget: int, view: str) -> tuple[np.ndarray, np.ndarray]:
+    """As `_sample` for one class, with more samples where the root of the gradient, `edges`, is high."""
+    if not classes.size:
+        return np.zeros(0, np.intp), np.zeros(0, np.float32)
+    # Drawn from all pixels, so that one more stroke leaves the other samples alone.
+    density = edges.ravel().astype(float) ** 2
+    density = 1 + np.minimum(density / (density.mean() + 1e-9), c.EDGE_SAMPLING)
+    places = (shuffled(budget, view) + np.random.default_rng(0).random(budget)) / budget
+    pixels = np.searchsorted(np.cumsum(density)[:-1], places * density.sum())
+    pixels = pixels[classes.ravel()[pixels] >= 0]
+    return pixels, (density.sum() / budget / density[pixels]).astype(np.float32)
+
+
 def _unlabelled(view: View, labels: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The class of the stroke beside each margin, its distance in tokens, and 0 for the rest of the free pixels.
 
@@ -147,7 +164,7 @@ def _point_pixels(shape: tuple[int, ...], grid: tuple[int, int]) -> np.ndarray:
 
 
 def patch_points(plane: np.ndarray, grid: tuple[int, int]) -> np.ndarray:
-    """M×DOTS²: the values of an H×W plane in each patch, cell by cell, four to a cell."""
+    """M×POINTS²: the values of an H×W plane in each patch, cell by cell, four to a cell."""
     return plane.ravel()[_point_pixels(plane.shape, grid)]
 
 
@@ -184,7 +201,7 @@ def _majority(points: np.ndarray) -> np.ndarray:
 
 @kernel(fastmath=True)
 def tokens_at(tokens: np.ndarray, steps: np.ndarray, places: np.ndarray, result: np.ndarray) -> None:
-    """Fill float32 N×D with a example's tokens, interpolated at N×2 fractional places."""
+    """Fill float32 N×D with an example's tokens, interpolated at N×2 fractional places."""
     rows, columns, depth = tokens.shape
     for index in range(len(places)):
         y, x = min(max(places[index, 0], 0), rows - 1), min(max(places[index, 1], 0), columns - 1)

@@ -96,13 +96,11 @@ class Exemplars:
         return sparse.csc_array(_columns(self.points, neighbours, self.classes), shape)
 
 
-def pooled(votes: np.ndarray, embeddings: np.ndarray) -> np.ndarray:
-    """Each patch's votes averaged with those of the patches that are like it in the same image."""
+def pooled(votes: np.ndarray, embeddings: np.ndarray, voters: slice = np.s_[:]) -> np.ndarray:
+    """Each patch's votes averaged with those of the `voters` that are like it in the same image."""
     queries, result = search_embeddings(embeddings), np.empty_like(votes)
-    sharpened, counted = (
-        queries.T / np.float32(c.POOLING_TEMPERATURE),
-        np.column_stack([votes, np.ones_like(votes[:, 0])]),
-    )
+    sharpened = queries[voters].T / np.float32(c.POOLING_TEMPERATURE)
+    counted = np.column_stack([votes, np.ones_like(votes[:, 0])])[voters]
 
     def pool(rows: slice) -> None:
         similarity = queries[rows] @ sharpened

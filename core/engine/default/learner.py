@@ -8,15 +8,18 @@ import numpy as np
 from scipy.special import softmax
 
 from ...features.backbone import Backbone
+from ...features.filters import COLOUR
 from ...parallel import together
 from ..base import EncodedSet
 from ..network import Network
 from . import constants as c
 from . import pseudo_labels
-from .classifier import Batch, fit_fine, fit_joint
+from .classifier import Batch, concatenated, fit_fine, fit_joint, with_varied_gain
 from .encoding import compacted
 from .exemplars import Exemplars, pooled
+from .outlines import refine
 from .samples import Samples
+from .sampling import class_totals
 
 
 class Learner:
@@ -39,46 +42,86 @@ class Learner:
         layers = backbone.layers(len(taught[0]["steps"]))
         self.vote_weight *= c.CLASSIC_VOTES if layers is None else 1
         pixels = Samples(taught, "pixels", count, int(budget))
-        exemplars, fine = together(partial(Exemplars, self.examples, count, layers), partial(fit_fine, pixels))
+        local = pixels.filters, pixels.one_hot(), pixels.sample_weights(pixels.example_weights)
+        exemplars, fine = together(partial(Exemplars, self.examples, count, layers), partial(fit_fine, *local))
         self.exemplars: Exemplars = exemplars
         self.fine: Network = fine
         self._contents = np.eye(count, dtype=np.float32)
 
-        margins = Samples(taught, "margins", count, c.PSEUDO_SAMPLES if use_pseudo_labels else 0)
-        ratios = margins.areas / np.maximum(pixels.areas, 1)
+        beside = Samples(taught, "margins", count, 0).areas
+        ratios = beside / np.maximum(pixels.areas, 1)
         stroked, thin = np.minimum(ratios, 1), np.interp(ratios, c.THIN, (0, 1))
         extents = (pixels.areas * (1 + c.STROKE_EXTENT * thin)).sum(0)
         self._class_weights = ((extents + 1) / (pixels.areas.sum(0) + 1)).astype(np.float32)
         weights = pixels.example_weights * extents**c.PRIOR
-        embeddings = pixels.embeddings(exemplars.metric)
-        batches = [Batch(embeddings, pixels.filters, pixels.one_hot(), pixels.sample_weights(weights))]
-        share = (weights * stroked).sum() / weights.sum()
-        if len(margins.labels):
-            embeddings = margins.embeddings(exemplars.metric)
-            votes = exemplars.votes(*exemplars.nearest(embeddings), temperature=0.15)
-            targets = pseudo_labels.for_margins(pixels, margins, fine, votes)
-            sample_weights = margins.sample_weights(weights * stroked) * targets.max(1)
-            batches.append(Batch(embeddings, margins.filters, targets, sample_weights))
+        batches = [Batch(pixels.embeddings(exemplars.metric), *local[:2], pixels.sample_weights(weights))]
+        if use_pseudo_labels and beside.any():
+            among = pseudo_labels.covering(beside)
+            margins, rest = (Samples(taught, kind, count, n, among) for kind, n in c.PSEUDO_SAMPLES.items())
+            batches.append(self._beside_strokes(pixels, margins, stroked, weights))
             as_strokes = (pixels.example_weights * stroked).sum(0)
-            self._contents[:] = pseudo_labels.patch_contents(margins, targets, as_strokes)
-        worth = max(share, 10 * (weights * thin).sum() / weights.sum()) > c.WORTH_PSEUDO_LABELS
-        if use_pseudo_labels and worth and len((rest := Samples(taught, "rest", count, c.PSEUDO_SAMPLES)).labels):
-            batches.append(self._self_labelled(rest, fit_joint(batches, 100), 2 * share * weights.sum(0)))
-        self.joint = fit_joint(batches, round(steps / 50) * 50)
+            share = (weights * stroked).sum() / weights.sum()
+            if max(share, 10 * (weights * thin).sum() / weights.sum()) > c.WORTH_PSEUDO_LABELS:
+                found = self._self_labelled(batches, pixels, margins, rest, share * weights.sum(0), as_strokes)
+                batches[1:] = batches[1]._replace(sample_weights=c.MARGIN_WEIGHT * batches[1].sample_weights), found
+                labels = found.targets.argmax(1)
+                balanced = found.sample_weights / class_totals(labels, found.sample_weights, count)[labels]
+                portions = c.PSEUDO_WEIGHT * as_strokes[labels]
+                more = found.filters, found.targets, balanced * portions
+                filters, targets, sample_weights = (np.concatenate(both) for both in zip(local, more, strict=True))
+                self.fine = fit_fine(with_varied_gain(filters), targets, sample_weights)
+        batch = concatenated(batches)
+        self.joint = fit_joint(batch._replace(filters=with_varied_gain(batch.filters)), round(steps / 50) * 50)
 
     def votes(self, neighbours: np.ndarray, cosines: np.ndarray) -> np.ndarray:
         """M×K class probabilities by the M×J nearest exemplars."""
         votes = self.exemplars.votes(neighbours, cosines) * self._class_weights
         return votes / votes.sum(1, keepdims=True) @ self._contents
 
-    def _self_labelled(self, rest: Samples, joint: Network, class_weights: np.ndarray) -> Batch:
-        """Pixels far from any stroke, labelled by a first, short fit."""
-        embeddings = rest.embeddings(self.exemplars.metric)
+    def _beside_strokes(self, pixels: Samples, margins: Samples, stroked: np.ndarray, weights: np.ndarray) -> Batch:
+        """The margins, labelled by how much they look like their strokes. The votes learn what a patch holds."""
+        embeddings = margins.embeddings(self.exemplars.metric)
+        votes = self.exemplars.votes(*self.exemplars.nearest(embeddings), temperature=0.15)
+        targets = pseudo_labels.for_margins(pixels, margins, self.fine, votes)
+        self._contents[:] = pseudo_labels.patch_contents(margins, targets, (pixels.example_weights * stroked).sum(0))
+        return Batch(embeddings, margins.filters, targets, margins.sample_weights(weights * stroked) * targets.max(1))
+
+    def _self_labelled(
+        self,
+        batches: list[Batch],
+        pixels: Samples,
+        margins: Samples,
+        rest: Samples,
+        class_weights: np.ndarray,
+        stroked: np.ndarray,
+    ) -> Batch:
+        """The unlabelled pixels of stroked images, labelled by a first, short fit whose outlines are then refined."""
+        embeddings = np.concatenate([batches[1].embeddings, rest.embeddings(self.exemplars.metric)])
+        filters, examples, places, areas = (
+            np.concatenate(both)
+            for both in zip(
+                *((s.filters, s.examples, s.places(), s.sample_areas()) for s in (margins, rest)), strict=True
+            )
+        )
         votes = self.votes(*self.exemplars.nearest(embeddings))
-        for example in np.unique(rest.examples):
-            same = rest.examples == example
-            votes[same] = pooled(votes[same], embeddings[same])
-        unaries = c.JOINT_WEIGHT * joint(np.concatenate([embeddings, rest.filters], 1))
-        unaries += 1.2 * self.vote_weight * np.log(votes + c.VOTE_FLOOR)
-        unaries += 1.5 * c.FINE_WEIGHT * np.log(softmax(self.fine(rest.filters), 1) + c.FINE_FLOOR)
-        return Batch(embeddings, rest.filters, *pseudo_labels.for_rest(rest, unaries, class_weights))
+        unaries = c.JOINT_WEIGHT * fit_joint(concatenated(batches), 100)(np.concatenate([embeddings, filters], 1))
+        unaries += 1.5 * c.FINE_WEIGHT * np.log(softmax(self.fine(filters), 1) + c.FINE_FLOOR)
+        first, refined = np.empty_like(votes), np.empty_like(votes)
+        for example in np.unique(examples):
+            same, own = np.flatnonzero(examples == example), pixels.examples == example
+            voted = pooled(votes[same], embeddings[same], np.s_[-600:])
+            first[same] = softmax(unaries[same] + 1.2 * self.vote_weight * np.log(voted + c.VOTE_FLOOR), 1)
+            strokes = pixels.filters[own, COLOUR], pixels.labels[own]
+            refined[same] = refine(first[same], filters[same, COLOUR], places[same], areas[same], *strokes)
+        count, labels, reach = len(class_weights), refined.argmax(1), np.sqrt(areas)
+        # The votes err as the first fit did, so they are corrected as it was, as far as they come from strokes.
+        moves = np.eye(count)[first.argmax(1)].T @ (refined * reach[:, None]) + 1e-3 * np.eye(count)
+        moves = stroked[:, None] * moves / moves.sum(1, keepdims=True) + np.diag(1 - stroked)
+        self._contents[:] = self._contents @ moves
+        # A class counts by both what was drawn of it and what was found.
+        found = (class_totals(labels, areas, count) + pixels.areas.sum(0)) ** c.PRIOR
+        totals = c.PSEUDO_WEIGHT * np.sqrt(class_weights * found * class_weights.sum() / found.sum())
+        weights = pseudo_labels.certainty(first, refined, examples) * reach
+        return Batch(
+            embeddings, filters, refined, weights * (totals / class_totals(labels, weights, count).clip(1e-9))[labels]
+        )

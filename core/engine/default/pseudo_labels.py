@@ -42,17 +42,22 @@ def patch_contents(margins: Samples, targets: np.ndarray, stroked: np.ndarray) -
     return stroked * (members.T @ targets[close]) / np.maximum(counts, 1) + (1 - stroked) * np.eye(len(counts))
 
 
-def for_rest(rest: Samples, unaries: np.ndarray, weights: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """N×K probabilities and N sample weights for the rest of stroked images, from a first fit's N×K `unaries`.
+def covering(areas: np.ndarray) -> np.ndarray:
+    """Which examples to take pseudo-labels from: a bounded number, with each class's in turn. `areas` is examples×K."""
+    turns = np.where(areas > 0, np.cumsum(areas > 0, 0), np.inf).min(1)
+    chosen = np.zeros(len(areas), bool)
+    chosen[np.argsort(turns, kind="stable")[: max(c.PSEUDO_VIEWS, np.count_nonzero(turns == 1))]] = True
+    return chosen
 
-    The surest predictions of each class in each image count most, and each class gets its part of the K `weights`.
+
+def certainty(first: np.ndarray, refined: np.ndarray, examples: np.ndarray) -> np.ndarray:
+    """N weights up to 1, from N×K probabilities: each sample's rank by the `first`, within its class and example.
+
+    Those that were `refined` into another class show where the first fit errs, so they count much too.
     """
-    classes, best = unaries.shape[1], unaries.argmax(1)
-    groups = rest.examples * classes + best
-    order, sizes = np.lexsort((softmax(unaries, 1).max(1), groups)), np.bincount(groups)
+    best = first.argmax(1)
+    groups = examples * first.shape[1] + best
+    order, sizes = np.lexsort((first.max(1), groups)), np.bincount(groups)
     ranks = np.empty(len(order))
     ranks[order] = np.arange(len(order)) - (np.cumsum(sizes) - sizes)[groups[order]] + 0.5
-    sample_weights = (ranks / sizes[groups]) ** 2
-    return softmax(6 * unaries, 1).astype(np.float32), sample_weights * weights[best] / class_totals(
-        best, sample_weights, classes
-    )[best]
+    return np.where(refined.argmax(1) == best, ranks / sizes[groups], 0.7)

@@ -14,14 +14,16 @@ from .sampling import class_totals, draw
 
 
 class Samples:
-    """Up to `budget` of the examples' "pixels", "margins" or "rest".
+    """Up to `budget` of the examples' "pixels", "margins" or "rest", drawn from those that `among` marks, or from all.
 
     `areas` and `example_weights` are examples×K.
     """
 
-    def __init__(self, examples: Sequence[EncodedExample], kind: str, classes: int, budget: int) -> None:
+    def __init__(
+        self, examples: Sequence[EncodedExample], kind: str, classes: int, budget: int, among: np.ndarray | None = None
+    ) -> None:
         self._kind, self._classes = kind, classes
-        self._chosen = list(zip(examples, draw(examples, CLASSES[kind], classes, budget), strict=True))
+        self._chosen = list(zip(examples, draw(examples, CLASSES[kind], classes, budget, among), strict=True))
         self.examples = np.repeat(np.arange(len(examples)), [len(picks) for _, picks in self._chosen])
         self.labels = self.gathered(CLASSES[kind])
         self.filters = self.gathered(f"filters_{kind}").astype(np.float32)
@@ -43,9 +45,18 @@ class Samples:
         places = self.examples * self._classes + self.labels
         return weights.ravel()[places] / np.bincount(places)[places]
 
+    def sample_areas(self) -> np.ndarray:
+        """The pixels that each sample stands for."""
+        areas, places = self.gathered(f"areas_{self._kind}"), self.examples * self._classes + self.labels
+        return areas * self.areas.ravel()[places] / np.bincount(places, areas)[places]
+
+    def places(self) -> np.ndarray:
+        """N×2, in tokens."""
+        return self.gathered(f"places_{self._kind}")
+
     def embeddings(self, metric: Metric) -> np.ndarray:
         """N×width: the embedding of the token at each sample."""
-        places = self.gathered(f"places_{self._kind}")
+        places = self.places()
         starts = np.searchsorted(self.examples, np.arange(len(self._chosen) + 1))
         embeddings = np.empty((len(places), metric.width), np.float32)
 

@@ -53,9 +53,12 @@ def class_totals(classes: np.ndarray, weights: np.ndarray | None, count: int) ->
     return totals
 
 
-def draw(examples: Sequence[EncodedExample], name: str, classes: int, budget: int) -> list[np.ndarray]:
+def draw(
+    examples: Sequence[EncodedExample], name: str, classes: int, budget: int, among: np.ndarray | None = None
+) -> list[np.ndarray]:
     """Indices into each example's array `name`: the budget shared fairly among classes, then among examples."""
     available = np.array([class_totals(example[name], None, classes) for example in examples])
+    available = available if among is None else available * among[:, None]
     of_classes = fair_shares(available.sum(0), budget)
     quotas = np.stack([fair_shares(column, share) for column, share in zip(available.T, of_classes, strict=True)], 1)
     return [first_of_each(example[name], quota) for example, quota in zip(examples, quotas, strict=True)]
