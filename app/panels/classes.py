@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from typing import Any
 
 from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt
@@ -22,8 +23,8 @@ from PySide6.QtWidgets import (
     QWidget,
 )  # fmt: skip
 
-from likewise.core.classes import clean_name, make_classes, read_classes
-from likewise.core.formats.tables import background_of
+from likewise.core.classes import clean_name
+from likewise.core.formats.tables import background_of, read_table
 from likewise.core.project import ClassEditor, Project
 
 from ..ui.actions import Command
@@ -50,6 +51,9 @@ def _parts(rect: QRect) -> dict[str, QRect]:
 
 def share_text(pixels: int, total: int) -> str:
     return "–" if not pixels else "<1%" if pixels < total / 100 else f"{pixels / total:.0%}"
+
+
+_TABLES = "Class tables (*.txt *.csv *.tsv *.json *.yaml);;All files (*)"
 
 
 class _ClassModel(QAbstractListModel):
@@ -334,9 +338,9 @@ class ClassesPanel(QWidget):
                 self.session.choose_class(number)
 
     def _load(self) -> None:
-        path, _ = QFileDialog.getOpenFileName(self, "Classes, one name a line", filter="Text (*.txt);;All files (*)")
+        path, _ = QFileDialog.getOpenFileName(self, "A list or table of classes", filter=_TABLES)
         if path:
-            self.session.edit(lambda project: project.class_editor.add_all(make_classes(read_classes(path))))
+            self.session.edit(lambda project: project.class_editor.add_all(read_table(Path(path)).classes))
 
     def _delete(self) -> None:
         number = self.session.current_class

@@ -24,6 +24,7 @@ from ..annotations.simplify import polygons_of
 from ..arrays import UNLABELLED, Box
 from ..classes import LabelClass, classes_text, clean_name, make_classes
 from ..errors import LikewiseError, plural
+from ..images import IMAGE_SUFFIXES
 from ..images.header import reading
 from .dataset import Dataset, LabelSource, check_declared, check_drawable
 from .names import stem
@@ -47,6 +48,8 @@ def plan_labelme(plan: Plan) -> list[OutputFile]:
     names = [entry.name for k, entry in enumerate(plan.classes) if k != background]
     listed = text_file("labels.txt", classes_text([IGNORE, _BACKGROUND, *names]))
     files = [plan.class_list(), listed, *plan.split_lists(units)]
+    if not all(unit.whole_file and unit.image.path.name.lower().endswith(IMAGE_SUFFIXES) for unit in units):
+        plan.options = replace(plan.options, images=True)  # labelme opens no film, stack or microscope's file
     for unit in units:
         if plan.options.images:
             picture = posixpath.basename(unit.stem) + copy_suffix(unit)
