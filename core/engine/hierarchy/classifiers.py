@@ -150,7 +150,7 @@ def fit_classifiers(
     """The classifiers around `patch`, and each example's outputs from classifiers that were fitted without it.
 
     Outputs on their own training images would be too good, and the structured model would learn to trust them blindly.
-    A single encoded has no such outputs.
+    A single example has no such outputs.
     """
     folds = folds_of(len(training_set))
     total = tree.depth + FOLDS

@@ -113,7 +113,7 @@ def test_few_images_and_strokes_are_enough(images, strokes):
         labels = np.roll(labels, 13, (0, 1))
         drawn = np.where(np.arange(64)[:, None] % 16 < 2, labels, -1) if strokes else labels
         labeler.teach(seed, painting(labels, seed), drawn)
-    assert accuracy(labeler) > 0.8
+    assert accuracy(labeler) > 0.85
 
 
 def test_one_image_is_enough_for_others_that_are_laid_out_like_it():
