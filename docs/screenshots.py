@@ -87,6 +87,13 @@ def main(scratch: Path) -> None:
     user.key("A", "A")
     user.click((140, 60), button=Qt.MouseButton.RightButton)
     save(user, "exemplar.webp")
+
+    open_sample(user, scratch, "objects")
+    results = user.panel("Results")
+    user.press(results.go)
+    user.key("Q")
+    user.click((125, 100))
+    save(user, "objects.webp")
     user.close()
 
 

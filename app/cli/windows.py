@@ -26,7 +26,7 @@ def demo(
     folder: Annotated[
         Path | None, Argument(metavar="[FOLDER]", help="A new folder for it. Default: in your user data folder.")
     ] = None,
-    sample: Annotated[str, Option(help="Which one: regions.")] = "regions",
+    sample: Annotated[str, Option(help="Which one: regions, objects or volume.")] = "regions",
     window: Annotated[bool, Option(help="Without a window or a display, write masks and overlays.")] = True,
     engine: options.Engine = None,
     weights: options.Weights = None,

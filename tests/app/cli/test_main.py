@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import pytest
+import tifffile
 
 from likewise.app import launch
 from likewise.app.cli import COMMANDS, console
@@ -91,3 +92,13 @@ def test_the_demo_opens_as_it_was_left_and_takes_no_one_elses_folder(desk, monke
     with Project("demo") as project:
         assert project.class_pixels() == pixels
     assert "not empty" in desk.run("demo", "new").error
+
+
+def test_the_other_samples_count_every_coin_and_label_every_plane(desk):
+    desk.ok("demo", "coins", "--sample", "objects", "--no-window", "--engine", "classic")
+    with Project("coins") as project:
+        assert [len(project.objects.shown(info.id)) for info in project.images()] == [12, 12]
+    desk.ok("demo", "cells", "--sample", "volume", "--no-window", "--engine", "classic")
+    labels = tifffile.imread("cells/masks/synthetic cells.tif")
+    assert labels.shape == (24, 224, 288) and labels[17, [166, 166, 110], [78, 105, 130]].tolist() == [2, 1, 0]
+    assert "Choose from regions" in desk.run("demo", "other", "--sample", "cats").error
