@@ -66,6 +66,7 @@ class CanvasFrame:
     shown: np.ndarray  # held over predicted
     objects: ObjectView
     selected: np.ndarray  # the ids of the request's selection that still exist
+    pinned: bool  # the prediction is the stored one, which edits of objects have left as it is
     segments: np.ndarray | None
     picture: QImage
     colours: QImage  # the labels, or a heat map
@@ -108,8 +109,11 @@ class Renderer:
         objects = self._stage("objects", found, lambda: ObjectView.of(instances, classes, area, self._objects))
         self._objects = objects
         selected = self._stage("selected", (*found, _Same(request.selection)), lambda: _existing(request, objects))
-        labels = (*layers, *found, _Same(request.result), request.stored)
-        predicted = self._stage("predicted", labels, lambda: objects.imposed_on(self._predicted(request), classes))
+        pinned = request.project.predictions.is_pinned(image.id)
+        labels = (*layers, *found, pinned, _Same(request.result), request.stored)
+        predicted = self._stage(
+            "predicted", labels, lambda: objects.imposed_on(self._predicted(request, pinned), classes)
+        )
         shown = self._stage("shown", labels, lambda: over(held, predicted))
         segments = self._segments(request, rgb) if display.segments or request.wants_segments else None
 
@@ -138,7 +142,7 @@ class Renderer:
             colouring.highlight(lines, on_screen(np.isin(objects.numbers, selected)))
         colours = self._stage("colours", inputs, colour)
         return CanvasFrame(
-            request, rgb, painted, held, predicted, shown, objects, selected, segments, picture, colours,
+            request, rgb, painted, held, predicted, shown, objects, selected, pinned, segments, picture, colours,
             argb_image(lines), near.box,
         )  # fmt: skip
 
@@ -159,10 +163,13 @@ class Renderer:
         finer = colour(file[Area(area.box, area.step // 2).slices])  # averaged, against moiré
         return cv2.resize(finer, area.shape[::-1], interpolation=cv2.INTER_AREA)
 
-    def _predicted(self, request: RenderRequest) -> np.ndarray:
+    def _predicted(self, request: RenderRequest, pinned: bool) -> np.ndarray:
         """The result where it reaches; elsewhere what was on screen before, and failing that the stored one."""
         area, result, about = request.area, request.result, (request.image, request.status.codes, request.stored)
         labels = np.full(area.shape, UNLABELLED, np.int16)
+        if pinned:
+            self._earlier = None
+            return request.project.layers.predicted(request.image.id)[area.slices]
         if not request.status.can_label:
             self._earlier = None
             return labels

@@ -112,6 +112,8 @@ class ExemplarsPanel(Panel):
         for number, card in enumerate(self.cards[1:], COLUMNS):
             grid.addWidget(card, *divmod(number, COLUMNS))
             grid.setColumnStretch(number % COLUMNS, 1)
+        for number in range(3):
+            grid.setRowStretch(number, 1)
         head = row(self.caption, self.release)
         head.setStretch(0, 1)
         column = QVBoxLayout(self)

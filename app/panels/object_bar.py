@@ -36,10 +36,11 @@ class ObjectBar(QWidget):
             box.valueChanged.connect(self._select_range)
         self._add_commands()
         buttons = [action_button(self._on_selected[name]) for name in ("delete", "merge", "accept")]
+        self.again = action_button(bench.commands["objects.again"])
         classes = QToolButton()
         classes.setDefaultAction(self._classes.menuAction())
         classes.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
-        line = row(self.count, self.measure, self.low, self.high, *buttons, classes, spacing=3)
+        line = row(self.count, self.again, self.measure, self.low, self.high, *buttons, classes, spacing=3)
         line.setStretch(0, 1)
         line.setContentsMargins(10, 2, 6, 2)
         self.setLayout(line)
@@ -53,6 +54,10 @@ class ObjectBar(QWidget):
     def _add_commands(self) -> None:
         commands, session, edits = self.bench.commands, self.session, self.bench.gestures.objects
         commands.add(Command("objects.all", "Objects", "Select all", self._select_all, ("Ctrl+A",), section="select"))
+        tip = "The other objects here have stayed as they were while you edited. Let them follow what you have taught."
+        commands.add(
+            Command("objects.again", "Objects", "Predict again", edits.predict_again, tip=tip, section="again")
+        )
         self._on_selected = {}
         for name, text, tip in (
             ("delete", "Delete\tDel", "Delete the selected objects."),
@@ -115,6 +120,8 @@ class ObjectBar(QWidget):
     def _show(self) -> None:
         frame, selected = self.bench.canvas.current, len(self.session.selection)
         self.setVisible(self.session.status.has_objects)
+        self.bench.commands["objects.again"].setEnabled(bool(frame and frame.pinned))
+        self.again.setVisible(bool(frame and frame.pinned) and self.low.isHidden())
         total = len(frame.objects.all) if frame else 0
         self.count.setText(f"{total:,} object{'s' * (total != 1)}" + f", {selected:,} selected" * (selected > 0))
         for name, action in self._on_selected.items():

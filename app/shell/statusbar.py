@@ -34,7 +34,7 @@ class StatusBar(QStatusBar):
         self.scale.setPopupMode(QToolButton.ToolButtonPopupMode.InstantPopup)
         self.scale.setToolTip("The working scale: how closely the engine looks. Click to choose it yourself.")
         self.setSizeGripEnabled(False)
-        for widget, stretch in ((self.pointer, 3), (self.values, 3), (self.remark, 4)):
+        for widget, stretch in ((self.pointer, 3), (self.values, 3), (self.remark, 9)):
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
             self.addWidget(widget, stretch)
         self.remark.hide()
@@ -45,6 +45,7 @@ class StatusBar(QStatusBar):
         self.work.setAlignment(Qt.AlignmentFlag.AlignRight | Qt.AlignmentFlag.AlignVCenter)
         self._forget = QTimer(self, singleShot=True, interval=REMARK_MILLISECONDS)
         self._forget.timeout.connect(self.remark.hide)
+        self._forget.timeout.connect(self.values.show)
         bench.said.connect(self._say)
         for worker in session.workers:
             worker.changed.connect(self._show_work)
@@ -65,6 +66,7 @@ class StatusBar(QStatusBar):
     def _say(self, text: str) -> None:
         self.remark.setText(text)
         self.remark.setToolTip(tooltip(text))
+        self.values.hide()
         self.remark.show()
         self._forget.start()
 

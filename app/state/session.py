@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 
 T = TypeVar("T")
 RETRY_MILLISECONDS = 3000
+GATHER_SECONDS = 0.1  # of a scan before it shows any image, so that a folder opens on the first of its list
 
 
 class Session(QObject):
@@ -169,9 +170,15 @@ class Session(QObject):
 
         def work() -> tuple[bool, float]:
             start, revision = time.monotonic(), project.store.revision
+            found: list[ImageInfo] = []
             for new in project.catalogue.scan(add=adding, progress=self._scanner.progress):
                 self._scanner.progress("Finding images", 0, 0)
-                self._scanner.send(self._add, project, [project.info(image) for image in new])
+                found += map(project.info, new)
+                if time.monotonic() - start > GATHER_SECONDS:
+                    self._scanner.send(self._add, project, found)
+                    found = []
+            if found:
+                self._scanner.send(self._add, project, found)
             changed = project.store.revision != revision or len(project.catalogue.ids()) != count
             changed |= project.store.backup_failed != self.status.backup_failed
             return changed, time.monotonic() - start

@@ -29,6 +29,22 @@ def runs_of(shape: Shape, size: tuple[int, int]) -> Runs:
     return Runs.union(Runs.from_mask(shape.mask(Area(part)), part.top, part.left) for part in parts)
 
 
+def pinning(image: int, edit: Edit, *, begin: bool = True) -> Edit:
+    """The edit, after which the image's other objects stay as they are. Without `begin`, only if they did before.
+
+    Adding objects and changing classes are also how one teaches, so they alone must let the rest of the image follow.
+    """
+
+    def pinned(project: Project) -> Change | None:
+        with project.steady():
+            wanted = begin or project.predictions.is_pinned(image)
+            if (change := edit(project)) and wanted:
+                project.predictions.pin(image)
+            return change
+
+    return pinned
+
+
 def painting(frame: CanvasFrame, shape: Shape, value: int, selection: Collection[int]) -> Edit | None:
     """What painting a shape does to objects, or None if it is plain paint.
 
@@ -40,17 +56,23 @@ def painting(frame: CanvasFrame, shape: Shape, value: int, selection: Collection
         return _trimming(frame, shape, selection)
     if value < 0 or not classes[value].counted:
         return None
+
+    def adding(runs: Runs | None, *polygons: np.ndarray) -> Edit:
+        return pinning(
+            image.id, lambda project: project.object_editor.add(image.id, runs, value, polygons=polygons), begin=False
+        )
+
     if isinstance(shape, Polygon):
-        corners = np.clip(shape.corners, 0, image.shape)[:, ::-1]
-        return lambda project: project.object_editor.add(image.id, None, value, polygons=[corners])
+        return adding(None, np.clip(shape.corners, 0, image.shape)[:, ::-1])
     if not isinstance(shape, Stroke):
-        return lambda project: project.object_editor.add(image.id, runs_of(shape, image.shape), value)
+        return adding(runs_of(shape, image.shape))
     start, line = objects.at(shape.places[0]), runs_of(shape, image.shape)
     filled = line | runs_of(Polygon(shape.places), image.shape) if _closes(shape) else line
     if start and start.label == value and not start.box_only and (filled is line or start.id in selection):
-        extra = filled - start.runs
-        return (lambda project: project.object_editor.reshape(image.id, start.id, add=extra)) if extra else None
-    return None if filled is line else lambda project: project.object_editor.add(image.id, filled, value)
+        if not (extra := filled - start.runs):
+            return None
+        return pinning(image.id, lambda project: project.object_editor.reshape(image.id, start.id, add=extra))
+    return None if filled is line else adding(filled)
 
 
 def _closes(stroke: Stroke) -> bool:
@@ -78,7 +100,7 @@ def _trimming(frame: CanvasFrame, shape: Shape, selection: Collection[int]) -> E
             image.id, "Reshape object", [each.reshaped(each.runs - erased) for each in old]
         )
 
-    return trim if ids else None
+    return pinning(image.id, trim) if ids else None
 
 
 class ObjectEdits:
@@ -90,14 +112,18 @@ class ObjectEdits:
         self._session.select(self._session.selection.difference(ids))
 
     def accept(self, ids: Collection[int]) -> None:
-        self._edit(lambda editor, image: editor.accept({image: ids}), "Those objects are yours already.")
+        self._edit(lambda editor, image: editor.accept({image: ids}), "Those objects are yours already.", begin=False)
 
     def merge(self, ids: Collection[int]) -> None:
         self._edit(lambda editor, image: editor.merge(image, ids), "Drag from one object into another to merge them.")
 
     def set_class(self, ids: Collection[int], label: int) -> None:
         if (entry := self._session.status.classes[label]).counted:
-            self._edit(lambda editor, image: editor.set_class({image: ids}, label), f"That is {entry.name} already.")
+            self._edit(
+                lambda editor, image: editor.set_class({image: ids}, label),
+                f"That is {entry.name} already.",
+                begin=False,
+            )
         else:
             self._bench.say(f"{entry.name} is an area, and has no objects.")
 
@@ -109,9 +135,18 @@ class ObjectEdits:
         """Each polygon is N×2 corners as (x, y)."""
         self._edit(lambda editor, image: editor.set_polygons(image, id, polygons), "")
 
-    def _edit(self, change: Callable[[ObjectEditor, int], Change | None], otherwise: str) -> None:
+    def predict_again(self) -> None:
+        """Let the objects that edits have left alone follow what has been taught since."""
         if image := self._session.image:
             self._session.edit(
-                lambda project: change(project.object_editor, image.id),
+                lambda project: project.predictions.unpin(image.id), lambda _: self._bench.labelling.relabel()
+            )
+
+    def _edit(
+        self, change: Callable[[ObjectEditor, int], Change | None], otherwise: str, *, begin: bool = True
+    ) -> None:
+        if image := self._session.image:
+            self._session.edit(
+                pinning(image.id, lambda project: change(project.object_editor, image.id), begin=begin),
                 lambda did: self._bench.say(f"{did.text}. Undo takes it back." if did else otherwise),
             )

@@ -22,6 +22,7 @@ from .records import PredictionRow, Provenance, Settings, digest, meta_rows
 from .store import Store
 from .tiles import TILE, TileRuns, tile_box
 
+_PINS = 100  # earlier edits of an image to which undo can go back and find it pinned
 _DECODER = "0/decoder"  # its place among the predicted tiles; no image has the id 0
 
 
@@ -135,6 +136,28 @@ class Predictions:
     def finish(self, image: int, source: Provenance, confidence: float) -> None:
         """Say that the parts saved from `source` now cover the image."""
         self._store.commit({"predictions": {image: PredictionRow(image, source.fingerprint, float(confidence))}})
+
+    def pin(self, image: int) -> None:
+        """Keep an image's whole prediction from going stale until its own labels or the settings change.
+
+        Pin it after each edit that should leave the rest of the image alone. Undo then finds it pinned, too.
+        """
+        with self._history.mutex:
+            if (prediction := self._store.predictions.get(image)) and prediction.source:
+                earlier = self._store.recall(f"pins/{image}") or []
+                self._store.remember(f"pins/{image}", [*earlier[-_PINS:], self._pin_name(image)])
+
+    def unpin(self, image: int) -> None:
+        self._store.remember(f"pins/{image}", None)
+
+    def is_pinned(self, image: int) -> bool:
+        with self._history.mutex:
+            pins = self._store.recall(f"pins/{image}")
+            return bool(pins) and image in self._store.predictions and self._pin_name(image) in pins
+
+    def _pin_name(self, image: int) -> str:
+        cleaning = [entry.cleanup for entry in self._history.table.classes]
+        return digest([self._history.summary(image).stamp, asdict(self.settings), cleaning])
 
     def _engine_id(self, engine: str) -> str:
         options = self.settings.options_for(engine)

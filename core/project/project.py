@@ -154,5 +154,6 @@ class Project:
         if image in self.store.labels:
             summary = self.history.summary(image)
             state, reviewed, stale = summary.state or state, summary.reviewed, stale and not summary.covered
+            stale = stale and not self.predictions.is_pinned(image)
         problem = self.catalogue.problems.get(image)
         return ImageInfo(image, row.path, row.plane, row.planes, state, reviewed, confidence, stale, problem)

@@ -56,6 +56,36 @@ def areas(user):
     return {each.id: each.area for each in user.project.objects.shown(user.session.image_id)}
 
 
+def test_one_class_and_a_few_outlines_count_the_folder(counting):
+    assert counting.canvas.tool.name == "lasso" and counting.session.current_class == CELL
+    for row, column, radius in DISCS[:2]:
+        counting.drag(*ring(row, column, radius + 0.5))
+    assert counting.bench.object_bar.count.text() == "6 objects"
+    assert np.abs(counting.colour_at((45, 45)) - counting.frame.rgb[45, 45]).max() < 20, "the background is clear"
+    assert len({tuple(counting.colour_at(each[:2]) // 24) for each in DISCS}) >= 5
+    counting.key("D")
+    assert counting.bench.object_bar.count.text() == "5 objects"
+    shown = counting.frame.objects.all
+    counting.key("Return")
+    assert [each.runs for each in counting.project.objects.fixed(2)] == [each.runs for each in shown]
+
+
+def test_an_edit_leaves_the_other_objects_of_its_image_alone_and_teaches_the_other_images(counting):
+    for row, column, radius in DISCS[:2]:
+        counting.drag(*ring(row, column, radius + 0.5))
+    before, elsewhere = counting.frame.objects.all, counting.project.objects.shown(2)
+    gone = counting.frame.objects.at(DISCS[4][:2])
+    counting.key("Z")
+    counting.click(DISCS[4][:2])
+    counting.key("Ctrl+R")
+    assert counting.project.objects.shown(1) == before.updated(remove=[gone.id]) == counting.frame.objects.all
+    assert np.array_equal(counting.frame.shown, counting.project.labels(1)[:, :])
+    assert counting.project.objects.shown(2) != elsewhere
+    counting.press(counting.bench.object_bar.again)
+    assert counting.frame.objects.all != before.updated(remove=[gone.id]) and not counting.frame.pinned
+    assert not counting.frame.objects.at(DISCS[4][:2]), "what was deleted is not predicted again"
+
+
 def test_a_cut_and_a_merge_change_only_their_objects(outlined):
     before = areas(outlined)
     outlined.key("K")
