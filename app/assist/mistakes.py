@@ -5,23 +5,20 @@ from __future__ import annotations
 from functools import partial
 from typing import TYPE_CHECKING
 
-import numpy as np
 from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
 from likewise.core.errors import LikewiseError
-from likewise.core.images.channels import Composite
 from likewise.core.project import Change, Project
 
 from ..jobs.worker import Job
 from ..panels.base import Panel, PanelHost
-from ..state.camera import Area, square_around
-from ..state.display import saved_channels
 from ..ui.actions import Command
 from ..ui.theme import colours
-from ..ui.widgets import button, icon_button, label, row, to_qimage, tooltip
+from ..ui.widgets import button, icon_button, label, row, tooltip
 from .contour import Contour
+from .thumbnails import outlined
 
 if TYPE_CHECKING:
     from likewise.core.assist import Suspect
@@ -201,16 +198,5 @@ class MistakesPanel(Panel):
 
 
 def _picture(project: Project, suspect: Suspect) -> QImage:
-    """The suspect in its surroundings, outlined, at twice the size at which it is shown."""
-    import cv2
-
-    file, box = project.open(suspect.image), suspect.box
-    square = square_around(box, max(round(1.3 * max(box.shape)), 32), file.shape)
-    side = square.shape[0]
-    pixels = Composite(file, saved_channels(project))(file[Area(square, max(side // (4 * SIDE), 1)).slices])
-    pixels = cv2.resize(pixels, (2 * SIDE, 2 * SIDE), interpolation=cv2.INTER_AREA)
     coarse = suspect.coarse
-    for ring in cv2.findContours(coarse.chosen.astype(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
-        corners = (ring * coarse.step + box.within(square)[1::-1]) * 2 * SIDE / side
-        cv2.polylines(pixels, [corners.astype(np.int32)], True, (255, 201, 77), 2, cv2.LINE_AA)
-    return to_qimage(pixels)
+    return outlined(project, suspect.image, suspect.box, coarse.chosen, coarse.step, SIDE)

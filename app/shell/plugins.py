@@ -1,5 +1,6 @@
 """The panels and commands that are added to the window, in order. `panels/base.py` gives the interface."""
 
+from ..assist.gallery import GalleryPanel
 from ..assist.mistakes import MistakesPanel
 from ..assist.panel import AssistPanel
 from ..assist.stopping import StoppingPanel
@@ -12,6 +13,6 @@ from ..panels.solver import SolverPanel
 from ..panels.view import ViewPanel
 
 PLUGINS = (
-    ExemplarsPanel, ViewPanel, AssistPanel, MistakesPanel, ResultsPanel, ScoresPanel, StoppingPanel,
-    SolverPanel, RegionsPanel, install,
+    ExemplarsPanel, ViewPanel, AssistPanel, MistakesPanel, ResultsPanel, GalleryPanel, ScoresPanel,
+    StoppingPanel, SolverPanel, RegionsPanel, install,
 )  # fmt: skip

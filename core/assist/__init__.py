@@ -2,6 +2,7 @@
 
 from .accuracy import Accuracy, accuracy_history, estimate_accuracy
 from .doubt import doubtful_regions
+from .gallery import object_entries, rank_objects
 from .mistakes import Suspect, dismiss_mistake, find_mistakes, fix_mistake
 from .ranking import rank_images
 from .review import awaits_review, review_queue
@@ -24,6 +25,8 @@ __all__ = [
     "estimate_accuracy",
     "find_mistakes",
     "fix_mistake",
+    "object_entries",
     "rank_images",
+    "rank_objects",
     "review_queue",
 ]

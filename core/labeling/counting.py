@@ -10,6 +10,7 @@ import numpy as np
 from ..annotations import Instance, Instances, from_numbers
 from ..arrays import UNLABELLED, Box, Sliceable
 from ..engine.base import EncodedExample
+from ..engine.objects.classifier import describe_objects, encode_classes
 from ..engine.objects.finder import ObjectFinder, encode_objects, nearest_number
 from ..engine.objects.surroundings import completed
 from ..engine.objects.watershed import distance_inside
@@ -61,14 +62,17 @@ class Counting:
         """A view's labels, with the background that its outlined objects imply if just one class can be that."""
         if len(self._others) > 1 or not numbers.any():
             return labels
-        label = self.counted[0] if len(self.counted) == 1 else UNLABELLED
+        # Further objects get the commonest class, only so that they are found. Classes are learnt from outlines.
+        label = self.counted[np.argmax([len(np.unique(numbers[labels == k])) for k in self.counted])]
         return completed(self._extractor.tokens(view), filter_bank(view), labels, numbers, self._others[0], label)
 
     @plain_blas()
     def encode(self, view: View, labels: np.ndarray, numbers: np.ndarray) -> EncodedExample:
         if not numbers.any():
             return {}
-        return encode_objects(self._extractor.tokens(view), filter_bank(view), numbers, np.isin(labels, self._others))
+        tokens, classes = self._extractor.tokens(view), np.where(np.isin(labels, self.counted), labels, UNLABELLED)
+        outlines = encode_objects(tokens, filter_bank(view), numbers, np.isin(labels, self._others))
+        return outlines | encode_classes(numbers, classes, view.rgb, tokens)
 
     @plain_blas()
     def find(
@@ -89,6 +93,11 @@ class Counting:
         tile, shrink, working = piece.tile, piece.shrink, piece.at_working_scale()
         held = np.full(view.shape, UNLABELLED, np.int16) if held is None else held
         classes, own = np.where(held >= 0, held, working.labels()), working_numbers(given, tile.extent, shrink) > 0
+        if finder.classifier:  # its classes are one thing until each object is found, and must not split their vote
+            alike = finder.classifier.classes
+            rivals = np.max([np.broadcast_to(working.probability(k), view.shape) for k in self._others], 0)
+            found = (sum(working.probability(k) for k in alike) > rivals) & ~np.isin(classes, self.counted) & (held < 0)
+            classes = np.where(found | np.isin(classes, alike), alike[0], classes)
         barred = np.isin(held, self._others) | (False if view.absent is None else view.absent)
         mask = np.isin(classes, self.counted) & ~barred
         depth = finder.depth(self._extractor.tokens(view), filter_bank(view), mask) if finder.needs_features else None
@@ -112,6 +121,10 @@ class Counting:
         areas = np.bincount(numbers.ravel()).clip(1)
         planes = (np.where(held >= 0, held == k, working.probability(k)) for k in self.counted)
         shares = np.array([np.bincount(numbers.ravel(), plane.ravel()) / areas for plane in planes])
+        if finder.classifier and numbers.any():  # the whole object says more of its class than its pixels do
+            rows, tokens = np.searchsorted(self.counted, finder.classifier.classes), self._extractor.tokens(view)
+            chances = finder.classifier.predict_proba(describe_objects(numbers, view.rgb, tokens))
+            shares[rows, 1:] = shares[rows, 1:].sum(0) * chances.T
         painted = np.array([np.bincount(numbers[held == k], minlength=len(areas)) for k in self.counted])
         best = (shares + painted).argmax(0)
         of_number, confidence = np.array(self.counted, np.int16)[best], shares[best, np.arange(len(areas))].clip(0, 1)

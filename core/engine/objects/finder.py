@@ -13,6 +13,7 @@ import cv2
 import numpy as np
 
 from ..base import EncodedExample
+from .classifier import fit_classifier
 from .depth import DEEP, OUTSIDE, DepthNetwork, DepthSamples, depth_targets
 from .pixels import token_places
 from .watershed import basins, connected, distance_inside, filled, smoothed
@@ -62,6 +63,9 @@ def is_sound(example: EncodedExample) -> bool:
         and example["objects_filters"].shape[:-1] == (SAMPLES,)
         and example["objects_areas"].ndim == 1
         and example["objects_areas"].min() > 0
+        and example["objects_descriptors"].shape[:-1]
+        == example["labels_objects"].shape
+        == example["objects_areas"].shape
     )
 
 
@@ -70,6 +74,7 @@ class ObjectFinder:
 
     def __init__(self, examples: Sequence[EncodedExample]) -> None:
         self.split, self.least_area, self.solid, self._depth = USUAL_SPLIT, None, True, None
+        self.classifier = fit_classifier(examples)
         if not (outlined := [example for example in examples if "objects_areas" in example]):
             return
         areas = np.concatenate([example["objects_areas"] for example in outlined])

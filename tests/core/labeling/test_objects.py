@@ -163,3 +163,23 @@ def test_basins_cover_the_mask_and_a_split_of_zero_gives_its_components(seed):
     whole, parted = basins(height - height[mask].min(), mask, [0, 0.9])
     assert np.array_equal(whole, ndimage.label(mask, np.ones((3, 3)))[0])
     assert np.array_equal(parted > 0, mask) and parted.max() > whole.max()
+
+
+def test_whole_objects_are_classed_from_a_few_of_each_class(tmp_path):
+    """Pairs and single discs have the same pixels. Only their outlines tell them apart."""
+
+    def classed(seed):
+        image, numbers = cells(seed, (160, 200))
+        numbers = ndimage.label(numbers)[0]
+        return image, numbers, np.where(numbers > 0, 1 + (np.bincount(numbers.ravel()) > 280)[numbers], 0)
+
+    labeler = Labeler(["background", "single", "pair"], "classic", counted=["single", "pair"], scale=1.0)
+    image, numbers, labels = classed(0)
+    few = np.isin(numbers, [k for kind in (1, 2) for k in np.unique(numbers[labels == kind])[:3]])
+    labeler.teach("a", image, np.where(few, labels, -1), objects=numbers * few)
+    save_model(labeler, tmp_path / "m", [(0, 0, k) for k in range(3)])
+    image, numbers, labels = classed(1)
+    for each in (labeler, load_model(tmp_path / "m")[0]):
+        result = each.label(image)
+        assert_same_objects(result.objects, numbers)
+        assert (result.labels == labels)[(numbers > 0) & (result.objects > 0)].all()
