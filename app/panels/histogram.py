@@ -41,7 +41,12 @@ class ColumnHistogram(pg.PlotWidget):
             self.getAxis(side).setPen(theme.line)
             self.getAxis(side).setTextPen(theme.muted)
         self.getAxis("left").setTicks([[(count, f"{count:,}") for count in {0, int(self.counts.max())}]])
+        self.getAxis("bottom").setTicks([[(x, f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}") for x in self._marks()]])
         self._pressed = 0
+
+    def _marks(self) -> list[float]:
+        """Three edges of bars, away from the ends so that their labels fit."""
+        return self.edges[np.unique(np.round(np.array([0.15, 0.5, 0.85]) * (len(self.edges) - 1)).astype(int))].tolist()
 
     def _bar_at(self, event: QMouseEvent) -> int:
         place = self.getViewBox().mapSceneToView(self.mapToScene(event.position().toPoint()))

@@ -130,6 +130,8 @@ class ResultsPanel(TabulatedPanel):
             grid.setColumnHidden(0, len(results.masks) == 1)
             grid.setColumnHidden(1, not self.session.status.groups)
         self.note.setText(f"{plural(len(results.rows), 'object')} in {plural(len(results.masks), 'image')}.")
+        if results.rows and not self.tabs.currentIndex() and any(each.counted for each in self.session.status.classes):
+            self.tabs.setCurrentIndex(1)
         self._outline()
 
     def _list_columns(self) -> None:
@@ -144,8 +146,10 @@ class ResultsPanel(TabulatedPanel):
         self._plot()
 
     def _plot(self) -> None:
-        k = self.column.currentData()
-        self.histogram.show_values(np.array([] if k is None else [row[k] for row in self.table.contents.rows], float))
+        """The background, which has no count of objects, would dwarf the other areas."""
+        k, areas = self.column.currentData(), self.table is self.areas
+        rows = self.table.contents.rows if k is not None else ()
+        self.histogram.show_values(np.array([None if areas and row[-1] is None else row[k] for row in rows], float))
 
     def _go_to_object(self, index: QModelIndex) -> None:
         row = self.table.contents.rows[index.row()]

@@ -5,6 +5,7 @@ from ..assist.mistakes import MistakesPanel
 from ..assist.panel import AssistPanel
 from ..assist.stopping import StoppingPanel
 from ..dialogs.exchange import install
+from ..panels.clean import CleanPanel
 from ..panels.exemplars import ExemplarsPanel
 from ..panels.regions import RegionsPanel
 from ..panels.results import ResultsPanel
@@ -13,6 +14,6 @@ from ..panels.solver import SolverPanel
 from ..panels.view import ViewPanel
 
 PLUGINS = (
-    ExemplarsPanel, ViewPanel, AssistPanel, MistakesPanel, ResultsPanel, GalleryPanel, ScoresPanel,
+    ExemplarsPanel, ViewPanel, CleanPanel, AssistPanel, MistakesPanel, ResultsPanel, GalleryPanel, ScoresPanel,
     StoppingPanel, SolverPanel, RegionsPanel, install,
 )  # fmt: skip

@@ -14,6 +14,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from ..annotations import Instances
 from ..arrays import Box, Progress, no_progress
 from ..errors import BackboneUnavailable, ExampleError, FileError, LikewiseError, blaming
+from ..formats.tables import background_of
 from ..project import Project, Provenance, Settings
 from ..stacks.order import Coverage, Neighbour, Role, StackOrder
 from .predictor import ImageQuery, KnownLabels, Predictor, Totals
@@ -129,6 +130,9 @@ class ProjectLabeler:
                 if (recipe := self._recipe()) == self._made_from and (labeler := self._labeler):
                     self._load_decoder(labeler)
                     source, stamps = project.predictions.source(labeler.engine), project.predictions.training_stamps()
+                    labeler.clean(
+                        [entry.cleanup for entry in project.classes], background=background_of(project.classes)
+                    )
                     changed = {
                         image: (
                             project.layers.taught(image),

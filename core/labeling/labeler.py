@@ -15,6 +15,7 @@ import numpy as np
 from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
 from ..cache import DiskCache, digest
+from ..classes import Cleanup
 from ..engine import presets
 from ..engine.base import Estimate, Model, Setup
 from ..engine.decoder.model import Decoder
@@ -26,6 +27,7 @@ from ..features.view import View
 from ..parallel import plain_blas
 from . import decoding
 from .channels import checked_channels, with_channels
+from .cleaning import Cleaning, cleaned_piece
 from .counting import Counting
 from .examples import Example, channels_of, check_label_map, labelled_pieces
 from .intensity import absent
@@ -78,6 +80,8 @@ class Labeler:
         self._training = TrainingSet(self._engine, recipe, preprocessing, scale and float(scale), self._counting)
         self._fitted: tuple[object, Model] | None = None  # the training set's tiles, and their model
         self._finder = finder.ObjectFinder([])  # fitted with the model
+        self._cleaning: Cleaning | None = None
+        self._seed_cleanups: dict[int, Cleanup] = {}
         self.decoder: Decoder | None = None
         """The one that `train` made last. A stored one may be put here: it counts for as long as its labels stand."""
 
@@ -122,6 +126,33 @@ class Labeler:
         if objects is not None and not isinstance(objects, Instances):
             check_label_map(objects, image, name)
         return Instances() if objects is None else self._counting.instances(objects, labels, name)
+
+    def clean(self, cleanups: Sequence[Cleanup] | None = None, *, background: int | None = None) -> None:
+        """Tidy all results from now on, by a `Cleanup` for each class or else by what the labels suggest.
+
+        With a `background` class, only holes of that class are filled.
+        """
+        wanted = Cleaning(cleanups or [Cleanup()] * len(self.classes), background, self._seed_cleanups)
+        if len(wanted.cleanups) != len(self.classes):
+            raise LikewiseError(f"There are {len(wanted.cleanups)} cleanups for {len(self.classes)} classes.")
+        if not self._cleaning or self._cleaning.recipe != wanted.recipe:
+            self._cleaning = wanted
+
+    @property
+    def cleaning(self) -> tuple[list[Cleanup], int | None] | None:
+        """The arguments of `clean` with the suggested sizes filled in. None if results are not cleaned."""
+        own, examples = self._cleaning, self._training.examples.values()
+        return own and (own.resolved(examples, self._counting.counted), own.background)
+
+    def suggested_cleanup(self) -> list[Cleanup]:
+        """Each class's sizes as its labels suggest them. For a counted class, the least size is the object finder's."""
+        own = self._cleaning or Cleaning([Cleanup()] * len(self.classes))
+        found = own.suggested(self._training.examples.values(), self._counting.counted)
+        shrink = max((tile.shrink for tile in self._training.tiles(self.progress).values()), default=1)
+        least = round((self._finder.least_area or 0) * shrink**2)
+        return [
+            each._replace(least_size=least) if k in self._counting.counted else each for k, each in enumerate(found)
+        ]
 
     def forget(self, key: Hashable) -> None:
         self._training.remove(key)
@@ -200,7 +231,8 @@ class Labeler:
     @property
     def fingerprint(self) -> str:
         """The model's identity: `engine_id`, the classes and all that is taught. It changes whenever results could."""
-        return digest(self._training.fingerprint, *(decoder.id for decoder in self.decoders_in_use))
+        decoders, cleaning = (each.id for each in self.decoders_in_use), self._cleaning.recipe if self._cleaning else ()
+        return digest(self._training.fingerprint, *decoders, *cleaning)
 
     @property
     def feature_key(self) -> str:
@@ -222,6 +254,9 @@ class Labeler:
         if isinstance(source, Labeler):
             if (source.engine, source.settings) != (self.engine, self.settings):
                 raise LikewiseError(f"The model was made with the {source.engine} engine, and needs its settings.")
+            for name, cleanup in zip(source.classes, source.cleaning[0] if source.cleaning else (), strict=False):
+                if (here := (names or {}).get(name, name)) in self.classes:
+                    self._seed_cleanups[self.classes.index(here)] = cleanup
             source = source.frozen()
         if source.weights_id not in (None, self._backbone.weights_id):
             self.prepare()  # weights that are missing are not just other weights
@@ -329,7 +364,7 @@ class Labeler:
         labels = np.full([-(-side // step) for side in region.shape], UNLABELLED, np.int16)
         given = np.zeros(labels.shape, bool)
         pieces: list[TileResult] = []
-        iteration = 0
+        iteration, cleaning = 0, self.cleaning
 
         def result(*more: TileResult, settled: bool = False) -> Result:
             shown, mask = (labels, given) if settled else (labels.copy(), given.copy())
@@ -362,6 +397,8 @@ class Labeler:
             find = partial(self._counting.find, kept=kept, held=held, given=own, region=region)
             for estimate in self._estimates(view, held, live and index == 0):
                 piece = TileResult(adjust(tile, estimate) if adjust else estimate, tile, grid.shrink, box, sampled)
+                if cleaning:
+                    piece = cleaned_piece(piece, *cleaning, grid.bounds, fixed if painted else None, view.absent)
                 if live and index == 0:
                     np.copyto(labels[box.slices], piece.labels(), where=~given[box.slices])
                     if self.counted:  # found only if they are asked for

@@ -38,6 +38,7 @@ def model_bytes(labeler: Labeler, colours: Sequence[Colour]) -> bytes:
         "groups": labeler.groups,
         "engine": labeler.engine,
         "settings": labeler.settings,
+        "cleaning": labeler.cleaning,
         "weights": frozen.weights_id,
         "scales": dataclasses.asdict(frozen.scales),
         "places": {key: [s.bounds, s.tile.core, s.tile.extent, s.shrink] for key, s in frozen.tiles.items()},
@@ -93,6 +94,8 @@ def load_model(path: Path | str, **options: Any) -> tuple[Labeler, list[Colour]]
         labeler = Labeler(
             frozen.classes, header["engine"], settings=header["settings"], groups=header["groups"], **options
         )
+        if cleaning := header.get("cleaning"):
+            labeler.clean(cleaning[0], background=cleaning[1])
         if not labeler.is_sound(frozen):
             raise ValueError("arrays that no engine makes")
     except OSError as error:
