@@ -31,6 +31,8 @@ TABLES = {
     "object-edits": "object_edits.object_edits",
     "doubt": "assist.doubt.doubt",
     "clicks": "assist.clicks.clicks",
+    "one-click": "assist.one_click.one_click",
+    "click-weights": "assist.one_click.click_weights",
     "click-times": "assist.clicks.click_times",
     "mistakes": "assist.mistakes.mistakes",
     "stopping": "assist.stopping.stopping",

@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QHBoxLayout, QVBoxLayout
 from ..jobs.worker import Job
 from ..panels.base import Panel, PanelHost
 from ..ui.widgets import action_button, button, label, row, slider
+from .boxes import add_box_outlining
 from .review import Review, awaits_review
 from .smart_click import SmartClick
 from .where_next import Suggestions, UncertainRegions
@@ -20,6 +21,7 @@ class AssistPanel(Panel):
     def __init__(self, bench: PanelHost) -> None:
         super().__init__(bench)
         bench.add_tool(SmartClick(bench))
+        add_box_outlining(bench)
         self.suggestions, self.doubts, self.review = Suggestions(bench), UncertainRegions(bench), Review(bench)
 
     def build(self) -> None:

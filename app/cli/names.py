@@ -5,6 +5,7 @@ COMMANDS = (
     "label",
     "import",
     "export",
+    "outline",
     "evaluate",
     "measure",
     "tags",

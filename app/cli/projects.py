@@ -151,6 +151,22 @@ def export(
     finish_files(report, out, work.failed)
 
 
+def outline(folder: options.Folder, weights: options.Weights = None) -> None:
+    """Turn boxes without outlines into objects.
+
+    Smart click outlines every imported box. It is one step, which `likewise undo` takes back.
+    """
+    from likewise.core.assist import outline_boxes
+    from likewise.core.batch import ProjectLabeler
+
+    with existing(folder) as project, progress_shown() as progress:
+        project.refresh()
+        found = outline_boxes(project, ProjectLabeler(project, weights=weights, progress=progress), progress)
+        project.object_editor.outline_boxes(found.masks)
+        require_saved(project)
+    finish(f"Boxes outlined: {found.total:,}.", found.failed)
+
+
 def status(
     folder: options.Folder,
     keep_changed: Annotated[bool, Option("--keep-changed", help="Changed images still fit their labels.")] = False,

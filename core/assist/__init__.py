@@ -1,6 +1,7 @@
 """Help that saves gestures: where to look next, smart click, find my mistakes, when to stop, and review."""
 
 from .accuracy import Accuracy, accuracy_history, estimate_accuracy
+from .boxes import BoxOutlines, outline_boxes
 from .doubt import doubtful_regions
 from .gallery import object_entries, rank_objects
 from .mistakes import Suspect, dismiss_mistake, find_mistakes, fix_mistake
@@ -12,6 +13,7 @@ from .smart import SmartSelector
 
 __all__ = [
     "Accuracy",
+    "BoxOutlines",
     "Click",
     "SamSelector",
     "Selection",
@@ -26,6 +28,7 @@ __all__ = [
     "find_mistakes",
     "fix_mistake",
     "object_entries",
+    "outline_boxes",
     "rank_images",
     "rank_objects",
     "review_queue",

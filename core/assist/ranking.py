@@ -27,7 +27,7 @@ def rank_images(
     gaps = 2 * np.minimum(places, places[::-1]) + 1.0
     taught = project.predictions.training_stamps()
     if labelled := [place for place, info in enumerate(infos) if info.id in taught]:
-        gaps = np.minimum(gaps, ndimage.distance_transform_edt(~np.isin(places, labelled)))
+        gaps = np.minimum(gaps, np.asarray(ndimage.distance_transform_edt(~np.isin(places, labelled))))
     gaps[[info.state not in unlabelled or bool(info.problem) for info in infos]] = 0
     ranked: list[int] = []
     while len(ranked) < pool and gaps.any():

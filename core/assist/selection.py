@@ -9,8 +9,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ..annotations import Runs
 from ..arrays import Box, Sliceable
 from ..errors import LikewiseError
+from ..labeling.objects import masks_of
 
 
 class Click(NamedTuple):
@@ -34,6 +36,11 @@ class Selection:
         """bool, of the box's shape."""
         height, width = self.box.shape
         return self.chosen.repeat(self.step, 0).repeat(self.step, 1)[:height, :width]
+
+    @property
+    def runs(self) -> Runs:
+        """The same pixels, in the image's coordinates."""
+        return masks_of(self.chosen.view(np.uint8), self.box[:2], self.step).get(1, Runs()).clipped(self.box)
 
 
 class Selector:

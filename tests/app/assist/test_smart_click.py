@@ -113,3 +113,21 @@ def test_with_sam(clicker):
     clicker.click((72, 82))
     clicker.key("Return")
     assert overlap(clicker, 2, SQUARE) > 0.85 and clicker.bench.commands["smart.sam"].isChecked()
+
+
+def test_all_boxes_are_outlined_by_one_command(user):
+    from likewise.core.annotations import Instance, Runs
+    from likewise.core.arrays import Box
+
+    image = user.session.image_id
+
+    def add_box(project):
+        box = Instance(0, project.add_class("thing", counted=True), Runs.from_box(Box(10, 10, 40, 50)), box_only=True)
+        return project.object_editor.edit(image, "Add a box", [box])
+
+    user.session.edit(add_box)
+    user.settle()
+    user.bench.commands["boxes"].trigger()
+    user.settle()
+    [found] = user.session.project.objects.fixed(image)
+    assert not found.box_only and found.box.clipped(Box(10, 10, 40, 50)) == found.box

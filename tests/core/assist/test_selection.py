@@ -35,9 +35,22 @@ def test_clicks_add_and_remove_and_a_box_bounds(labeler, discs):
     assert iou(selector.select([Click(60, 50)]), left) > 0.9
     assert iou(selector.select([(60, 50), (60, 150)]), left | right) > 0.9
     assert iou(selector.select([(60, 50), (60, 150), (60, 50, False)]), right) > 0.9
-    assert iou(selector.select(box=(30, 120, 90, 180)), right) > 0.85
+    assert iou(selector.select(box=(30, 120, 90, 180)), right) > 0.9
     half = left & (np.arange(200) < 50)
-    assert iou(selector.select([(60, 40)], Box(0, 0, 120, 50)), half) > 0.85
+    assert iou(selector.select([(60, 40)], Box(0, 0, 120, 50)), half) > 0.9
+
+
+@pytest.mark.parametrize("brightness", [25, 200])
+def test_a_click_or_a_box_takes_one_small_thing_of_a_crowd(labeler, brightness):
+    rows, columns = np.indices((140, 140))
+    distances = np.array([np.hypot(rows - y, columns - x) for y in range(15, 130, 22) for x in (20, 33, 70, 90, 120)])
+    numbers = np.where(distances.min(0) < 7.5, distances.argmin(0), -1)
+    pixels = np.random.default_rng(0).normal(10 + (numbers >= 0) * brightness * (1 - distances.min(0) / 25), 2)
+    selector = SmartSelector(labeler, pixels.clip(0, 255).astype(np.uint8))
+    assert iou(selector.select([(59, 70)]), numbers == 12) > 0.8
+    assert iou(selector.select([(59, 20)]), numbers == 10) > 0.7  # it touches its neighbour
+    assert iou(selector.select([(59, 70), (81, 90)]), np.isin(numbers, [12, 18])) > 0.8
+    assert iou(selector.select(box=(50, 111, 68, 130)), numbers == 14) > 0.8
 
 
 def test_nothing_is_selected_without_an_adding_click_or_a_box_in_the_image(labeler, discs):
@@ -89,7 +102,7 @@ def test_sam_with_its_real_weights(discs):
     selector = SamSelector(pixels, (10, 5, 120, 200))
     assert iou(selector.select([(60, 50)]), left) > 0.9
     assert iou(selector.select([(60, 150, False), (60, 50)]), left) > 0.9
-    assert iou(selector.select(box=(30, 120, 90, 180)), right) > 0.85
+    assert iou(selector.select(box=(30, 120, 90, 180)), right) > 0.9
 
 
 def test_sam_says_how_to_install_it(monkeypatch, discs):
