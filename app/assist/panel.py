@@ -11,6 +11,7 @@ from ..ui.widgets import action_button, button, label, row, slider
 from .boxes import add_box_outlining
 from .review import Review, awaits_review
 from .smart_click import SmartClick
+from .tracking import add_tracking
 from .where_next import Suggestions, UncertainRegions
 
 
@@ -22,6 +23,7 @@ class AssistPanel(Panel):
         super().__init__(bench)
         bench.add_tool(SmartClick(bench))
         add_box_outlining(bench)
+        add_tracking(bench)
         self.suggestions, self.doubts, self.review = Suggestions(bench), UncertainRegions(bench), Review(bench)
 
     def build(self) -> None:

@@ -21,6 +21,7 @@ from ..ui.widgets import action_button, label, set_quietly
 from .base import PanelHost
 
 MARKS = {State.PAINTED: 1, State.ACCEPTED: 2}
+NEEDIEST = "Go to the plane that most needs a label: one in doubt, and far from those that have labels."
 HANDLE = 12  # pixels wide, as the style sheet has it
 SLOW_SECONDS = 0.1  # a plane, for what is not played at its own rate
 
@@ -82,6 +83,8 @@ class StackBar(QWidget):
         self._actions = {command.name: bench.commands.add(command) for command in self._commands()}
         self.play = self._actions["stack.play"]
         self.buttons.insertWidget(0, action_button(self.play))
+        self.buttons.addWidget(needy := action_button(self._actions["stack.neediest"]))
+        needy.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
         self._session.image_changed.connect(self._follow_image)
         self._session.images_listed.connect(self._follow_image)
         self._session.infos_changed.connect(self._note_infos)
@@ -113,6 +116,9 @@ class StackBar(QWidget):
                 for what, held, run in steps
                 for way, key, offset in ways
             ),
+            command(
+                "stack.neediest", "Images", "Plane to label", self._go_to_neediest, ("Ctrl+J",), "target", NEEDIEST
+            ),
             command("stack.play", "Images", "Play", self._set_playing, ("Shift+Space",), "play", checked=False),
         ]
 
@@ -125,6 +131,17 @@ class StackBar(QWidget):
                 self.step(0)
             else:
                 self._bench.say("No plane is labelled that way.")
+
+    def _go_to_neediest(self) -> None:
+        def go(image: int | None) -> None:
+            if image is None:
+                self._bench.say("Every plane is reviewed.")
+            else:
+                self._session.open_image(image)
+                self._bench.say("A label helps most on this plane.")
+
+        if (here := self._session.image_id) is not None:
+            self._bench.labelling.submit(lambda context: context.project_labeler.neediest(here), go, key="neediest")
 
     def _set_playing(self, on: bool) -> None:
         self.play.setChecked(on)

@@ -29,14 +29,9 @@ class SamSelector(Selector):
     ) -> None:
         self.region = checked_region(image, region)
         self._model = load_sam(weights)
-        import torch  # pyright: ignore[reportMissingImports]
-
         pixels, self.step = thinned(image, self.region, 2 * SIDE)
         self._shape = pixels.shape[:2]
-        method = cv2.INTER_AREA if min(self._shape) > SIDE else cv2.INTER_LINEAR
-        square = (cv2.resize(to_rgb8(pixels), (SIDE, SIDE), interpolation=method) / np.float32(255) - MEAN) / STD
-        batch = torch.as_tensor(square.transpose(2, 0, 1)[None], device=self._model.device)
-        self._embeddings = self._model.get_image_embeddings(batch)
+        self._embeddings = self._model.get_image_embeddings(sam_input(pixels, self._model))
         self._turn = threading.Lock()
         self._answers: dict[tuple[tuple[Click, ...], Box | None], Any] = {}
 
@@ -72,11 +67,20 @@ class SamSelector(Selector):
         return answer.pred_masks[:, :, answer.iou_scores.argmax()].clamp(-32, 32)
 
 
+def sam_input(pixels: np.ndarray, model: Any) -> Any:
+    """A 1×3×SIDE×SIDE tensor on the model's device."""
+    import torch  # pyright: ignore[reportMissingImports]
+
+    method = cv2.INTER_AREA if min(pixels.shape[:2]) > SIDE else cv2.INTER_LINEAR
+    square = (cv2.resize(to_rgb8(pixels), (SIDE, SIDE), interpolation=method) / np.float32(255) - MEAN) / STD
+    return torch.as_tensor(square.transpose(2, 0, 1)[None], device=model.device)
+
+
 @lru_cache(1)
-def load_sam(weights: Path | str | None = None) -> Any:
+def load_sam(weights: Path | str | None = None, *, video: bool = False) -> Any:
     try:
         import torch  # pyright: ignore[reportMissingImports]
-        from transformers import Sam2Model  # pyright: ignore[reportMissingImports]
+        from transformers import Sam2Model, Sam2VideoModel  # pyright: ignore[reportMissingImports]
     except ImportError as error:
         raise LikewiseError(
             'SAM 2.1 needs torch and transformers: in Likewise’s folder, pip install ".[sam]"'
@@ -84,7 +88,9 @@ def load_sam(weights: Path | str | None = None) -> Any:
     if weights is not None and not Path(weights).is_dir():
         raise LikewiseError(f"{weights}: no such folder.")
     try:
-        model: Any = Sam2Model.from_pretrained(weights or REPOSITORY, use_safetensors=True)
+        model: Any = (Sam2VideoModel if video else Sam2Model).from_pretrained(
+            weights or REPOSITORY, use_safetensors=True, use_kernels=False
+        )
     except Exception as error:  # the hub, safetensors and transformers each have errors of their own
         cause = str(error).partition("\n")[0]
         raise LikewiseError(f"SAM 2.1 can't be loaded from {weights or REPOSITORY}: {cause}") from error

@@ -15,8 +15,8 @@ import numpy as np
 from ..annotations import Instance, Instances, Runs
 from ..annotations.cutting import cut, line_pixels, seams, share_out
 from ..annotations.matching import LINKED_IOU, match
-from ..arrays import Box
-from ..errors import LikewiseError
+from ..arrays import UNLABELLED, Box
+from ..errors import LikewiseError, plural
 from .catalogue import Catalogue
 from .draft import Draft
 from .history import History
@@ -110,6 +110,19 @@ class ObjectEditor:
             pieces = self._pieces(selection, (State.PREDICTED, State.UNREVIEWED))
             edits = {image: (old, old) for image, old in pieces.items()}
             return self._commit(f"Accept {self._named(pieces)}", edits, State.ACCEPTED)
+
+    def extend(self, found: Mapping[int, Sequence[Instance]]) -> Change | None:
+        """Accept objects on further planes, by image, under the ids that they have. A person's labels there stay."""
+        with self._mutex:
+            edits = {}
+            for image, objects in found.items():
+                said, held, new = self._maps.held(image), self._objects.held(image), []
+                for each in (each for each in objects if not held.get(each.id)):
+                    under = said[each.box.slices]
+                    taken = Runs.from_mask((under != UNLABELLED) & (under != each.label), *each.box[:2])
+                    new.append(self._allowed(image, each.reshaped(each.runs - taken)))
+                edits[image] = new, []
+            return self._commit(f"Carry objects to {plural(len(edits), 'plane')}", edits, State.ACCEPTED)
 
     def merge(self, image: int, ids: Iterable[int]) -> Change | None:
         """Make one object of several, which may be on different planes. It has the first's id, class and fields."""

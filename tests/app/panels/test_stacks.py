@@ -1,3 +1,5 @@
+import sys
+
 import numpy as np
 import pytest
 import tifffile
@@ -6,6 +8,8 @@ from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QFileDialog
 
 from likewise.app.dialogs.stacking import StackDialog
+from likewise.core.annotations import Runs
+from likewise.core.arrays import Box
 
 LEFT, RIGHT = Qt.MouseButton.LeftButton, Qt.MouseButton.RightButton
 
@@ -114,3 +118,22 @@ def test_files_that_cannot_be_read_are_named(user, images):
     (images / "phone.heic").touch()
     user.key("F5")
     assert "Left out 1 file" in user.banners["skipped"] and "phone.heic" in user.banners["skipped"]
+
+
+def test_the_plane_to_label_is_far_from_the_labelled_one(user, viewer):
+    user.drag((9, 9), (9, 30))
+    user.press_named("Plane to label")
+    assert plane(user) % 8 > 2 or plane(user) >= 8
+    assert "helps most" in user.remark
+
+
+def test_carrying_objects_says_what_it_needs(user, viewer, monkeypatch):
+    monkeypatch.setitem(sys.modules, "torch", None)
+    user.command("carry.onwards")
+    assert "Select objects" in user.remark
+    user.project.add_class("nucleus", counted=True)
+    label = user.project.class_names.index("nucleus")
+    [id] = user.project.object_editor.add(user.session.image_id, Runs.from_box(Box(5, 5, 15, 15)), label).objects
+    user.session.select([id])
+    user.command("carry.onwards")
+    assert ".[sam]" in user.banners["error"]
