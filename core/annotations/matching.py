@@ -11,6 +11,8 @@ from .instances import Instances
 from .overlaps import shared_pixels
 
 LINKED_IOU = 0.25  # between sections of one object on neighbouring planes, which shrink fast towards its ends
+MOST_MOVE = 2.0  # times its own width, that an object may move between planes and still be recognised
+MOST_GROWTH = 2.0  # the ratio of its areas, if it has moved so far
 
 
 def match(first: Instances, second: Instances, least: float, *, same_class: bool = False) -> dict[int, int]:
@@ -26,6 +28,26 @@ def match(first: Instances, second: Instances, least: float, *, same_class: bool
         if one not in pairs and other not in taken:
             pairs[one] = other
             taken.add(other)
+    return pairs
+
+
+def follow(first: Instances, second: Instances) -> dict[int, int]:
+    """Pairs the ids of objects that continue from one plane to the next: by overlap, and the rest by nearness."""
+    pairs = match(first, second, LINKED_IOU, same_class=True)
+    first, second = (
+        first.where(~np.isin(first.ids, list(pairs))),
+        second.where(~np.isin(second.ids, list(pairs.values()))),
+    )
+    if first and second:
+        from scipy.spatial import KDTree
+
+        here, there = ((each.boxes[:, :2] + each.boxes[:, 2:]) / 2 for each in (first, second))
+        nearest, back = np.asarray(KDTree(there).query(here)[1]), np.asarray(KDTree(here).query(there)[1])
+        smaller, larger = np.sort([first.areas, second.areas[nearest]], axis=0)
+        alike = (first.classes == second.classes[nearest]) & (larger <= MOST_GROWTH * smaller)
+        near = np.hypot(*(here - there[nearest]).T) <= MOST_MOVE * np.sqrt(smaller)
+        chosen = alike & near & (back[nearest] == np.arange(len(first)))
+        pairs.update(zip(first.ids[chosen].tolist(), second.ids[nearest[chosen]].tolist(), strict=True))
     return pairs
 
 
@@ -56,7 +78,7 @@ def link_planes(
             top = parents[plane, id] = (-1, id) if id in kept else (plane, id)
             parents[top], planes_of[top] = top, planes_of.get(top, 0) | 1 << bit
         for other in earlier:
-            pairs = match(read(other), objects, LINKED_IOU, same_class=True)
+            pairs = follow(read(other), objects)
             links += [((other, one), (plane, two)) for one, two in pairs.items()]
     for link in links:
         one, two = sorted(map(root, link))

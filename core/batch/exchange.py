@@ -10,6 +10,7 @@ from typing import Any
 from ..arrays import Progress, no_progress
 from ..errors import LikewiseError, blaming
 from ..formats import Entry, Survey, survey
+from ..formats.lazy import in_bands
 from ..project import ImportedLabels, Project
 from .overlap import ahead
 from .project_labeler import Outcome
@@ -47,7 +48,8 @@ def import_into(
 ) -> Outcome:
     """Import as one undoable step. A mask that can't be read is reported, and the rest go on.
 
-    What a mask leaves unlabelled stays so, unless `complete` lets predictions fill it. A person's labels are kept,
+    What a mask leaves unlabelled stays so, unless `complete` lets predictions fill it. The wholly blank planes
+    of a stack are left for labels to spread to. A person's labels are kept,
     unless `replace`. Either way the outcome's `conflicts` are the images where they differ from the imported ones.
     """
     project.add_images(entry.name for entry in found.entries)
@@ -70,7 +72,7 @@ def import_into(
             progress("Importing", done, len(pairs))
             if isinstance(given, str):
                 outcome.failed[image] = given
-            else:
+            elif (replace and image in project.store.labels) or not _is_blank_plane(project, given):
                 outcome.done.append(image)
                 if project.editor.would_replace(image, found.classes, given.labels, given.objects):
                     outcome.conflicts.append(image)
@@ -88,3 +90,8 @@ def import_into(
         attributes=found.attributes,
     )
     return outcome
+
+
+def _is_blank_plane(project: Project, given: ImportedLabels) -> bool:
+    is_plane = project.store.image(given.image).planes > 1
+    return is_plane and not given.objects and all(band.max() < 0 for band in in_bands(given.labels))

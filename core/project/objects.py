@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from ..annotations import Instance, Instances, link_planes, shared_pixels
-from ..annotations.matching import LINKED_IOU, match
+from ..annotations.matching import follow, match
 from ..arrays import UNLABELLED, Box, Progress, no_progress
 from ..lru import LRUCache
 from .annotation import Annotation
@@ -198,7 +198,7 @@ class ObjectTable:
         take(match(objects, held, SAME_IOU))
         taken.update(held.ids.tolist())
         for other in self._catalogue.neighbours(image):
-            take(match(objects, self.shown(other), LINKED_IOU, same_class=True))
+            take(follow(objects, self.shown(other)))
         take(match(objects, self.predicted(image), SAME_IOU))
         rest = [id for id in objects.ids.tolist() if id not in ids]
         return ids | dict(zip(rest, self.new_ids(image, len(rest), held.next_id - 1), strict=True))

@@ -19,6 +19,7 @@ SELECTIVITY = 8  # a cue's weight is its rating to this power, since fixed mixes
 UNSUPPORTED = 0.05  # the agreement left to a cue that no other agrees with, so that their own ratings then decide
 GOOD_AGREEMENT = 0.5  # IoU with the mix from which appearance is fully trusted to widen a correction
 STROKE_SIGMA = 3  # tokens over which it does
+NO_EVIDENCE = 0.5  # the IoU that stands in where two labellings show nothing but one class
 SHAPE_REACH = 64  # planes, beyond which a key plane's shapes say nothing
 
 # These don't depend on the labels, so they outlast a stroke.
@@ -60,10 +61,10 @@ class Cues:
         keys = [other for other in others if other.role == Role.KEY and abs(other.offset) <= SHAPE_REACH]
         self._registration = registered(keys[0]) if keys else None
         shapes = [registered(key).carry(self._one_hot(key.labels)) for key in keys] or [np.zeros_like(self._matched)]
-        self._constancy = 0.0  # how well one key plane's shapes fit the next, which those between fit no worse
+        self._constancy = 0.0  # the IoU to expect here, from how well one key plane's shapes fit the next
         if len(keys) > 1:
             near, far = (abs(key.offset) for key in keys)
-            self._constancy = self._agreement(keys[0].labels, keys[1].labels)
+            self._constancy = self._agreement(keys[0].labels, keys[1].labels) ** (2 * near * far / (near + far) ** 2)
             shapes[0] = interpolate_shapes(shapes[0], shapes[1], near / (near + far))
         self._interpolated = shapes[0]
 
@@ -109,8 +110,8 @@ class Cues:
         ratings = [APPEARANCE, self._expected_iou(self._matched, labels[1]), max(likeness**2, self._constancy)]
         between = [self._agreement(labels[index - 1], labels[index - 2]) for index in range(3)]  # of the other two
         support = [max(between[index - 1], between[index - 2]) + UNSUPPORTED for index in range(3)]
-        if not self._registration or ratings[2] == self._constancy > 0:
-            support[2] = max(support[2], self._constancy)  # a person's labels vouch for it
+        # Planes that are all but the same vouch for it too, and so do a person's labels on either side.
+        support[2] = max(support[2], likeness**SELECTIVITY, self._constancy)
         weights = np.multiply(ratings, support) ** SELECTIVITY
         return weights / weights.sum()
 
@@ -120,13 +121,13 @@ class Cues:
     def _agreement(self, first: np.ndarray, second: np.ndarray) -> float:
         count, known = self._classes, (first >= 0) & (second >= 0)
         table = np.bincount(first[known].astype(np.intp) * count + second[known], minlength=count**2).reshape(count, -1)
-        return _mean_iou(table.diagonal(), table.sum(0) + table.sum(1), alone=float(known.any()))
+        return _mean_iou(table.diagonal(), table.sum(0) + table.sum(1), alone=NO_EVIDENCE * known.any())
 
     def _expected_iou(self, votes: np.ndarray, labels: np.ndarray) -> float:
         """What the likeliest `labels` would score if the truth were drawn from the K×H×W `votes`."""
         known = labels >= 0
         shared, areas = (np.bincount(labels[known], each, self._classes) for each in (votes.max(0)[known], None))
-        return _mean_iou(shared, np.where(areas > 0, areas + votes.sum((1, 2)), 0), alone=0.5)
+        return _mean_iou(shared, np.where(areas > 0, areas + votes.sum((1, 2)), 0), alone=NO_EVIDENCE)
 
 
 def _mean_iou(shared: np.ndarray, summed: np.ndarray, alone: float) -> float:

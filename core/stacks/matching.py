@@ -12,6 +12,7 @@ from ..arrays import Box
 
 NEIGHBOURS = 8  # tokens that vote for each token
 RADIUS = 8  # tokens that a thing may move from one plane to the next; in a key plane it is sought twice as far
+MOVE_COST = 0.2  # the similarity lost by moving that far, so that of two like things the nearer is taken
 TEMPERATURE = 0.07  # of cosine similarity: a token that is this much less similar has 1/e of the vote
 CELLS = 4  # a token is cut into so many cells a side, which is the resolution of the outlines
 COLOUR_SIGMA = 0.2  # of the plane's standard deviation: cells that differ by more hardly vote for each other
@@ -44,9 +45,10 @@ def nearest_tokens(tokens: np.ndarray, reference: np.ndarray, radius: int) -> To
         scores = query[block.slices].reshape(-1, depth) @ reference[window.slices].reshape(-1, depth).T
         scores = scores.reshape(*block.shape, *window.shape)
         down, across = (
-            np.abs(np.r_[a][:, None] - np.r_[b]) > radius for a, b in zip(block.slices, window.slices, strict=True)
+            (np.r_[a][:, None] - np.r_[b]) / radius for a, b in zip(block.slices, window.slices, strict=True)
         )
-        scores[down[:, None, :, None] | across[None, :, None, :]] = -2
+        squared = (down**2).astype(np.float32)[:, None, :, None] + (across**2).astype(np.float32)[None, :, None, :]
+        scores = np.where(squared > 1, -2, scores - MOVE_COST * np.sqrt(squared))
         scores = scores.reshape(*block.shape, -1)
         best = np.argpartition(scores, -k, -1)[..., -k:]
         indices[block.slices] = numbers[window.slices].ravel()[best]
