@@ -8,7 +8,7 @@ import typer
 
 from likewise.core.errors import LikewiseError
 
-from . import labelling, projects, results, settings, stacks, windows
+from . import labelling, merging, projects, results, settings, stacks, windows
 from .names import COMMANDS
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, context_settings={"help_option_names": ["-h", "--help"]})
@@ -18,6 +18,7 @@ app.command()(labelling.label)
 app.command("import")(projects.import_labels)
 app.command()(projects.export)
 app.command()(projects.outline)
+app.command()(merging.merge)
 app.command()(results.evaluate)
 app.command()(results.measure)
 app.command()(results.tags)

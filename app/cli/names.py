@@ -6,6 +6,7 @@ COMMANDS = (
     "import",
     "export",
     "outline",
+    "merge",
     "evaluate",
     "measure",
     "tags",

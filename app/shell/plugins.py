@@ -5,6 +5,7 @@ from ..assist.mistakes import MistakesPanel
 from ..assist.panel import AssistPanel
 from ..assist.stopping import StoppingPanel
 from ..dialogs.exchange import install
+from ..dialogs.merging import install_merging
 from ..panels.clean import CleanPanel
 from ..panels.exemplars import ExemplarsPanel
 from ..panels.regions import RegionsPanel
@@ -15,5 +16,5 @@ from ..panels.view import ViewPanel
 
 PLUGINS = (
     ExemplarsPanel, ViewPanel, CleanPanel, AssistPanel, MistakesPanel, ResultsPanel, GalleryPanel, ScoresPanel,
-    StoppingPanel, SolverPanel, RegionsPanel, install,
+    StoppingPanel, SolverPanel, RegionsPanel, install, install_merging,
 )  # fmt: skip

@@ -5,7 +5,7 @@ from __future__ import annotations
 import json
 from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
@@ -26,6 +26,18 @@ class Annotation:
     verdict: str = ""  # "accepted" or "rejected", said of the whole image
     attributes: Mapping[str, Any] = field(default_factory=dict)  # the image's fields in imported data sets, by format
     code_limit: int = 0  # classes with codes from this on were added after the image was finished; 0: not recorded
+    versions: tuple[Version, ...] = ()  # other people's labels, or our own that gave way to theirs
+    merged: Mapping[str, str] = field(default_factory=dict)  # each `state` merged in, and ours if it became that one
+
+    @property
+    def state(self) -> str:
+        """Names the labels and the verdict. Copies of a project agree on it for what they share."""
+        return digest([self.tiles, self.verdict])[:16]
+
+    def names(self) -> set[str]:
+        """Its `state`, and those of the other copies' labels that it is, in our codes."""
+        state = self.state
+        return {state, *(theirs for theirs, ours in self.merged.items() if ours == state)}
 
     @classmethod
     def parse(cls, text: str) -> Annotation:
@@ -39,17 +51,43 @@ class Annotation:
         tiles: dict[str, str | None] = {name: key for name, key in self.tiles.items() if other.tiles.get(name) != key}
         tiles.update(dict.fromkeys(other.tiles.keys() - self.tiles.keys()))
         counts = [[*values, count] for values, count in self.counts.items()]
-        attributes = {} if self.attributes == other.attributes else {"attributes": self.attributes}
-        return {"tiles": tiles, "counts": counts, "verdict": self.verdict, "code_limit": self.code_limit, **attributes}
+        patch = {"tiles": tiles, "counts": counts, "verdict": self.verdict, "code_limit": self.code_limit}
+        patch |= {
+            name: getattr(self, name)
+            for name in ("attributes", "merged")
+            if getattr(self, name) != getattr(other, name)
+        }
+        if self.versions != other.versions:
+            patch["versions"] = [
+                {**vars(v), "annotation": v.annotation.patch_from(Annotation())} for v in self.versions
+            ]
+        return patch
 
     def patched(self, patch: Mapping[str, Any]) -> Annotation:
         tiles = {name: key for name, key in {**self.tiles, **patch["tiles"]}.items() if key}
         counts = {tuple(entry[:-1]): entry[-1] for entry in patch["counts"]}
-        attributes = patch.get("attributes", self.attributes)
-        return Annotation(tiles, counts, patch["verdict"], attributes, patch.get("code_limit", 0))
+        rest = {name: patch[name] for name in ("attributes", "merged") if name in patch}
+        if "versions" in patch:
+            stored = patch["versions"]
+            rest["versions"] = tuple(
+                Version(**{**v, "annotation": Annotation().patched(v["annotation"])}) for v in stored
+            )
+        return replace(
+            self, tiles=tiles, counts=counts, verdict=patch["verdict"], code_limit=patch.get("code_limit", 0), **rest
+        )
 
     def __bool__(self) -> bool:
-        return bool(self.tiles or self.verdict or self.attributes)
+        return bool(self.tiles or self.verdict or self.attributes or self.versions or self.merged)
+
+
+@dataclass(frozen=True)
+class Version:
+    """Labels that are kept beside an image's own. They are not shown or exported, and teach nothing."""
+
+    name: str  # where they came from
+    annotation: Annotation
+    pending: bool  # nobody has chosen between them and the image's own yet
+    source: str = ""  # their `state` there
 
 
 @dataclass(frozen=True)
@@ -65,6 +103,7 @@ class Summary:
     stamp: str  # names the painted and accepted labels; empty when there are none
     has_objects: bool  # painted or accepted ones
     code_limit: int
+    versions: tuple[bool, ...]  # whether each is pending
 
     @property
     def finished(self) -> bool:
@@ -128,4 +167,5 @@ def summarise(annotation: Annotation, lookup: np.ndarray, pixels: int) -> Summar
         stamp,
         objects,
         annotation.code_limit,
+        tuple(version.pending for version in annotation.versions),
     )

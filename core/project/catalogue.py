@@ -156,7 +156,7 @@ class Catalogue:
     def check_files(self, images: Iterable[int], progress: Progress = no_progress) -> None:
         """Flag labelled images whose files are missing or changed, and drop the predictions of other changed ones."""
         touched, outdated, problems = [], [], {}
-        ever_labelled, file_of = cache(self._history.images), cache(self._file)
+        ever_labelled, file_of = cache(self._history.images), cache(self.file_state)
         for row in map(self._store.images.get, images):
             if row is None or not row.height:
                 continue
@@ -229,7 +229,7 @@ class Catalogue:
         self._ids = {row.place: row.id for row in rows}
         self.aside = self._store.images.keys() - self._ids.values()
 
-    def _file(self, path: str) -> FileState:
+    def file_state(self, path: str) -> FileState:
         if (known := self._files.get(path)) and time.monotonic() < known.expires:
             return known
         file = FileState(self.folder / path)
@@ -241,7 +241,7 @@ class Catalogue:
         for row in self._rows():
             if row.checksum and not row.digest and row.id not in self.problems:
                 with suppress(OSError):
-                    digest = (file := self._file(row.path)).checksum(whole=True, progress=progress)
+                    digest = (file := self.file_state(row.path)).checksum(whole=True, progress=progress)
                     with self._mutex:
                         if file.same_status(row) and self._store.images.get(row.id) == row:
                             self._store.commit({"images": {row.id: row._replace(digest=digest)}})
@@ -269,7 +269,9 @@ class Catalogue:
             if image and image not in self.problems and not pages_in(self._history.annotation(image).tiles):
                 row = self._store.image(image)._replace(path=stack, plane=plane, planes=planes)
                 with suppress(OSError):
-                    rows.append(self._file(stack).recorded(row, labelled=bool(row.checksum)) if row.height else row)
+                    rows.append(
+                        self.file_state(stack).recorded(row, labelled=bool(row.checksum)) if row.height else row
+                    )
         self._replace_rows(rows, rows)
         return [row.id for row in rows]
 
@@ -320,11 +322,11 @@ class Catalogue:
         """The row with its file's size filled in, and with a checksum if it is about to be `labelled`."""
         try:
             if not row.height:
-                file = self._file(row.path)
+                file = self.file_state(row.path)
                 height, width = (shape or open_image(file.path, row.plane).shape)[:2]
                 row = file.recorded(row, labelled=labelled)._replace(height=height, width=width)
             elif labelled and not row.checksum:
-                row = self._file(row.path).recorded(row, labelled=True)
+                row = self.file_state(row.path).recorded(row, labelled=True)
         except OSError as error:
             if not row.height:
                 raise LikewiseError(f"{self.folder / row.path}: {error.strerror}.") from error
@@ -355,7 +357,7 @@ class Catalogue:
         matches: dict[str, list[str]] = defaultdict(list)
         for path in sorted(paths - taken):
             with suppress(OSError):
-                if (file := self._file(path)).size in sizes:
+                if (file := self.file_state(path)).size in sizes:
                     matches[file.checksum(whole=False)].append(path)
         homes: dict[tuple[str, str], str] = {}
         moved = []

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Iterable
 from dataclasses import replace
 from typing import Any
@@ -17,7 +17,7 @@ from .classtable import ClassTable
 from .history import History
 from .layers import HELD, Layer, LayerView, over, place_name
 from .object_cache import ids_on
-from .object_pages import LAYERS, PAGE, encode_objects, page_name
+from .object_pages import LAYERS, PAGE, encode_objects, page_name, paginated
 from .objects import ObjectTable
 from .records import Change, ImageRow, JsonRow
 from .schema import Row
@@ -83,6 +83,10 @@ class Draft:
 
     def update(self, image: int, **fields: Any) -> None:
         self._after[image] = replace(self[image], **fields)
+
+    def replace_labels(self, image: int, labels: Annotation) -> None:
+        """The image's other versions stay, and what it knows of merges."""
+        self._after[image] = replace(labels, versions=self[image].versions, merged=self[image].merged)
 
     def changes(self, image: int) -> bool:
         return self[image] != self.before[image]
@@ -158,10 +162,8 @@ class Draft:
         """Add, replace and remove held objects, and draw nothing. One with no pixels is removed."""
         if not (changed := dict.fromkeys(remove) | {each.id: each for each in put}):
             return
-        held, pages, members = self.objects(image), {id // PAGE for id in changed}, defaultdict(list)
-        for id in sorted({*ids_on(held, pages), *changed}):
-            if (each := changed[id] if id in changed else held[id]) and each.runs:
-                members[page_name(each.state, id // PAGE)].append(each)
+        held, pages = self.objects(image), {id // PAGE for id in changed}
+        members = paginated(filter(None, ({id: held[id] for id in ids_on(held, pages)} | changed).values()))
         old = {page_name(state, page) for state in LAYERS for page in pages}
         keys = {name: key for name, key in self[image].tiles.items() if name not in old}
         keys |= {name: self.keep(encode_objects(page, self.table.own_codes)) for name, page in members.items()}

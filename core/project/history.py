@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 import threading
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from ..arrays import Box
@@ -76,8 +76,7 @@ class History:
         if self._limits is None:
             self._limits, table = {}, self.table
             pending = {image for image in self._store.labels if self.summary(image).finished}
-            for number in sorted((n for n in self._store.steps if n <= self._position), reverse=True):
-                step = json.loads(self._store.steps[number].value)
+            for step in self._steps_back():
                 for image in pending.intersection(map(int, step["images"])):
                     row, before = self._store.image(image), Annotation().patched(step["images"][str(image)][False])
                     if not summarise(before, table.lookup, row.height * row.width).finished:
@@ -86,6 +85,22 @@ class History:
                 table = table.patched(step["classes"][False]) if step["classes"] else table
             self._limits |= dict.fromkeys(pending, table.code_limit)
         return self._limits
+
+    def past_states(self) -> dict[int, set[str]]:
+        """For each image, the `Annotation.state`s that led to its present one: here, or in the copies merged in."""
+        with self.mutex:
+            annotations = {image: self.annotation(image) for image in self._store.labels}
+            states = {image: {each.state, *each.merged} for image, each in annotations.items()}
+            for step in self._steps_back():
+                for image, (before, _) in ((int(key), pair) for key, pair in step["images"].items()):
+                    annotations[image] = annotations.get(image, Annotation()).patched(before)
+                    states.setdefault(image, set()).update([annotations[image].state, *annotations[image].merged])
+            return states
+
+    def _steps_back(self) -> Iterator[dict[str, Any]]:
+        """The steps that are not undone, the latest first."""
+        numbers = sorted((number for number in self._store.steps if number <= self._position), reverse=True)
+        return (json.loads(self._store.steps[number].value) for number in numbers)
 
     def images(self) -> set[int]:
         """The images that have labels, or that undo or redo could give some."""
@@ -98,8 +113,8 @@ class History:
         with self.mutex:
             if self._former[0] is not (table := self.table):
                 codes = dict(zip(table.names, table.own_codes, strict=True))
-                for number in sorted((n for n in self._store.steps if n <= self._position), reverse=True):
-                    if patches := json.loads(self._store.steps[number].value)["classes"]:
+                for step in self._steps_back():
+                    if patches := step["classes"]:
                         table = table.patched(patches[False])
                         codes = dict(zip(table.names, table.own_codes, strict=True)) | codes
                 self._former = self.table, codes

@@ -29,7 +29,7 @@ class ImportedLabels(NamedTuple):
 
 
 def take_in(draft: Draft, image: int, imported: Annotation, objects: Instances, *, keep: bool, gap: int) -> None:
-    """Give an image the painted layer of `imported`, and `objects`. With `keep`, only where no person has labelled.
+    """Give an image the labels of `imported`, and `objects`. With `keep`, only where no person has labelled.
 
     An object that lies half on a person's objects or other classes is left out, and its other pixels become `gap`.
     """
@@ -37,7 +37,7 @@ def take_in(draft: Draft, image: int, imported: Annotation, objects: Instances, 
     if keep and draft[image].tiles:
         _fill(draft, image, imported, objects, gap)
     else:
-        draft.update(image, **{**vars(imported), "code_limit": draft.table.code_limit})
+        draft.replace_labels(image, replace(imported, code_limit=imported.code_limit or draft.table.code_limit))
         draft.put_objects(image, objects)
     if draft.is_covered(image):
         number_regions(draft, image)
@@ -60,11 +60,16 @@ def _fill(draft: Draft, image: int, imported: Annotation, objects: Instances, ga
     kept = shown.at(own, said)
 
     def change(patch: TilePatch) -> None:
-        key = imported.tiles.get(place_name(Layer.PAINTED, patch.box))
-        codes = TileRuns.decode(draft.read(key)).pixels(patch.box.shape) if key else UNLABELLED
-        if len(objects):
-            codes = np.where((objects.numbers(patch.box) > 0) & (kept.numbers(patch.box) == 0), np.int16(gap), codes)
-        patch.write(Layer.PAINTED, codes, np.isin(patch.ids(Layer.PAINTED, Layer.ACCEPTED), (UNLABELLED, BLANK)))
+        free = np.isin(patch.ids(Layer.PAINTED, Layer.ACCEPTED), (UNLABELLED, BLANK))
+        left_out = (objects.numbers(patch.box) > 0) & (kept.numbers(patch.box) == 0) if len(objects) else False
+        for layer in (Layer.PAINTED, Layer.ACCEPTED, Layer.DROPPED):
+            if key := imported.tiles.get(place_name(layer, patch.box)):
+                codes = TileRuns.decode(draft.read(key)).pixels(patch.box.shape)
+                patch.write(
+                    layer, np.where(left_out, np.int16(gap if layer == Layer.PAINTED else UNLABELLED), codes), free
+                )
+            else:
+                patch.clear(layer, where=free)
         patch.clear(Layer.UNREVIEWED)
 
     draft.edit(image, draft.row(image).box, None, change)

@@ -132,7 +132,10 @@ class LabelEditor:
 
     def clear(self, *images: int) -> Change | None:
         """Remove all that was painted and accepted in these images. A missing one then leaves the list."""
-        return self._history.record("Clear labels", dict.fromkeys(images, Annotation()))
+        with self._mutex:
+            kept = {image: self._history.annotation(image) for image in images if image not in self._catalogue.problems}
+            cleared = {image: Annotation(versions=old.versions, merged=old.merged) for image, old in kept.items()}
+            return self._history.record("Clear labels", dict.fromkeys(images, Annotation()) | cleared)
 
     def accept_unseen(self, images: Iterable[int], progress: Progress = no_progress) -> Change | None:
         """Accept stored predictions in bulk. They are marked unreviewed and teach nothing.
@@ -211,9 +214,7 @@ class LabelEditor:
                 draft.meta = meta_rows(attributes={**self._objects.dataset_attributes, **attributes})
             change = draft.commit(f"Import {len(imported)} masks", excluding=not_images)
             self._catalogue.exclude(not_images)
-            # Predicted objects on other planes must not pass for parts of the imported ones that have their ids.
-            files = {draft.row(image).path: image for image, (_, data) in imported.items() if data}
-            self._objects.forget_predicted(plane for image in files.values() for plane in self._catalogue.planes(image))
+            self._objects.forget_predicted(image for image, (_, data) in imported.items() if data)
             return change
 
     def would_replace(

@@ -9,6 +9,7 @@ from __future__ import annotations
 import json
 import math
 import zlib
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from itertools import accumulate
 
@@ -25,6 +26,14 @@ _ROW = np.dtype([("id", "<i8"), ("code", "<i4"), ("runs", "<i4"), ("confidence",
 
 def page_name(state: str, page: int) -> str:
     return f"{LAYERS[State(state)]:d}/objects/{page}"
+
+
+def paginated(objects: Iterable[Instance]) -> dict[str, list[Instance]]:
+    """By page name, in order of id. Those with no pixels are left out."""
+    pages = defaultdict(list)
+    for each in sorted((each for each in objects if each.runs), key=lambda each: each.id):
+        pages[page_name(each.state, each.id // PAGE)].append(each)
+    return pages
 
 
 def pages_in(tiles: Mapping[str, str]) -> dict[str, str]:

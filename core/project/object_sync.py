@@ -113,7 +113,7 @@ def whole_objects(
     def mostly_under(each: Instance) -> bool:
         if mask is None:
             return each.id in inside or 2 * each.runs.clipped(box).area > each.area
-        return 2 * np.count_nonzero(given(each.box) & each.mask) > each.area
+        return 2 * int(np.count_nonzero(given(each.box) & each.mask)) > each.area
 
     met, inside = Instances(objects.in_box(box)), {each.id for each in objects.in_box(box, wholly=True)}
     under = np.array(list(map(mostly_under, met)), bool)

@@ -170,8 +170,10 @@ class ObjectTable:
                     self._write(plane, objects, self._history.table, self._store.image(plane))
 
     def forget_predicted(self, images: Iterable[int]) -> None:
-        """Have these images predicted again, with new ids for their objects."""
+        """Have these images' files predicted again, lest an object pass for a part of one that came with its id."""
         with self._history.mutex:
+            files = {self._store.image(image).path: image for image in images}
+            images = (plane for image in files.values() for plane in self._catalogue.planes(image))
             gone = dict.fromkeys(image for image in images if self._store.predicted_tile(objects_place(image)))
             self._store.commit({"predictions": gone, "predicted_tiles": dict.fromkeys(map(objects_place, gone))})
 

@@ -33,11 +33,11 @@ class Project:
     Raises ProjectLocked, ProjectDamaged or ProjectTooNew. With `read_only` it takes no lock and writes nothing.
     """
 
-    def __init__(self, folder: Path | str, *, read_only: bool = False) -> None:
+    def __init__(self, folder: Path | str, *, read_only: bool = False, file_name: str = FILE_NAME) -> None:
         folder = Path(folder)
         if not folder.is_dir():
             raise LikewiseError(f"{folder}: no such folder.")
-        store = Store(folder.resolve() / FILE_NAME, read_only=read_only)
+        store = Store(folder.resolve() / file_name, read_only=read_only)
         try:
             self._compose(store)
         except (json.JSONDecodeError, KeyError, TypeError) as error:

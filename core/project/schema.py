@@ -102,4 +102,5 @@ def tiles_in_use(labels: Iterable[Row], history: Iterable[Row]) -> set[str]:
     """The keys of the tiles that an image holds, or that undo or redo could bring back."""
     patches = [json.loads(value) for _, value in labels]
     patches += [patch for *_, value in history for pair in json.loads(value)["images"].values() for patch in pair]
+    patches += [version["annotation"] for patch in patches for version in patch.get("versions", ())]
     return {key for patch in patches for key in patch["tiles"].values() if key}

@@ -39,7 +39,8 @@ def describe_objects(numbers: np.ndarray, rgb: np.ndarray, tokens: np.ndarray | 
     spread = np.hypot((xx - yy) / 2, mean(x * y))
     major, minor = (xx + yy) / 2 + spread, ((xx + yy) / 2 - spread).clip(1 / 12)
     padded = np.pad(numbers, 1, mode="edge")
-    sides = sum(padded[rows + 1 + dy, columns + 1 + dx] != owners + 1 for dy, dx in ((0, 1), (1, 0), (0, -1), (-1, 0)))
+    beside = [padded[rows + 1 + dy, columns + 1 + dx] for dy, dx in ((0, 1), (1, 0), (0, -1), (-1, 0))]
+    sides = np.sum(np.array(beside) != owners + 1, 0)
     colour = rgb.astype(np.float32) / (255 if rgb.dtype == np.uint8 else 1)
     grey = colour.mean(2)
     value, edges = (
@@ -47,7 +48,7 @@ def describe_objects(numbers: np.ndarray, rgb: np.ndarray, tokens: np.ndarray | 
         np.hypot(*(cv2.Sobel(grey, -1, *axis)[rows, columns] for axis in ((1, 0), (0, 1)))),
     )
     red, green, blue = (mean(channel) for channel in colour[rows, columns].T)
-    brightness, inner = mean(value), np.asarray(sides) == 0
+    brightness, inner = mean(value), sides == 0
     core = (x * x + y * y) < (xx + yy)[owners] / 2
     traits = [
         np.log(areas),

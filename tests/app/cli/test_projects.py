@@ -211,3 +211,21 @@ def test_images_and_classes_are_chosen_for_an_export_and_mapped_on_import(desk):
     with Project("ex") as project:
         assert list(project.class_names) == ["sky", "grass", "box"]
         assert project.labels(project.find("c.png"))[:, :][[5, 30, 60], 50].tolist() == [0, 1, -1]
+
+
+def test_a_merge_takes_the_other_copys_work_and_names_what_both_changed(desk):
+    desk.project()
+    shutil.copytree("ex", "copy")
+    for folder, names, value in (("ex", "a", 1), ("copy", "ab", 2)):
+        with Project(folder) as project:
+            for name in names:
+                project.paint(project.find(f"{name}.png"), Box(0, 0, 5, 5), None, value)
+    assert "Changed in both: 1 image" in desk.ok("merge", "ex", "copy", "--dry-run").out
+    assert "a.png" in desk.run("merge", "ex", "copy").error
+    desk.ok("export", "ex", "--out", "out", "--reviewed")
+    assert [desk.mask(f"out/{name}.png")[0, 0] for name in "ab"] == [1, 2]
+    desk.ok("merge", "ex", "copy/likewise.db", "--conflicts", "theirs")
+    desk.ok("export", "ex", "--out", "out", "--reviewed")
+    assert desk.mask("out/a.png")[0, 0] == 2
+    assert "no project here" in desk.run("merge", "ex", "new").error
+    assert "the project itself" in desk.run("merge", "ex", "ex").error
