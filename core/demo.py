@@ -60,7 +60,7 @@ def make_demo(folder: Path, sample: str = "regions") -> None:
 def _label(project: Project, recipe: dict[str, Any]) -> None:
     project.add_images(list(recipe["images"]))
     image = project.catalogue.ids()[recipe.get("plane", 0)]
-    size = project.catalogue.shape(image)[::-1]
+    size = list(project.catalogue.shape(image)[::-1])
     for entry in recipe["classes"]:
         project.add_class(entry["name"], tuple(entry["colour"]), counted=entry.get("counted", False))
     for stroke in recipe.get("strokes", ()):

@@ -17,6 +17,7 @@ from PySide6.QtWidgets import (
 )
 
 from likewise.core.formats import FORMATS
+from likewise.core.formats.tables import background_of
 from likewise.core.project import State
 
 from ..state.progress import STATE_NAMES
@@ -52,13 +53,15 @@ class ExportDialog(FormDialog):
         self.groups = {
             name: QCheckBox(f"{STATE_NAMES[state]} ({self._counts[name]:,})") for name, state in _GROUPS.items()
         }
+        self.groups["predicted"].setToolTip("With the partly painted and untouched images, which are predicted first.")
         self._images = row(*self.groups.values(), None)
         self.classes = QListWidget()
         self.classes.setToolTip("The pixels of classes that are left out become background.")
         self.classes.setFlow(QListWidget.Flow.LeftToRight)
         self.classes.setWrapping(True)
         self.classes.setResizeMode(QListWidget.ResizeMode.Adjust)
-        listed = [entry.name for entry in bench.session.status.classes if not entry.background]
+        classes = bench.session.status.classes
+        listed = [entry.name for number, entry in enumerate(classes) if number != background_of(classes)]
         self.classes.setFixedHeight(40 if len(listed) < 5 else 96)
         for name in listed:
             QListWidgetItem(name, self.classes).setCheckState(Qt.CheckState.Checked)

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import Qt
+from PySide6.QtCore import QPoint, Qt
+from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QDockWidget,
     QHBoxLayout,
@@ -15,7 +16,7 @@ from PySide6.QtWidgets import (
 )
 
 from ..panels.base import Panel
-from ..ui.theme import icon
+from ..ui.theme import colours, icon
 from ..ui.widgets import icon_button, label, row, tooltip
 
 DRAWER_HEIGHT = 260
@@ -47,6 +48,21 @@ class SideTabs(QTabWidget):
         self.setCurrentIndex(self._panels.index(panel))
 
 
+class _Dock(QDockWidget):
+    def toggle_floating(self) -> None:
+        """A floated drawer moves off its place, so that it is seen to have come loose."""
+        self.setFloating(not self.isFloating())
+        if self.isFloating():
+            self.move(self.pos() + QPoint(48, -48))
+
+    def paintEvent(self, event: QPaintEvent) -> None:
+        """With a title bar of its own, it gets no frame from the system."""
+        if self.isFloating():
+            with QPainter(self) as painter:
+                painter.setPen(QColor(colours().muted))
+                painter.drawRect(self.rect().adjusted(0, 0, -1, -1))
+
+
 class Drawers(QMainWindow):
     """The canvas, with one drawer at a time docked under it. Any number may float."""
 
@@ -56,7 +72,7 @@ class Drawers(QMainWindow):
         self.setDockOptions(QMainWindow.DockOption(0))
         self.setContextMenuPolicy(Qt.ContextMenuPolicy.NoContextMenu)
         self.setCentralWidget(canvas)
-        self.docks: dict[Panel, QDockWidget] = {}
+        self.docks: dict[Panel, _Dock] = {}
         self.buttons: dict[Panel, QToolButton] = {}
         self.drawer_height = DRAWER_HEIGHT
         self.bar = QWidget()
@@ -70,7 +86,7 @@ class Drawers(QMainWindow):
         line.addLayout(self._advanced)
 
     def add(self, panel: Panel) -> None:
-        dock = self.docks[panel] = QDockWidget(panel.title, self)
+        dock = self.docks[panel] = _Dock(panel.title, self)
         dock.setAllowedAreas(Qt.DockWidgetArea.BottomDockWidgetArea)
         dock.setWidget(_scrolled(panel))
         dock.setTitleBarWidget(self._title_bar(panel))
@@ -123,7 +139,7 @@ class Drawers(QMainWindow):
         line = row(
             label(panel.title, "heading"),
             about,
-            icon_button("dock-window", "Float or dock", lambda: dock.setFloating(not dock.isFloating())),
+            icon_button("dock-window", "Float or dock", dock.toggle_floating),
             icon_button("close", "Close", lambda: self.shut(panel)),
         )
         line.setStretch(1, 1)

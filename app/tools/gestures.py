@@ -11,6 +11,7 @@ from likewise.core.errors import LikewiseError
 from likewise.core.project import Change, LabelEditor, Project
 
 from ..canvas.frames import CanvasFrame
+from ..canvas.objects import ObjectView
 from ..canvas.shapes import LazyMask, Raster, Shape, Without, resampled
 from ..canvas.widget import Canvas, Ink
 from ..dialogs.host import Host
@@ -99,16 +100,18 @@ class Gestures:
 
         def label(context: EngineContext) -> tuple[np.ndarray, tuple[int, ...]]:
             """What is on screen is coarser than the image, so the labels are needed again in full."""
-            assert image.file
-            project, (labeler, source) = context.project, context.taught()
-            if not project.info(image.id, engine=labeler.engine).stale:
+            project, (labeler, source), owner = context.project, context.taught(), context.project_labeler
+            if owner.is_stale(image.id) and box == Box.whole(image.shape):
+                owner.predict(image.id, context.progress)
+            if not owner.is_stale(image.id):
                 return project.layers.predicted(image.id)[box.slices], source.codes
-            labels = np.full(box.shape, UNLABELLED, np.int16)
+            labels, query = np.full(box.shape, UNLABELLED, np.int16), owner.query(image.id)
             parts = [part for region in labeler.regions(image.shape) if not (part := region.clipped(box)).empty]
             for done, part in enumerate(parts):
                 context.progress("Accepting", done, len(parts))
-                labels[part.within(box).slices] = labeler.label(image.file, part, project.layers.fixed(image.id)).labels
-            return labels, source.codes
+                labels[part.within(box).slices] = labeler.label(query.image, part, **query.options(labeler)).labels
+            classes = frame.request.status.classes
+            return ObjectView.of(frame.objects.all, classes, Area(box)).imposed_on(labels, classes), source.codes
 
         result = frame.request.result
         in_full = (
