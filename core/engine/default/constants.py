@@ -38,6 +38,9 @@ ENSEMBLE = 2  # networks trained side by side and averaged, one for each core of
 # The unaries are the weighted sum of three log probabilities.
 JOINT_WEIGHT, FINE_WEIGHT = 0.65, 0.35
 FINE_FLOOR, VOTE_FLOOR = 0.2, 0.02  # added to probabilities, so that neither term alone can rule a class out
+# Where looks alone tell the classes apart, they may overrule the context: the fine network's weight and floor move to
+# DECISIVE as its error rate falls between FINE_ERRORS.
+DECISIVE, FINE_ERRORS = (1.0, 0.02), (0.002, 0.008)
 CONTEXT_WEIGHT = 0.2  # of the hierarchy's prior, when that setting is on
 UNTAUGHT = -4  # the unary of a class that a model has not met: about that of one it is sure is not there
 

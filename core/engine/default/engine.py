@@ -121,8 +121,8 @@ class DefaultModel:
             prior = self._context(tokens)[..., learner.classes].reshape(votes.shape)
             votes = softmax(np.log(votes + 1e-3) + c.CONTEXT_WEIGHT / learner.vote_weight * prior, 1)
         grids = embeddings.reshape(*view.grid, -1), votes.reshape(*view.grid, -1)
-        weights = (c.JOINT_WEIGHT, c.FINE_WEIGHT, learner.vote_weight) if settings.learned else (0.0, 0.0, 1.0)
-        values = pixel_unaries(learner.joint, learner.fine, *grids, filters, weights)
+        weights = (c.JOINT_WEIGHT, learner.fine_weight, learner.vote_weight) if settings.learned else (0.0, 0.0, 1.0)
+        values = pixel_unaries(learner.joint, learner.fine, *grids, filters, weights, learner.fine_floor)
         if settings.solver:
             smooth(values, graph.edges, graph.token)
         return Unaries(learner.classes, values, learner.sharpness, embeddings, neighbours, cosines)

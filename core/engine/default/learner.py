@@ -68,8 +68,13 @@ class Learner:
                 balanced = found.sample_weights / class_totals(labels, found.sample_weights, count)[labels]
                 portions = c.PSEUDO_WEIGHT * as_strokes[labels]
                 more = found.filters, found.targets, balanced * portions
-                filters, targets, sample_weights = (np.concatenate(both) for both in zip(local, more, strict=True))
-                self.fine = fit_fine(with_varied_gain(filters), targets, sample_weights)
+                local = tuple(np.concatenate(both) for both in zip(local, more, strict=True))
+                self.fine = fit_fine(with_varied_gain(local[0]), *local[1:])
+        error = np.average(self.fine(local[0]).argmax(1) != local[1].argmax(1), weights=local[2])
+        self.fine_weight, self.fine_floor = (
+            float(np.interp(error, c.FINE_ERRORS, ends))
+            for ends in zip(c.DECISIVE, (c.FINE_WEIGHT, c.FINE_FLOOR), strict=True)
+        )
         batch = concatenated(batches)
         self.joint = fit_joint(batch._replace(filters=with_varied_gain(batch.filters)), round(steps / 50) * 50)
 

@@ -22,6 +22,7 @@ def pixel_unaries(
     votes: np.ndarray,
     filters: np.ndarray,
     weights: tuple[float, float, float],
+    fine_floor: float,
 ) -> np.ndarray:
     """int16 K×H×W, 0 for each pixel's best class, from rows×columns×width, rows×columns×K and F×H×W.
 
@@ -43,7 +44,7 @@ def pixel_unaries(
         local -= local.max(0)
         np.exp(np.maximum(local, -30, out=local), out=local)
         local /= local.sum(0)
-        local += c.FINE_FLOOR
+        local += np.float32(fine_floor)
         voted = np.full_like(local, c.VOTE_FLOOR)
         _add_enlarged(voted, votes, rows.start, height, width)
         total = second @ active[:hidden] + bias[:, None] + weights[1] * np.log(local) + weights[2] * np.log(voted)

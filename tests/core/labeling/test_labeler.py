@@ -77,10 +77,10 @@ def test_a_correction_spreads_at_once_sticks_and_reaches_other_images(scenes):
     labeler.teach("b", image, stroke)
     first, *_, settled = labeler.steps(image, fixed=stroke)
     assert first.objective is None and (first.labels == 3).sum() > 3 * (stroke == 3).sum()
-    assert (settled.labels[truth == 3] == 3).mean() > 0.6
+    assert (settled.labels[truth == 3] == 3).mean() > 0.9
     assert (settled.labels != truth)[before == truth].mean() < 0.03
     other, other_truth = scenes.make(6)
-    assert (labeler.label(other).labels[other_truth == 3] == 3).mean() > 0.3
+    assert (labeler.label(other).labels[other_truth == 3] == 3).mean() > 0.7
 
 
 def test_strokes_on_thin_lines_do_not_make_them_fat():
