@@ -21,6 +21,9 @@ EncodedExample = dict[str, np.ndarray]
 So that it can serve another class list, an array that depends on the classes either holds class ids (-1 for none)
 and has a name that starts with "labels", or has a class on each place of its last axis and a name that starts with
 "counts".
+
+Of labels that were finished before some classes existed, `Labeler` adds those ids as `labels_later`, and `firm`, which
+is true for the rows×columns patches that hold strokes.
 """
 
 EncodedSet = Mapping[Any, EncodedExample]

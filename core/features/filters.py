@@ -14,6 +14,7 @@ PER_SCALE = 8
 LEVEL_RADII = (8, 24)  # of the squares within which a pixel is placed between the darkest and the brightest
 FAINT = 0.08  # contrast under this counts as little, so that flat places don't show their noise
 COLOUR = slice(PER_SCALE, PER_SCALE + 3)  # the planes of brightness and colour, at a scale just above the noise
+COLOURS = [scale * PER_SCALE + plane for scale in (1, 2) for plane in range(4)]  # with texture, at two scales
 EDGES = PER_SCALE + 4  # the plane of the root of the gradient's size at that scale
 
 _banks = LRUCache[np.ndarray](megabytes=60)

@@ -16,6 +16,7 @@ from ..engine.base import EncodedSet, Engine, Estimate, Model
 from ..engine.decoder import process
 from ..engine.decoder.model import UNIT, Decoder
 from ..engine.decoder.samples import Sample
+from ..engine.default.late_classes import outdated_pixels, without_outdated
 from ..features.extractor import Extractor
 from ..features.view import View
 from ..lru import LRUCache
@@ -104,6 +105,7 @@ class DecoderTrainer:
         held = {names[index]: column for index, column in self._held_back(names, areas).items()}
         # Outlined objects imply a background that no label shows, so the classes are those of the encoded tiles.
         known = np.array(sorted({k for name in names for k in self._tiles[name].arrays["labels_pixels"].tolist()}))
+        self._teaching = without_outdated({name: tile.arrays for name, tile in self._tiles.items()}, classes)
         samples = (self._sample(name, held.get(name), known) for name in names)
         early, final = process.train(samples, len(names), known, steps, self._progress, background=background)
         share = self._best_share(Decoder(early, known), held)
@@ -121,6 +123,8 @@ class DecoderTrainer:
             guessed = estimate.classes[estimate.labels()]
             free = (labels < 0) & (True if view.absent is None else ~view.absent)
             labels = np.where(free, guessed, labels)
+        if "outdated" in (example := self._teaching[name]):
+            labels = np.where(outdated_pixels(example), UNLABELLED, labels)
         labels = np.where(np.isin(labels, known), labels, UNLABELLED).astype(np.int16)
         return replace(Sample.of(view, self._extractor.tokens(view), labels), weight=weight, held=held)
 

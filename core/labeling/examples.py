@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import uuid
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import cached_property
 
 import numpy as np
@@ -63,15 +63,26 @@ class Example:
         classes: int,
         stamp: str | None,
         objects: Callable[[], Instances] = Instances,
+        later: Sequence[int] = (),
+        strokes: Sliceable | None = None,
     ) -> None:
         self.name, self.image, self._classes, self._read_objects = name, image, classes, objects
         self._labels: Sliceable | Pieces = labels
+        self.later = sorted(later)
+        if not all(0 <= class_id < classes for class_id in later):
+            raise LikewiseError(f"The later classes of {name} must be ids from 0 to {classes - 1}, not {self.later}.")
+        self.strokes: Pieces = []
+        if strokes is not None and self.later:
+            check_label_map(strokes, image, f"The strokes of {name}")
+            self.strokes = labelled_pieces(strokes, Box.whole(image.shape), classes, f"The strokes of {name}")
         if stamp is None or isinstance(labels, np.ndarray):  # the caller may go on painting in it
             self._labels = self.pieces()
         self.stamp = stamp or digest(
             self._content,
             *(part for piece in self.pieces() for part in piece),
             *(each.runs.array for each in self.objects),
+            *self.later,
+            *(part for piece in self.strokes for part in piece),
         )
         self._survey: Arrays | None = None
         self._sample: IntensitySample | None = None

@@ -101,11 +101,15 @@ class Labeler:
         labels: Sliceable,
         *,
         objects: Sliceable | Instances | None = None,
+        later: Sequence[int] = (),
+        strokes: Sliceable | None = None,
         stamp: str | None = None,
     ) -> None:
         """Replace what `key` taught with H×W `labels`, -1 unlabelled. The image is kept, so don't write to it.
 
         `objects` are whole outlines: H×W object numbers with 0 for none, or `Instances`.
+        `later` are the classes that did not exist when the labels were finished. Labels that resemble those stop
+        teaching, except where the label map `strokes` has any.
         The work waits for the next `study`, `label` or `steps`. A `stamp` names the content of all the arrays.
         """
         image, stamp = with_channels(image, self._channels), stamp and f"{stamp}{self._channels or ''}"
@@ -118,7 +122,7 @@ class Labeler:
         if isinstance(objects, np.ndarray):  # the caller may go on drawing in it
             outlined()
         read = Instances if objects is None else outlined
-        self._training.add(key, Example(repr(key), image, labels, len(self.classes), stamp, read))
+        self._training.add(key, Example(repr(key), image, labels, len(self.classes), stamp, read, later, strokes))
 
     def _instances(
         self, objects: Sliceable | Instances | None, image: Sliceable, labels: Sliceable | None, name: str

@@ -16,6 +16,7 @@ SMALL = 1142  # images up to this long a side cost little, and are never shrunk
 BASE = 1.4  # backbone pixels for each working pixel, as when a 480-pixel image is enlarged to 672
 SHRINKS = np.array([1, 2, 3, 4, 6, 8, 12, 16, 24, 32])
 EXTENT = 160  # working pixels that a typical labelled thing may span before the image is shrunk
+LEAST = 16  # working pixels that it keeps however smooth the image is, since it must still fill a token
 TINY = 12  # things that span fewer image pixels are enlarged
 STROKE = 2.5  # working pixels that the thinnest class should keep of its width
 ROUNDING = 0.5 / 255  # second differences as small as this come from rounding to 8 bits, and are no detail
@@ -107,6 +108,6 @@ def choose_scale(sizes: np.ndarray) -> float:
     if extent < TINY and width < TINY:
         return 2.0
     wanted = min(max(extent / EXTENT, min(blur, width / STROKE)), max(width / STROKE, extent / EXTENT / 2), side / 300)
-    allowed = SHRINKS[: np.searchsorted(SHRINKS, max(sizes[:, 4].min() / STROKE, 1), "right")]
+    allowed = SHRINKS[: np.searchsorted(SHRINKS, max(min(sizes[:, 4].min() / STROKE, extent / LEAST), 1), "right")]
     shrink = allowed[np.abs(np.log(allowed / max(wanted, 1))).argmin()]
     return 1.0 if shrink == 1 or side <= SMALL else BASE / float(shrink)

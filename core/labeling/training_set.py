@@ -86,7 +86,11 @@ class SavedSet:
 
 
 def classes_in(example: EncodedExample) -> set[int]:
-    found = [np.bincount(a.ravel() + 1)[1:] for name, a in example.items() if name.startswith("labels")]
+    found = [
+        np.bincount(a.ravel() + 1)[1:]
+        for name, a in example.items()
+        if name.startswith("labels") and name != "labels_later"
+    ]
     found += [a.reshape(-1, a.shape[-1]).any(0) for name, a in example.items() if name.startswith("counts")]
     return {class_id for counts in found for class_id in np.flatnonzero(counts).tolist()}
 
@@ -112,6 +116,15 @@ class ExampleReader:
 
     def objects(self, tile: Tile) -> np.ndarray:
         return working_numbers(self._example.objects, tile.extent, self.grid.shrink)
+
+    def later(self, tile: Tile) -> Arrays:
+        """What engines are told of classes that were added after the labels were finished."""
+        if not self._example.later:
+            return {}
+        drawn = working_labels(self._example.strokes, tile.extent, self.grid.shrink) >= 0
+        firm = np.zeros(self.grid.view(tile).grid, bool)
+        firm[tuple((np.argwhere(drawn) * firm.shape // drawn.shape).T)] = True
+        return {"labels_later": np.array(self._example.later, np.int16), "firm": firm}
 
     def read(self, tile: Tile) -> tuple[View, np.ndarray, np.ndarray]:
         """The view, its labels with the background that its objects imply, and its object numbers."""
@@ -235,7 +248,7 @@ class TrainingSet:
             view, labels, numbers = reader.read(tile)
             if labels.max() < 0:
                 return {}
-            return self._engine.encode(view, labels) | self._counting.encode(view, labels, numbers)
+            return self._engine.encode(view, labels) | self._counting.encode(view, labels, numbers) | reader.later(tile)
 
         def contents() -> Arrays:
             tiles = list(dict.fromkeys(tile for box, _ in reader.pieces for tile in reader.grid.tiles(box)))
@@ -245,7 +258,9 @@ class TrainingSet:
                     progress("Reading labelled tiles", index, len(tiles))
                 place = np.array([*reader.grid.bounds, *tile.core, *tile.extent, reader.grid.shrink])
                 outlined = [reader.objects(tile)] if len(example.objects) else []
-                listed[digest(reader.grid.view(tile).key, reader.labels(tile), *outlined)] = place
+                listed[
+                    digest(reader.grid.view(tile).key, reader.labels(tile), *outlined, *reader.later(tile).values())
+                ] = place
             return listed
 
         tiles, listed = {}, self._store.fetch(digest("tiles", self._recipe, example.stamp, how), contents)

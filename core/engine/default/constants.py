@@ -61,6 +61,12 @@ STROKE_COLOUR = 0.5  # the weight of the strokes' own colour in that mean, which
 DEPTH_BANDS = (0.6, 0.8, 0.95)  # shares of a sample's surroundings with its own label; each has its own error rate
 MOST_EVIDENCE = 3.0  # in natural logs, from colour: it alone can't move a sample where the first fit is seldom wrong
 
+# Labels that were finished before a class existed.
+HOST_SHARE = 0.2  # of a new class's pixels must be nearest to an old class, for that to be taken to hold some
+LATE_COLOUR = 0.2  # the variance given to a pixel's colours, with its token's as 1
+LATE_SURE = 0.2  # of the distance between the two means: so far past the middle, a pixel is a pseudo-label of the class
+LATE_ROUNDS = 4  # of finding both means again; they hardly move after that
+
 # Edge-aware smoothing.
 SMOOTHING_REACH = 3.0  # in tokens, where the image is flat
 EDGE_STOP = 0.3  # what a step of the image's mean contrast takes from the reach, as a natural log

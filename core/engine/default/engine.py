@@ -21,6 +21,7 @@ from . import constants as c
 from . import encoding, propagation
 from .exemplars import pooled
 from .graph import SuperpixelGraph, superpixel_graph
+from .late_classes import without_outdated
 from .learner import Learner
 from .settings import DefaultSettings
 from .smoothing import smooth
@@ -80,7 +81,8 @@ class DefaultEngine(Engine):
 
 class DefaultModel:
     def __init__(self, engine: DefaultEngine, examples: EncodedSet) -> None:
-        self._engine, self._examples, self._settings = engine, examples, engine.settings
+        self._engine, self._given, self._settings = engine, examples, engine.settings
+        self._examples = examples = without_outdated(examples, engine.setup.classes)
         self.learner = Learner(examples, engine.setup.classes, engine.setup.extractor.backbone, self._settings.guess)
 
     def predict(
@@ -131,7 +133,7 @@ class DefaultModel:
         self, now: Unaries, view: View, points: np.ndarray, reach: np.ndarray, classes: np.ndarray
     ) -> Unaries:
         """A few corrections mend what they touch or resemble. Elsewhere the model of the other images stands."""
-        others = {key: example for key, example in self._examples.items() if not encoding.is_of(example, view)}
+        others = {key: example for key, example in self._given.items() if not encoding.is_of(example, view)}
         share = np.count_nonzero(points.max(1) >= 0) / min(c.FEW_PATCHES, self.learner.patches / 3)
         if share >= 1 or not view.whole or len(others) == len(self._examples):
             return now
