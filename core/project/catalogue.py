@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import time
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
 from itertools import filterfalse, islice
@@ -18,7 +18,6 @@ from ..images.paths import PICTURE_SUFFIXES, STACK_SUFFIX, files_of, is_image, l
 from .checksums import UNREAD, FileState
 from .history import History
 from .layers import objects_place, place_name
-from .object_pages import pages_in
 from .records import ImageRow, meta_rows
 from .store import Store
 from .tiles import TILE
@@ -43,6 +42,8 @@ class Catalogue:
         """The images whose place another has taken."""
         self.skipped: list[FileError] = []
         """What the last scan could not read, though it may be or hold images."""
+        self.on_joined: Callable[[int], object] = lambda image: None
+        """Called with a plane of each stack that listed images have just become."""
         self._files: dict[str, FileState] = {}
         self._counted: dict[str, int] = {}  # when each file had last changed, as its planes were counted
         self._index_paths()
@@ -91,6 +92,11 @@ class Catalogue:
                 planes += [plane for plane in (row.plane - along.step, row.plane + along.step) if plane in along]
         return list(filter(None, (self.find(row.path, plane) for plane in sorted(planes))))
 
+    def earlier_neighbours(self, image: int) -> dict[int, list[int]]:
+        """For each of `planes`, those of its `neighbours` that come before it."""
+        places = {plane: place for place, plane in enumerate(self.planes(image))}
+        return {one: [other for other in self.neighbours(one) if places[other] < places[one]] for one in places}
+
     def add_images(self, paths: Iterable[str]) -> list[int]:
         """Add files by relative path, each plane of a stack as an image. Returns the ids of those that are new.
 
@@ -110,7 +116,10 @@ class Catalogue:
                 if path.lower().endswith(STACK_SUFFIX)
                 for image in self._join(path, count)
             ]
-            return joined + self._add_planes({path: count or 1 for path, count in planes.items()})
+            added = self._add_planes({path: count or 1 for path, count in planes.items()})
+            for image in {self._store.image(image).path: image for image in joined}.values():
+                self.on_joined(image)
+            return joined + added
 
     def exclude(self, paths: Iterable[str]) -> None:
         """Say that these files, such as imported masks, are not images to label. Any with labels stay listed."""
@@ -256,17 +265,14 @@ class Catalogue:
         )
 
     def _join(self, stack: str, planes: int) -> list[int]:
-        """Make the entries of numbered files the planes of their new stack, with their labels.
-
-        Those with objects stay as they are, since in a stack their equal ids would make them one object.
-        """
+        """Make the entries of numbered files the planes of their new stack, with their labels."""
         names = [file.relative_to(self.folder).as_posix() for file in files_of(self.folder / stack)]
         each = planes // len(names)
         places = {n * each + p: self._ids.get((name, p)) for n, name in enumerate(names) for p in range(each)}
         self.check_files(filter(None, places.values()))
         rows = []
         for plane, image in places.items():
-            if image and image not in self.problems and not pages_in(self._history.annotation(image).tiles):
+            if image and image not in self.problems:
                 row = self._store.image(image)._replace(path=stack, plane=plane, planes=planes)
                 with suppress(OSError):
                     rows.append(

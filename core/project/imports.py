@@ -33,7 +33,8 @@ def take_in(draft: Draft, image: int, imported: Annotation, objects: Instances, 
 
     An object that lies half on a person's objects or other classes is left out, and its other pixels become `gap`.
     """
-    draft.new_ids(image, 0, objects.next_id - 1)
+    if objects:
+        draft.new_ids(image, 0, objects.next_id - 1)
     if keep and draft[image].tiles:
         _fill(draft, image, imported, objects, gap)
     else:

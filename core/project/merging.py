@@ -10,6 +10,7 @@ from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -153,7 +154,8 @@ class _Transfer:
         ]
         ids = self._object_ids(theirs, image) if objects else {}
         objects = [replace(each, id=ids.get(each.id, each.id)) for each in objects]
-        draft.new_ids(image, 0, max((each.id for each in objects), default=0))
+        if objects:
+            draft.new_ids(image, 0, max(each.id for each in objects))
         tiles |= {
             name: draft.keep(encode_objects(page, draft.table.own_codes)) for name, page in paginated(objects).items()
         }
@@ -195,17 +197,31 @@ def _our_names(project: Project, theirs: Sequence[LabelClass], names: Mapping[st
 
 def _paired(project: Project, other: Project, report: MergeReport, progress: Progress) -> dict[int, int]:
     """Our image with the content of each of their labelled ones. Among identical files, that of the same name."""
-    by_size: dict[tuple[int, int], list[ImageRow]] = defaultdict(list)
-    for row in map(project.store.image, project.catalogue.ids()):
-        if row.id not in project.catalogue.problems:
+    ours = {
+        image: project.store.image(image)
+        for image in project.catalogue.ids()
+        if image not in project.catalogue.problems
+    }
+    sizes = {other.store.image(image).size for image in other.store.labels}
+
+    @cache
+    def by_checksum() -> dict[tuple[str, int], list[ImageRow]]:
+        found = defaultdict(list)
+        for done, row in enumerate(ours.values()):
+            progress("Reading images", done, len(ours))
             with suppress(OSError):
-                by_size[project.catalogue.file_state(row.path).size, row.plane].append(row)
+                if (file := project.catalogue.file_state(row.path)).size in sizes:
+                    found[file.checksum(whole=False), row.plane].append(row)
+        return found
+
     pairs, taken, rows = {}, set(), [other.store.image(image) for image in other.store.labels]
     rows.sort(key=lambda row: project.find(*row.place) is None)
     for done, row in enumerate(rows):
         progress("Matching images", done, len(rows))
-        alike = sorted(by_size[row.size, row.plane], key=lambda ours: (ours.id in taken, ours.path != row.path))
-        image = next((ours.id for ours in alike if _holds(project, ours, row)), None)
+        image = project.find(*row.place)
+        if image not in ours or not _holds(project, ours[image], row):
+            alike = sorted(by_checksum()[row.checksum, row.plane], key=lambda each: each.id in taken)
+            image = next((each.id for each in alike if _holds(project, each, row)), None)
         if image := image or _saved_again(project, other, row):
             pairs[row.id] = image
             taken.add(image)

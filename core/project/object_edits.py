@@ -8,11 +8,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import replace
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
 
-from ..annotations import Instance, Instances, Runs
+from ..annotations import Instance, Instances, Runs, link_planes
 from ..annotations.cutting import cut, line_pixels, seams, share_out
 from ..annotations.matching import LINKED_IOU, match
 from ..arrays import UNLABELLED, Box
@@ -167,6 +168,24 @@ class ObjectEditor:
                         Instance(id, old.label, runs) for id, runs in zip(ids[1:], done[old.plane][1:], strict=True)
                     ]
             return self._commit("Cut object", edits)
+
+    def relink(self, image: int) -> Change | None:
+        """Number by overlap the held objects of a stack whose planes were labelled as separate images.
+
+        Ids that already follow the objects, as those of tracked masks do, stay.
+        """
+        with self._mutex:
+            earlier, read = self._catalogue.earlier_neighbours(image), lru_cache(2)(self._objects.held)
+            adjacent = ((other, plane) for plane, others in earlier.items() for other in others)
+            pairs = [pair for a, b in adjacent for pair in match(read(a), read(b), LINKED_IOU).items()]
+            if 2 * sum(one == two for one, two in pairs) > len(pairs):
+                return None
+            draft = self._begin()
+            for plane, ids in link_planes(read, earlier).items():
+                if any(old != new for old, new in ids.items()):
+                    draft.put_objects(plane, [replace(each, id=ids[each.id]) for each in read(plane)], ids)
+                    draft.new_ids(plane, 0)
+            return draft.commit("Link objects across planes")
 
     def _commit(self, text: str, edits: _Edits, state: State = State.PAINTED) -> Change | None:
         draft, box, ids = self._begin(), None, {}

@@ -147,14 +147,11 @@ class ObjectTable:
         """Give each predicted object of the image's stack one id through all its planes, in any order of arrival."""
         if len(planes := self._catalogue.planes(image)) < 2 or not self._history.table.counted.any():
             return
-        places = {other: place for place, other in enumerate(planes)}
-        earlier = {
-            one: [other for other in self._catalogue.neighbours(one) if places[other] < places[one]] for one in planes
-        }
+        earlier = self._catalogue.earlier_neighbours(image)
 
         @lru_cache(2)
         def read(plane: int) -> Instances:
-            progress("Linking objects", places[plane], len(planes))
+            progress("Linking objects", self._store.image(plane).plane, len(planes))
             return self.shown(plane)
 
         saves = self._store.object_saves.copy()

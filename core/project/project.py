@@ -55,6 +55,7 @@ class Project:
         self.class_editor = classes = ClassEditor(store, self.history, self.draft)
         self.editor = LabelEditor(store, self.history, catalogue, self.layers, classes, self.objects)
         self.object_editor = ObjectEditor(self.history, catalogue, self.layers, self.objects, self.draft)
+        catalogue.on_joined = lambda image: store.read_only or self.object_editor.relink(image)
         # The everyday members of the parts.
         self.folder, self.refresh, self.add_images = catalogue.folder, catalogue.refresh, catalogue.add_images
         self.find, self.open, self.start_again = catalogue.find, catalogue.open, catalogue.start_again

@@ -10,11 +10,13 @@ from likewise.core.annotations import Instance, Instances, Runs
 from likewise.core.arrays import UNLABELLED, Box
 from likewise.core.classes import LabelClass
 from likewise.core.errors import LikewiseError
+from likewise.core.images import make_stack
 from likewise.core.project import ImportedLabels, Project
 
 SHAPE = (40, 560)  # two tiles
 CELL, DIVIDING = 1, 2
 A, B, C = Box(2, 2, 12, 12), Box(2, 12, 12, 22), Box(20, 500, 30, 530)
+FAR = Box(2, 200, 12, 210)
 CLASSES = [LabelClass("background", (0, 0, 0), background=True), LabelClass("cell", (9, 9, 9), counted=True)]
 
 
@@ -254,3 +256,18 @@ def test_objects_and_layers_agree_after_any_gestures(cells, seed):
     while cells.history.undo_text != "Add class dividing":
         cells.undo()
     assert cells.objects.shown(1) == start
+
+
+@pytest.mark.parametrize(
+    ("second", "pieces"), [((C, FAR), [[A], [C, C]]), ((FAR, C), [[A, FAR], [C, C]]), ((FAR,), [[A], [C]])]
+)
+def test_images_that_become_a_stack_share_ids_only_where_their_objects_continue(cells, noise, second, pieces):
+    """In the second case the ids follow the objects that overlap, so they are taken for tracks."""
+    for number, drawn in enumerate([(A, C), second]):
+        noise(cells.folder / f"f{number}.png", SHAPE, number + 1)
+        cells.refresh()
+        bring(cells, boxed(*drawn), cells.find(f"f{number}.png"))
+    stack = make_stack(sorted(cells.folder.glob("f*.png")))
+    cells.refresh()
+    found = (cells.objects.pieces(cells.find(stack.name), [id]) for id in (1, 2))
+    assert [[each.box for [each] in planes.values()] for planes in found] == pieces
