@@ -57,7 +57,7 @@ def label(
         raise BadParameter("--examples needs --classes FILE")
     if not examples and (classes or unlabelled is not None):
         raise BadParameter("--classes and --unlabelled go with --examples; a project or a model has its own classes")
-    if not images.exists():
+    if not images.exists() and "#" not in images.name:  # which may name a scene
         raise BadParameter(f"{images}: no such folder")
 
     from likewise.core import batch

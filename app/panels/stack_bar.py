@@ -85,6 +85,7 @@ class StackBar(QWidget):
         self.buttons.insertWidget(0, action_button(self.play))
         self.buttons.addWidget(needy := action_button(self._actions["stack.neediest"]))
         needy.setToolButtonStyle(Qt.ToolButtonStyle.ToolButtonTextBesideIcon)
+        self._session.image_chosen.connect(self._give_way)
         self._session.image_changed.connect(self._follow_image)
         self._session.images_listed.connect(self._follow_image)
         self._session.infos_changed.connect(self._note_infos)
@@ -171,6 +172,12 @@ class StackBar(QWidget):
             own = image.file.header.frame_interval if image.file and place.axes[place.time] == "T" else None
             self._tick.start(max(round(1000 * (min(own or 1, SLOW_SECONDS) + self._asked_at - time.monotonic())), 0))
 
+    def _give_way(self) -> None:
+        """Something else has chosen an image, and the next plane must not take its place."""
+        if self._session.image_id != self._asked:
+            self._asked = None
+            self._set_playing(False)
+
     def _follow_image(self) -> None:
         image = self._session.image
         if image and self._asked == self._session.image_id:
@@ -182,8 +189,6 @@ class StackBar(QWidget):
         self.setVisible(new is not None)
         for action in self._actions.values():
             action.setEnabled(new is not None)
-        if not (old and new) or old != new:
-            self._set_playing(False)
         if new and not (old and replace(old, plane=new.plane) == new):
             self._build(new)
             self._find_marks()

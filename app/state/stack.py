@@ -19,12 +19,15 @@ class StackPlace:
 
     @classmethod
     def of(cls, session: Session) -> StackPlace | None:
-        """None for an image of one plane. Planes that make no one array, as in some TIFFs, run along one axis."""
+        """None for an image of one plane."""
         image = session.image
         if image is None or (info := session.infos.get(image.id)) is None or info.planes == 1:
             return None
         axes = dict(image.file.header.stack) if image.file else {}
-        axes = axes if math.prod(axes.values()) == info.planes else {"Page": info.planes}
+        scenes, rest = divmod(info.planes, each := math.prod(axes.values()))
+        if scenes > 1 or rest:  # a TIFF of several images
+            alike = axes and not rest and image.file and image.file.header.first_plane % each == 0
+            axes = {"Scene": scenes, **axes} if alike else {"Page": info.planes}
         return cls(info.path, tuple(axes), tuple(axes.values()), info.plane)
 
     @property

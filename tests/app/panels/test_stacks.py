@@ -137,3 +137,13 @@ def test_carrying_objects_says_what_it_needs(user, viewer, monkeypatch):
     user.session.select([id])
     user.command("carry.onwards")
     assert ".[sam]" in user.banners["error"]
+
+
+def test_the_images_of_one_tiff_have_a_slider_of_their_own(user, images):
+    with tifffile.TiffWriter(images / "0b.ome.tif") as writer:
+        for grey in (50, 150):
+            writer.write(np.full((5, 48, 64), grey, np.uint8), metadata={"axes": "ZYX"})
+    user.key("F5", "D", "Right")
+    user.bench.viewer.bar.sliders[0].setValue(1)
+    user.settle()
+    assert (user.bench.viewer.bar.place.axes, plane(user), user.colour_at((9, 9))[0]) == (("Scene", "Z"), 6, 150)
