@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
+from itertools import zip_longest
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -19,6 +20,7 @@ from .formats.importing import find_labels
 from .formats.names import pair, without_mask_ending
 from .formats.relabel import looked_up
 from .formats.tables import given_table
+from .images import IMAGE_SUFFIXES, ImageSource
 
 
 def confusion_matrix(truth: Sliceable, predicted: Sliceable, count: int) -> np.ndarray:
@@ -152,8 +154,9 @@ def evaluate(
     """
     truth, predictions = Path(truth), Path(predictions)
     table = given_table(classes if isinstance(classes, Path) else make_classes(classes))
-    _, true = find_labels(LabelSource(truth, table, (), unlabelled, progress, truth, set()), None)
-    format, guessed = find_labels(LabelSource(predictions, table, (), None, progress, predictions, set()), None)
+    source = LabelSource(predictions, table, (), None, progress, predictions, set())
+    format, guessed = find_labels(source, None)
+    _, true = find_labels(truth_source(truth, unlabelled, source, guessed), None)
     if FORMATS[format].vector:
         raise FileError(predictions, f"it holds {format} outlines, but predictions must be masks")
     true_names, guessed_names = ([entry.name for entry in found.classes] for found in (true, guessed))
@@ -166,6 +169,25 @@ def evaluate(
             check_shape(guess.file, mask.shape, true_mask.shape, "the true mask")
             scores.add(relabelled(true_mask, true_names, scores.names), relabelled(mask, guessed_names, scores.names))
     return scores
+
+
+def truth_source(truth: Path, unlabelled: int | None, predictions: LabelSource, guessed: Dataset) -> LabelSource:
+    """Predicted masks stand in for the images, whose orientation or place on the map true labels may need."""
+    ours, theirs = truth.resolve(), predictions.path.resolve()
+    apart = not ours.is_relative_to(theirs) and not theirs.is_relative_to(ours)
+    masks = {name for name in guessed.rasters if apart and not name.endswith(".npy")}
+    return LabelSource(truth, predictions.table, (), unlabelled, predictions.progress, predictions.folder, masks)
+
+
+def _on_grid(labels: ImageLabels, guess: ImageLabels) -> ImageLabels:
+    """True labels resampled to the grid of a georeferenced prediction."""
+    if not all(side.file.name.lower().endswith(IMAGE_SUFFIXES) for side in (labels, guess)):
+        return labels
+    if (image := ImageSource(guess.file)).georeference is None:
+        return labels
+    entries = [Entry("", 0, image, labels.file, *readers) for readers in zip_longest(labels.planes, labels.objects)]
+    objects: Any = [lambda _, entry=entry: entry.objects() for entry in entries if entry.object_reader]
+    return labels._replace(planes=[lambda _, entry=entry: entry.read() for entry in entries], objects=objects)
 
 
 def paired_planes(
@@ -192,4 +214,4 @@ def paired_planes(
         guess = guess._replace(planes=guess.planes[planes], objects=guess.objects[planes])
         if len(guess.planes) != len(labels.planes):
             raise FileError(guess.file, f"it has {len(guess.planes)} planes, but the truth has {len(labels.planes)}")
-        yield labels, guess
+        yield _on_grid(labels, guess), guess

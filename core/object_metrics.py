@@ -18,7 +18,7 @@ from .formats import FORMATS, Entry, Lazy
 from .formats.dataset import Dataset, ImageLabels, LabelSource, check_shape
 from .formats.importing import find_labels, recognise
 from .formats.tables import background_of, given_table
-from .metrics import paired_planes
+from .metrics import paired_planes, truth_source
 
 THRESHOLDS = np.arange(0.5, 0.96, 0.05)
 """A predicted and a true object match where their IoU is over the threshold. F1 uses the first."""
@@ -164,9 +164,10 @@ def evaluate_objects(
     `unlabelled` applies to the truth alone. True labels with no prediction are not scored, and are listed in `missing`.
     """
     truth, predictions, table = Path(truth), Path(predictions), classes and given_table(classes)
-    sources = [LabelSource(truth, table, (), unlabelled, progress, truth, set())]
-    sources.append(LabelSource(predictions, table, (), None, progress, predictions, set()))
-    (true_format, true), (format, guessed) = (find_labels(source, object_format(source)) for source in sources)
+    source = LabelSource(predictions, table, (), None, progress, predictions, set())
+    format, guessed = find_labels(source, object_format(source))
+    source = truth_source(truth, unlabelled, source, guessed)
+    true_format, true = find_labels(source, object_format(source))
     if FORMATS[true_format].vector and FORMATS[format].vector:
         raise LikewiseError(f"{predictions}: it holds {format} outlines, as the truth does. One of them must be masks.")
     names, scores = shared_names(true.classes, guessed.classes), ObjectScores()

@@ -5,13 +5,19 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from PySide6.QtCore import QStringListModel, Signal
-from PySide6.QtGui import QColor, QIcon, QPixmap
+from PySide6.QtGui import QColor, QIcon, QPixmap, QWheelEvent
 from PySide6.QtWidgets import QComboBox, QHeaderView, QTableWidget, QTableWidgetItem
 
 from likewise.core.classes import LabelClass
 
 _CHOICES = ("A new class", "Unlabelled")
 _ROW, _MOST_ROWS = 30, 4  # pixels, and rows that show without scrolling
+
+
+class _Choice(QComboBox):
+    def wheelEvent(self, event: QWheelEvent) -> None:
+        """The wheel scrolls the table, and changes no choice."""
+        event.ignore()
 
 
 class ClassMapping(QTableWidget):
@@ -39,7 +45,7 @@ class ClassMapping(QTableWidget):
             swatch = QPixmap(12, 12)
             swatch.fill(QColor(*entry.colour))
             self.setItem(row, 0, QTableWidgetItem(QIcon(swatch), entry.name))
-            box = self.boxes[entry.name] = QComboBox()
+            box = self.boxes[entry.name] = _Choice()
             box.setModel(self._model)
             box.currentIndexChanged.connect(self.changed)
             self.setCellWidget(row, 1, box)

@@ -62,7 +62,7 @@ class ExportDialog(FormDialog):
         self.classes.setResizeMode(QListWidget.ResizeMode.Adjust)
         classes = bench.session.status.classes
         listed = [entry.name for number, entry in enumerate(classes) if number != background_of(classes)]
-        self.classes.setFixedHeight(40 if len(listed) < 5 else 96)
+        self.classes.setFixedHeight(min(8 + 20 * (1 + len(listed) // 5), 108))
         for name in listed:
             QListWidgetItem(name, self.classes).setCheckState(Qt.CheckState.Checked)
         self.coco = QComboBox()

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Sequence
 from typing import TYPE_CHECKING, Any, TypeVar
 
+from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 from PySide6.QtWidgets import QComboBox, QHBoxLayout, QStackedWidget, QTabBar, QVBoxLayout, QWidget
 
@@ -36,6 +37,8 @@ class TabulatedPanel(Panel):
         self.note.setMinimumWidth(1)
         self.tabs, self._pages, self._grids = QTabBar(), QStackedWidget(), grids
         self.tabs.setDrawBase(False)
+        self.tabs.setUsesScrollButtons(False)
+        self.tabs.setElideMode(Qt.TextElideMode.ElideNone)
         for grid in grids:
             self.tabs.addTab(grid.name)
             self._pages.addWidget(grid)

@@ -22,7 +22,7 @@ from .regrid import on_grid_of
 from .tables import LabelMap
 from .volume_masks import VOLUME_SUFFIXES
 
-_LABEL_SUFFIXES = (".npy", ".json", ".geojson", ".txt", ".csv", ".yaml", ".yml", ".zip", ".roi")
+_LABEL_SUFFIXES = (".npy", ".json", ".geojson", ".txt", ".csv", ".yaml", ".yml", ".zip", ".roi", ".h5")
 MASK_SUFFIXES = (*IMAGE_SUFFIXES, *VOLUME_SUFFIXES, ".npy")
 _SMALL_MASK = 2**24  # pixels
 

@@ -166,7 +166,7 @@ def recognise(source: LabelSource) -> str:
     beside_masks = any(in_mask_folder(name) or is_marked(name) for name in pictures)
     if source.files(".geojson") and not beside_masks:
         return "geojson"
-    foreign = ""
+    foreign = " HDF5 can't be read: in ilastik, choose TIFF in the export settings." if source.files(".h5") else ""
     for name in source.files(".json")[:20]:
         with reading(source.folder / name), (source.folder / name).open("rb") as file:
             start = file.read(2**20).replace(b"\0", b"")  # the zeros are UTF-16's

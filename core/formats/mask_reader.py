@@ -231,6 +231,8 @@ class MaskReader:
                 hint = " Add a class for it to the table, or give 0 as the unlabelled value (--unlabelled 0)."
             elif self._unlabelled is None and value == count and not self.table.ids:
                 hint = " If 0 is unlabelled and 1 the first class, give 0 as the unlabelled value (--unlabelled 0)."
+            if value >= count == 2:
+                hint += " If the values number objects, choose the format objects."
             raise FileError(path, f"it holds the value {value}, which is none of the {count} classes.{hint}")
         return labels
 

@@ -77,6 +77,8 @@ def palette_greys(mask: RawMask, indices: np.ndarray, *, binary: bool) -> np.nda
     levels = palette[used, 0]
     if np.array_equal(palette[:, 0], np.arange(255, -1, -1)):  # ImageJ's inverting lookup table
         return None
+    if len(palette) == 256 and palette[:2, 0].tolist() == [0, 255]:  # ids, shown in black and white
+        return None
     is_binary = binary and set(levels.tolist()) <= {0, 255} and 255 not in used and (used[-1] > 0 or len(palette) <= 2)
     are_ids = ((levels > 0) & (levels < _DARKEST_SHOWN)).any() and ((levels < _DARKEST_SHOWN) | (levels == 255)).all()
     return palette[:, 0].take(indices) if is_binary or are_ids else None

@@ -21,7 +21,7 @@ _IMAGE_AFFIX = re.compile(r"^(img|image|raw)[_\-]|[_\-](img|image|raw|leftimg8bi
 _UNNAMED = re.compile(r"(labels?|masks?)( \[\d+\])?")  # napari's name for a layer of labels
 _BY_PRODUCT = re.compile(r"_(flows(_\d)?|dp|cellprob|cp_output\w*|outlines\w*|probabilities|uncertainty)$")
 OBJECT_MASK = re.compile(r"_(cp_masks|object[_ ]identities)\.", re.IGNORECASE)
-ILASTIK = re.compile(r"_(simple[_ ]segmentation|object[_ ]predictions)", re.IGNORECASE)
+ILASTIK = re.compile(r"_simple[_ ]segmentation", re.IGNORECASE)
 _PLANE_ENDING = re.compile(r"_plane(\d+)$")
 _MASK_FOLDER = re.compile(
     r"(.*?)[_\- ]?(masks?|labels?|labelst[rs]|(?<!un)labell?ed|annot|annotations?|ann_dir"
@@ -92,9 +92,10 @@ def is_marked(name: str) -> bool:
     return without_mask_ending(name) != fold(stem(name)) or bool(_UNNAMED.fullmatch(fold(stem(name)).split("/")[-1]))
 
 
-def is_by_product(name: str) -> bool:
-    """Whether Cellpose or ilastik names such files as lie beside its masks, but are none."""
-    return bool(_BY_PRODUCT.search(fold(stem(name))))
+def by_product_of(name: str) -> str | None:
+    """The folded stem of its image, if Cellpose or ilastik names such files as lie beside its masks but are none."""
+    found = _BY_PRODUCT.search(folded := fold(stem(name)))
+    return found and folded[: found.start()]
 
 
 @lru_cache(4096)

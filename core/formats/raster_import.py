@@ -18,7 +18,7 @@ from . import names
 from .dataset import Dataset, ImageLabels, LabelSource
 from .mask_files import MaskPlane, mask_planes
 from .mask_reader import MaskReader
-from .mask_values import is_photo
+from .mask_values import is_photo, readable_bands
 from .snapping import packed
 from .standards import camvid_table
 from .table_rows import TableRow
@@ -92,7 +92,7 @@ def _volume_table(source: LabelSource) -> LabelMap | None:
 
 def _table_below(source: LabelSource) -> LabelMap | None:
     """The table that each split has a copy of, as in Roboflow's data sets."""
-    files = source.files(".txt", ".csv", ".json")
+    files = [name for name in source.files(".txt", ".csv", ".json") if names.SPLIT_FOLDER.fullmatch(name.split("/")[0])]
     for kind in TABLE_FILES:
         if paths := [source.folder / name for name in files if name.rpartition("/")[2] == kind]:
             first, *others = map(read_table, paths)
@@ -133,7 +133,7 @@ def planes_of(source: LabelSource, files: Sequence[str], references: Sequence[st
 
 def read_masks(source: LabelSource, files: Sequence[str], table: LabelMap | None, references: Sequence[str]) -> Dataset:
     planes, unlabelled, notes = planes_of(source, files, references), source.unlabelled, []
-    if unlabelled is None and files and all(map(names.ILASTIK.search, files)):
+    if unlabelled is None and files and all(map(names.ILASTIK.search, files)) and _lacks_zero(source, planes[0][0]):
         unlabelled = 0
         notes.append("The masks are named as ilastik's are, so 1 is the first class.")
         if table and table.ids == tuple(range(len(table.classes))):
@@ -152,6 +152,13 @@ def read_masks(source: LabelSource, files: Sequence[str], table: LabelMap | None
     return Dataset(reader.classes, labels, notes, mask_rasters(source, files))
 
 
+def _lacks_zero(source: LabelSource, mask: MaskPlane) -> bool:
+    try:
+        return all(band.all() for band in readable_bands(mask.open(source.check_size)))
+    except LikewiseError:  # reading it will say why
+        return True
+
+
 def _read(reader: MaskReader, mask: MaskPlane, _shape: tuple[int, int]) -> Sliceable:
     return reader.read(mask)
 
@@ -160,7 +167,7 @@ def mask_files(source: LabelSource, suffixes: tuple[str, ...]) -> tuple[list[str
     """The source's masks, and notes on the pictures that were passed over."""
     pictures = source.files(*suffixes)
     listed = source.image_names(pictures)
-    chosen = set(choose_masks([name for name in pictures if not names.is_by_product(name)], list(listed)))
+    chosen = set(choose_masks([name for name in pictures if not names.by_product_of(name)], list(listed)))
     carriers = {name for name in pictures if ".zarr" in name and _carries_labels(source, name)}
     if not source.is_single:  # among the images, a name such as eye_L.png or labelled/a.png is no proof
         doubtful = sorted(name for name in chosen if name in listed and "mask" not in name.lower())
@@ -182,8 +189,10 @@ def _carries_labels(source: LabelSource, name: str) -> bool:
 
 
 def mask_rasters(source: LabelSource, files: Sequence[str]) -> list[str]:
-    """Those of the files that are not images too."""
-    return [name for name in files if ".zarr" not in name or not _carries_labels(source, name)]
+    """Those of the files that are not images too, and the flows or probabilities that were saved with them."""
+    starts = {names.without_mask_ending(name) for name in files}
+    by_products = [name for name in source.files(*IMAGE_SUFFIXES) if names.by_product_of(name) in starts]
+    return [*by_products, *(name for name in files if ".zarr" not in name or not _carries_labels(source, name))]
 
 
 def _is_photo(source: LabelSource, name: str) -> bool:

@@ -202,6 +202,8 @@ def object_rows(text: str) -> dict[int, str] | None:
         roles = _roles([word if word != "label" else "" for word in words])  # scikit-image's word for the number
         name = roles.get("class", roles.get("name", len(words) - 1 if words[-1] == "label" else None))
         numbers = [place for place, word in enumerate(words) if word in ("number", "object", "id", "label", "value")]
+        if not numbers and len(words) > 2:
+            return None
         number = next(place for place in (*numbers, 0, 1) if place != name)
     elif not table or any(len(row) != 2 or _kind(row[1]) for _, row in table):
         return None

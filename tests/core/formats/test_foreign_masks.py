@@ -11,6 +11,7 @@ from likewise.core.classes import make_classes
 from likewise.core.errors import LikewiseError
 from likewise.core.formats import survey
 from likewise.core.formats.names import pair
+from likewise.core.metrics import evaluate
 
 BLOCK = np.pad(np.ones((10, 14), np.uint8), [(4, 10), (6, 20)])
 WHITE, BLACK = BLOCK * 255, BLOCK * 0
@@ -98,6 +99,7 @@ def test_the_last_of_four_classes_channels_is_not_alpha(read):
     [
         (array(np.dstack([BLOCK, BLOCK])), "ab", "2 channels"),
         (picture(np.dstack([BLACK, WHITE])), "abc", "transparency"),
+        (lambda folder: (folder / "x_Simple Segmentation.h5").touch(), "ab", "in ilastik, choose TIFF"),
         (array({"masks": BLOCK}, "x_seg.npy"), "ab", "pickle, like Cellpose's"),
         (
             lambda f: (f / "a.json").write_text(json.dumps([{"data": {}, "annotations": [{"result": []}]}])),
@@ -145,6 +147,23 @@ def test_ilastik_counts_classes_from_one(read, save):
     assert np.array_equal(labels, BLOCK)
 
 
+def test_a_mask_with_zeros_is_not_ilastiks_whatever_its_name(read, save):
+    assert np.array_equal(read(lambda folder: save(folder / "x_Simple Segmentation.tiff", BLOCK)), BLOCK)
+
+
+def test_cellposes_other_files_are_neither_masks_nor_images(tmp_path, save):
+    for name, values in (
+        ("a.tif", noise()),
+        ("a_cp_masks.png", BLOCK),
+        ("a_flows.tif", noise(1)),
+        ("b_dp.tif", noise()),
+    ):
+        save(tmp_path / name, values)
+    np.save(tmp_path / "a_seg.npy", {"masks": BLOCK})
+    found = survey(tmp_path, tmp_path)
+    assert found.not_images == ["a_cp_masks.png", "a_flows.tif"] and len(found.entries[0].objects()) == 1
+
+
 def test_photos_that_are_named_like_masks_stay_images(tmp_path, save):
     for seed, name in enumerate(["eye1_L.png", "eye1_R.png", "eye2.png", "eye2_L.png", "eye3.png", "eye3_L.jpg"]):
         save(tmp_path / name, noise(seed))
@@ -183,3 +202,4 @@ def test_a_georeferenced_mask_lands_where_the_map_puts_it(grid, read, tmp_path):
         grids = {"src_transform": home, "src_crs": "EPSG:32633", "dst_transform": transform, "dst_crs": "EPSG:4326"}
         mask = reproject(BLOCK, np.zeros((height, width), np.uint8), **grids)[0], transform, "EPSG:4326"
     assert np.array_equal(read(lambda folder: write(folder / "x.tif", *mask)), expected)
+    assert evaluate(tmp_path / "masks", tmp_path / "images", ["background", "cell"]).summary()["miou"] == 100

@@ -10,6 +10,7 @@ from likewise.core.classes import make_classes
 from likewise.core.errors import LikewiseError
 from likewise.core.formats import Item, Options, export, survey, volumes
 from likewise.core.images import find_images, open_image
+from likewise.core.metrics import evaluate
 
 CLASSES = make_classes(["background", "cell", "dust"])
 LABELS = np.random.default_rng(0).integers(-1, 3, (6, 20, 30)).astype(np.int16)
@@ -124,3 +125,10 @@ def test_a_file_for_each_frame(format, stack, tmp_path):
     report = export(format, CLASSES, stack(), tmp_path / "out", Options(frames=True))
     assert sum(name.startswith("a_plane") and not name.endswith(".csv") for name in report.written) == 6
     assert np.array_equal(imported(tmp_path / "out", tmp_path / "images")[1], LABELS)
+
+
+def test_true_labels_in_another_orientation_are_scored_as_they_lie(scan, tmp_path):
+    export("nifti", CLASSES, items_of(scan), tmp_path / "guess")
+    (tmp_path / "truth").mkdir()
+    nibabel.save(nibabel.as_closest_canonical(nibabel.Nifti1Image(STORED.T, AFFINE)), tmp_path / "truth/a.nii.gz")
+    assert evaluate(tmp_path / "truth", tmp_path / "guess", [entry.name for entry in CLASSES]).summary()["miou"] == 100
