@@ -97,7 +97,7 @@ class DecoderTrainer:
             labels = self._reader((tile := self._tiles[name]).key).labels(tile.tile)
             basis[name] = _view_key(tile), base64.b64encode(zlib.compress(labels.astype("<i2").tobytes())).decode()
             areas[index], shapes[index] = np.bincount(labels.ravel() + 1, minlength=classes + 1)[1:], labels.shape
-        channels = self._training.scales(self._progress).channels
+        channels = len((scales := self._training.scales(self._progress)).picked) or scales.channels
         chosen = _thinned(areas, shapes.prod(1).sum() * (2 * channels + 8) / MEMORY)
         names, areas, shapes = [self._names[index] for index in chosen], areas[chosen], shapes[chosen]
         amount = min(len(names) / USUAL_TILES, areas.sum() / USUAL_PIXELS)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 import uuid
 from collections.abc import Callable, Sequence
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -13,6 +14,8 @@ from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Sliceable
 from ..cache import Arrays, DiskCache, digest
 from ..errors import LikewiseError
+from .channel_choice import MANY, channel_moments
+from .channels import ChosenChannels
 from .exposure import IntensitySample, cached_sample
 from .intensity import coarse_scale, crops, has_fixed_range, measured_range
 from .scale import SMALL, blurriness, label_sizes, thinnest_width
@@ -86,6 +89,17 @@ class Example:
         )
         self._survey: Arrays | None = None
         self._sample: IntensitySample | None = None
+        self._narrowed: dict[tuple[int, ...], Example] = {}
+
+    def narrowed(self, picked: tuple[int, ...]) -> Example:
+        """With only these channels, numbered from 1; or with none named, itself."""
+        twin = self._narrowed.get(picked) if picked else self
+        if twin is None:
+            twin = copy(self)
+            twin.image, twin.stamp = ChosenChannels(self.image, picked), digest(self.stamp, picked)
+            twin._content, twin._survey, twin._sample = digest(self._content, picked), None, None
+            self._narrowed = {picked: twin}
+        return twin
 
     @cached_property
     def _content(self) -> str:
@@ -118,9 +132,12 @@ class Example:
         return self._survey is not None
 
     def survey(self, cache: DiskCache) -> Arrays:
-        """`channels`; `range`, empty if the dtype fixes it; and `sizes` for `choose_scale`, empty without labels."""
+        """`channels`; `range`, empty if the dtype fixes it; and `sizes` for `choose_scale`, empty without labels.
+
+        An image with many channels also has its `channel_moments`.
+        """
         if self._survey is None:
-            self._survey = cache.fetch(digest("survey", self.stamp), lambda: self._surveyed(cache))
+            self._survey = cache.fetch(digest("labels' survey", self.stamp), lambda: self._surveyed(cache))
         return self._survey
 
     def intensity_sample(self, cache: DiskCache) -> IntensitySample:
@@ -135,7 +152,9 @@ class Example:
         if pieces:
             thinnest = thinnest_width(self.image, pieces) if side > SMALL else math.inf
             sizes = np.array([[side, *self._label_sizes(pieces), looks["blur"].item(), thinnest]])
-        return {"channels": np.array([channels_of(self.image, self.name)]), "range": looks["range"], "sizes": sizes}
+        channels = channels_of(self.image, self.name)
+        moments = channel_moments(self.image, pieces) if pieces and channels >= MANY else {}
+        return {"channels": np.array([channels]), "range": looks["range"], "sizes": sizes} | moments
 
     def _looks(self) -> Arrays:
         fixed, big = has_fixed_range(self.image.dtype), max(self.image.shape[:2]) > SMALL

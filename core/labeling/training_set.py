@@ -17,6 +17,8 @@ from ..engine.base import EncodedExample, Engine
 from ..engine.decoder.model import Decoder
 from ..errors import BackboneUnavailable, ExampleError, LikewiseError
 from ..features.view import FEATURES_VERSION, View
+from .channel_choice import MANY, choose_channels
+from .channels import ChosenChannels
 from .counting import Counting, working_numbers
 from .examples import Example, Pieces
 from .exposure import Exposures, IntensitySample, cached_sample, exposure_of, fit_exposures, sample_intensity
@@ -34,12 +36,14 @@ class Scales:
     working: float  # backbone pixels for each image pixel
     enlarge: bool  # whether a small image is enlarged beyond that
     version: int = 1  # the `FEATURES_VERSION` of its time; format 1 did not record it
+    picked: tuple[int, ...] = ()  # the channels that the engine sees, numbered from 1, if not all
     exposures: Exposures = field(default=Exposures(), compare=False, repr=False)  # caches use each image's own instead
 
     @classmethod
     def from_json(cls, fields: dict[str, Any]) -> Scales:
         exposures = Exposures.from_json(**fields["exposures"]) if "exposures" in fields else Exposures()
-        return cls(**fields | {"intensity": tuple(map(tuple, fields["intensity"])), "exposures": exposures})
+        tuples = {"intensity": tuple(map(tuple, fields["intensity"])), "picked": tuple(fields.get("picked", ()))}
+        return cls(**fields | tuples | {"exposures": exposures})
 
     def default_intensity(self, sample: IntensitySample) -> Intensity:
         """The range of an image's type, or else of the taught images, or else roughly its own."""
@@ -180,24 +184,31 @@ class TrainingSet:
         return self._scales
 
     def _choose_scales(self, progress: Progress) -> Scales:
-        channels = self._seed.scales.channels if self._seed else 0
-        surveys, samples = [], []
+        channels, labelled = self._seed.scales.channels if self._seed else 0, {}
         for index, (key, example) in enumerate(self.examples.items()):
             if not example.surveyed:
                 progress("Reading examples", index, len(self.examples))
             with _reading(key):
-                survey, sample = example.survey(self._store), example.intensity_sample(self._store)
-            if len(survey["sizes"]):
+                if len((survey := example.survey(self._store))["sizes"]):
+                    labelled[key] = survey
+                example.intensity_sample(self._store)
+            if key in labelled:
                 channels = matching_channels(survey["channels"].item(), channels, example.name)
-                surveys.append(survey)
-                samples.append(sample)
+        picked = self._seed.scales.picked if self._seed else ()
+        if channels >= MANY and not self._seed:
+            picked = choose_channels([labelled[key] for key in sorted(labelled, key=lambda k: self.examples[k].stamp)])
+        examples = [self.examples[key].narrowed(picked) for key in labelled]
+        surveys, samples = (
+            [e.survey(self._store) for e in examples],
+            [e.intensity_sample(self._store) for e in examples],
+        )
         if self._seed:
             scales = self._seed.scales
         else:
-            ranges = [np.broadcast_to(s["range"], (channels, 2)) for s in surveys if len(s["range"])]
+            ranges = [np.broadcast_to(s["range"], (len(picked) or channels, 2)) for s in surveys if len(s["range"])]
             working = self._scale or choose_scale(np.array([survey["sizes"][0] for survey in surveys]))
             common = coarse_scale(ranges) if ranges else ()
-            scales = Scales(channels, common, working, self._scale is None, FEATURES_VERSION)
+            scales = Scales(channels, common, working, self._scale is None, FEATURES_VERSION, picked)
         if scales.version == 1:
             return scales
         defaults = [scales.default_intensity(sample) for sample in samples]
@@ -205,7 +216,10 @@ class TrainingSet:
 
     def grid(self, image: Sliceable, progress: Progress) -> TileGrid:
         """An image on this training set's scales."""
-        scales, content = self.scales(progress), getattr(image, "content_key", None)
+        scales = self.scales(progress)
+        if scales.picked and len(image.shape) == 3:  # a plane alone only asks where the tiles lie
+            image = ChosenChannels(image, scales.picked)
+        content = getattr(image, "content_key", None)
         sample = cached_sample(content, image, self._store) if content else IntensitySample.of(sample_intensity(image))
         return TileGrid(image, self._prepared(scales, sample))
 
@@ -218,7 +232,10 @@ class TrainingSet:
         if self._tiles is None:
             scales = self.scales(progress)
             wanted = {
-                key: (example.stamp, self._prepared(scales, example.intensity_sample(self._store)))
+                key: (
+                    (seen := example.narrowed(scales.picked)).stamp,
+                    self._prepared(scales, seen.intensity_sample(self._store)),
+                )
                 for key, example in self.examples.items()
             }
             due = [key for key in wanted if self._encoded.get(key, ())[:2] != wanted[key]]
@@ -231,7 +248,7 @@ class TrainingSet:
         return self._tiles
 
     def reader(self, key: Hashable, progress: Progress) -> ExampleReader:
-        example = self.examples[key]
+        example = self.examples[key].narrowed(self.scales(progress).picked)
         how = self._prepared(self.scales(progress), example.intensity_sample(self._store))
         return ExampleReader(example, partial(TileGrid, how=how), self._counting)
 
@@ -241,7 +258,10 @@ class TrainingSet:
 
     def _encode(self, key: Hashable, how: Preprocessing, progress: Progress) -> dict[str, EncodedTile]:
         """Each labelled tile of an example. A warm cache answers without opening the image."""
-        example, known = self.examples[key], self._encoded.get(key, ("", None, {}))[2]
+        example, known = (
+            self.examples[key].narrowed(self.scales(progress).picked),
+            self._encoded.get(key, ("", None, {}))[2],
+        )
         reader = self.reader(key, progress)
 
         def encoded(tile: Tile) -> EncodedExample:
