@@ -22,9 +22,7 @@ from .world_files import sidecar_georeference
 
 SMALL_PLANE = 2**25  # bytes of pixels, up to which a plane is decoded whole even if it could be read by region
 
-_decoded: LRUCache[np.ndarray] = LRUCache(
-    megabytes=192, size=lambda pixels: pixels.nbytes + np.ma.getmask(pixels).nbytes
-)
+_decoded = LRUCache[np.ndarray](megabytes=192, size=lambda pixels: pixels.nbytes + np.ma.getmask(pixels).nbytes)
 
 
 class ImageSource(LazyArray):

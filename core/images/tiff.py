@@ -97,11 +97,8 @@ def _parse(path: Path, key: tuple[object, ...], file_size: int) -> list[Plane]:
     with tifffile.TiffFile(path, _multifile=False) as tiff:
         if not tiff.pages:
             raise ValueError("it is truncated or holds no image")
-        coverages = [
-            Page(path, key, s.keyframe, s.keyframe.dataoffsets, s.keyframe.databytecounts)
-            for s in tiff.series
-            if s.keyframe.is_mask
-        ]
+        masks = (series.keyframe for series in tiff.series if series.keyframe.is_mask)
+        coverages = [Page(path, key, tags, tags.dataoffsets, tags.databytecounts) for tags in masks]
         for page in coverages:
             page.prepare(file_size)
         for number, levels in enumerate(_pyramids(tiff)):

@@ -232,7 +232,5 @@ def _runs(places: np.ndarray, side: int) -> Iterator[tuple[int, slice, np.ndarra
 
 def _as_slice(places: np.ndarray) -> slice | np.ndarray:
     """A slice where the places are evenly spaced, which copies several times faster."""
-    first, last = int(places[0]), int(places[-1])
-    step = int(places[1]) - first if len(places) > 1 else 1
-    even = step > 0 and np.array_equal(places, np.arange(first, last + 1, step))
-    return slice(first, last + 1, step) if even else places
+    step = int(places[1] - places[0]) if len(places) > 1 else 1
+    return slice(int(places[0]), int(places[-1]) + 1, step) if step > 0 and (np.diff(places) == step).all() else places
