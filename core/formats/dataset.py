@@ -23,7 +23,8 @@ from .tables import LabelMap
 from .volume_masks import VOLUME_SUFFIXES
 
 _LABEL_SUFFIXES = (".npy", ".json", ".geojson", ".txt", ".csv", ".yaml", ".yml", ".zip", ".roi", ".h5")
-MASK_SUFFIXES = (*IMAGE_SUFFIXES, *VOLUME_SUFFIXES, ".npy")
+MASK_PICTURES = (*IMAGE_SUFFIXES, ".gif")
+MASK_SUFFIXES = (*MASK_PICTURES, *VOLUME_SUFFIXES, ".npy")
 _SMALL_MASK = 2**24  # pixels
 
 LabelReader = Callable[[tuple[int, int]], Sliceable]

@@ -17,7 +17,7 @@ from ..images.header import reading
 from ..images.numbered import stacked_files
 from ..images.paths import JPEG_SUFFIXES, NIFTI_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES, ZARR_SUFFIX
 from . import cityscapes, raster_import, yolo
-from .dataset import MASK_SUFFIXES, Dataset, Entry, LabelSource
+from .dataset import MASK_PICTURES, MASK_SUFFIXES, Dataset, Entry, LabelSource
 from .names import in_mask_folder, is_marked, pair, without_mask_ending
 from .object_import import looks_like_objects
 from .registry import FORMATS, IMPORT_FORMATS, function_of
@@ -156,7 +156,7 @@ def _refuse(message: str, _shape: tuple[int, int]) -> NoReturn:
 
 def recognise(source: LabelSource) -> str:
     """The most specific layout that the files fit."""
-    pictures = source.files(*IMAGE_SUFFIXES)
+    pictures = source.files(*MASK_PICTURES)
     if any(cityscapes.MASK_NAME.fullmatch(name) for name in pictures if "_gt" in name):
         return "cityscapes"
     if any("/SegmentationClass/" in f"/{name}" for name in pictures):

@@ -14,7 +14,7 @@ from ..arrays import Sliceable
 from ..errors import FileError, LikewiseError
 from ..images import ImageSource
 from ..images.header import check_size, reading, upright, upright_shape
-from ..images.pictures import decode_picture, open_picture, orientation_of, png_layout
+from ..images.pictures import open_picture, orientation_of, png_layout
 from ..images.reader import is_tiff
 from .lazy import Lazy
 from .rasters import SOFTWARE
@@ -112,11 +112,14 @@ def _array_planes(path: Path) -> np.ndarray:
 
 
 def _open_picture(path: Path, check: SizeCheck) -> RawMask:
-    with open_picture(path) as picture:
+    with open_picture(path, "GIF") as picture:
         layout, orientation, palette, clear = png_layout(picture), orientation_of(picture), None, ()
         check(path, upright_shape(picture.height, picture.width, 1, orientation))
         if layout in ("RGB;16B", "RGBA;16B", "LA;16B"):
-            return RawMask(np.ma.filled(decode_picture(path), 65535))
+            import imagecodecs  # Pillow cuts these to 8 bits
+
+            values = upright(imagecodecs.png_decode(path.read_bytes()), orientation)
+            return RawMask(values, has_alpha=values.shape[2] != 3)
         values = np.asarray(picture.convert("RGB") if picture.mode == "CMYK" else picture)
         if picture.mode == "P":
             picture.apply_transparency()

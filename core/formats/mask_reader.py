@@ -146,17 +146,22 @@ class MaskReader:
 
     def _labels(self, path: Path, stored: RawMask, block: np.ndarray) -> np.ndarray:
         if self._opaque_is_a_class:
-            return self._binary(block[..., -1] > block[..., -1].max() / 2)
-        if block.ndim == 3 and block.shape[2] != 3:
-            count = len(self.table.classes)
-            ids = one_hot_ids(block, has_alpha=stored.has_alpha) if block.shape[2] == count else None
-            if ids is not None:
+            opaque = block[..., -1] > block[..., -1].max() / 2
+            if opaque[:: len(opaque) - 1 or 1, :: opaque.shape[1] - 1 or 1].all() and not (
+                opaque.all() or block[..., :-1].any()
+            ):
+                raise FileError(path, "it is black with transparent holes, either of which may be the object")
+            return self._binary(opaque)
+        if block.ndim == 3:
+            channels, count = block.shape[2], len(self.table.classes)
+            may_be_rgb = channels == 3 and block.dtype == np.uint8 and (self.table.coloured or block.max() > 1)
+            if channels == count and not may_be_rgb and (ids := one_hot_ids(block)) is not None:
                 return ids
-            if not stored.has_alpha:
+            if channels != 3 and not stored.has_alpha:
                 raise FileError(
                     path,
-                    f"it has {block.shape[2]} channels. A mask has one value or one colour a pixel, or a channel for "
-                    f"each of the {count} classes with no overlap",
+                    f"it has {channels} channels. A mask has one value or one colour a pixel, or a channel for each "
+                    f"of the {count} classes with exactly one set",
                 )
         values, missing = without_alpha(stored, block)
         if values.ndim == 3:
@@ -194,12 +199,12 @@ class MaskReader:
                 if grey is None:
                     raise FileError(path, self._why_no_class(stored, rgb, unknown))
         if grey is None:
-            raise FileError(path, "it has colours of more than 8 bits, so it is not a mask")
+            raise FileError(path, "its channels differ but are no 8-bit colours, so it is not a mask")
         return self._from_grey(path, stored, grey)
 
     def _why_no_class(self, stored: RawMask, rgb: np.ndarray, unknown: np.ndarray) -> str:
         if not self.table.coloured:
-            return "it is in colour, so it needs a colour table, such as labelmap.txt, with no colour twice"
+            return "its channels are in colour, so it needs a colour table (labelmap.txt) with no colour twice"
         if stored.lossy:
             return "lossy compression has blurred its colours past telling the classes apart; masks should be PNG"
         codes, counts = np.unique(packed(rgb[unknown]), return_counts=True)

@@ -110,12 +110,9 @@ def holds_ids(mask: RawMask) -> bool:
     return False
 
 
-def one_hot_ids(block: np.ndarray, *, has_alpha: bool) -> np.ndarray | None:
-    """int16 H×W: the one channel that is set, -1 where none is. None if a pixel has several, or may be transparent."""
-    counts = np.count_nonzero(block, axis=2)
-    if counts.max() > 1 or (has_alpha and counts.min() == 0):
-        return None
-    return np.where(counts, (block != 0).argmax(axis=2), -1).astype(np.int16)
+def one_hot_ids(block: np.ndarray) -> np.ndarray | None:
+    """int16 H×W: the channel that is set. None unless each pixel has exactly one."""
+    return (block != 0).argmax(axis=2).astype(np.int16) if (np.count_nonzero(block, axis=2) == 1).all() else None
 
 
 def as_indices(path: Path, values: np.ndarray, unlabelled: int | None) -> np.ndarray:

@@ -15,7 +15,7 @@ from ..images import IMAGE_SUFFIXES, ImageSource
 from ..images.header import reading
 from ..images.paths import JPEG_SUFFIXES, NIFTI_SUFFIXES, PICTURE_SUFFIXES, TIFF_SUFFIXES, ZARR_SUFFIX
 from . import names
-from .dataset import Dataset, ImageLabels, LabelSource
+from .dataset import MASK_PICTURES, Dataset, ImageLabels, LabelSource
 from .mask_files import MaskPlane, mask_planes
 from .mask_reader import MaskReader
 from .mask_values import is_photo, readable_bands
@@ -202,7 +202,7 @@ def _is_photo(source: LabelSource, name: str) -> bool:
         return False
 
 
-def find_masks(source: LabelSource, suffixes: tuple[str, ...] = IMAGE_SUFFIXES) -> Dataset:
+def find_masks(source: LabelSource, suffixes: tuple[str, ...] = MASK_PICTURES) -> Dataset:
     files, notes = mask_files(source, suffixes)
     table = mask_table(source)
     if not (table and table.coloured) and (standard := _camvid_if_it_fits(source, files)):

@@ -137,10 +137,10 @@ def _column_rows(table: list[tuple[int, list[str]]]) -> list[TableRow]:
     rows = []
     for number, cells in body:
         cells = [*cells, *[""] * len(kinds)]
-        numbers = [cells[place] for place in (value, *(colour if len(colour) == 3 else ())) if place is not None]
+        shade = [cells[place] for place in colour]
+        numbers = [*(shade if len(shade) == 3 and any(shade) else ()), *([] if value is None else [cells[value]])]
         if not cells[name] or not all(map(_WHOLE.fullmatch, numbers)):
             raise _bad_line(number, ",".join(cells).rstrip(","))
-        shade = [cells[place] for place in colour]
         rows.append(
             TableRow(
                 cells[name],

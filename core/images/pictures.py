@@ -21,10 +21,10 @@ _JPEG_PIXELS_A_BYTE = 512  # at most: an 8×8 block takes a bit or more. The dec
 _GREY_MODES = ("1", "L", "LA", "I;16")
 
 
-def open_picture(path: Path) -> ImageFile.ImageFile:
+def open_picture(path: Path, *other_formats: str) -> ImageFile.ImageFile:
     """Opens by content, whatever the suffix, and checks the declared size."""
     try:
-        picture = Image.open(path, formats=_FORMATS)
+        picture = Image.open(path, formats=(*_FORMATS, *other_formats))
     except UnidentifiedImageError:
         raise FileError(path, "not a PNG, JPEG, TIFF, WebP or BMP image, or its start is damaged") from None
     try:

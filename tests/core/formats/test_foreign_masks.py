@@ -2,6 +2,7 @@
 
 import json
 
+import imagecodecs
 import numpy as np
 import pytest
 import tifffile
@@ -64,6 +65,8 @@ def read(tmp_path, save):
         picture(np.dstack([WHITE, WHITE])),
         picture(np.dstack([WHITE, WHITE, WHITE, BLACK])),
         tiff(WHITE, photometric="palette", colormap=np.uint16(RAMP[::-1].T * 256)),
+        lambda folder: Image.fromarray(WHITE).save(folder / "x_mask.gif"),
+        lambda folder: imagecodecs.imwrite(folder / "x.png", np.dstack([BLOCK * np.uint16(65535)] * 4)),
         tiff(WHITE.astype(np.float32)),
         tiff(WHITE.astype(np.int16)),
         tiff(np.stack([255 - WHITE, WHITE]), imagej=True, metadata={"axes": "CYX"}),
@@ -98,6 +101,8 @@ def test_the_last_of_four_classes_channels_is_not_alpha(read):
     ("write", "names", "cause"),
     [
         (array(np.dstack([BLOCK, BLOCK])), "ab", "2 channels"),
+        (array(np.dstack([BLOCK, BLACK])), "ab", "2 channels"),
+        (picture(np.dstack([BLACK, 255 - WHITE])), "ab", "transparent holes"),
         (picture(np.dstack([BLACK, WHITE])), "abc", "transparency"),
         (lambda folder: (folder / "x_Simple Segmentation.h5").touch(), "ab", "in ilastik, choose TIFF"),
         (array({"masks": BLOCK}, "x_seg.npy"), "ab", "pickle, like Cellpose's"),
