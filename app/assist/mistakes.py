@@ -9,7 +9,7 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from likewise.core.errors import LikewiseError
+from likewise.core.errors import LikewiseError, plural
 from likewise.core.project import Change, Project
 
 from ..jobs.worker import Job
@@ -87,6 +87,9 @@ class MistakesPanel(Panel):
         self.session.project_changed.connect(lambda: self._take([], ABOUT))
         self.session.edited.connect(lambda _: self.chosen and self.choose(None))
         self.session.classes_changed.connect(self._check_classes)
+        self._unpainted: set[int] = set()  # the codes of the classes that have no labels
+        self.session.project_changed.connect(self._unpainted.clear)
+        self.session.status_changed.connect(self._offer_search)
 
     def build(self) -> None:
         self.note, self.check = label(role="muted", wrap=True), button("Check", self.search)
@@ -119,6 +122,7 @@ class MistakesPanel(Panel):
 
     def search(self) -> None:
         self.bench.show_panel(self)
+        self.bench.banners.remove("later class")
         codes = self.session.status.codes
 
         def work(context: EngineContext) -> list[Suspect]:
@@ -178,6 +182,27 @@ class MistakesPanel(Panel):
     def _check_classes(self) -> None:
         if self.suspects and self.session.status.codes[: len(self._codes)] != self._codes:
             self._take([], "The classes have changed. Check again.")
+
+    def _offer_search(self) -> None:
+        """When a class gets its first labels, and finished images never knew of it."""
+        status, project = self.session.status, self.session.project
+        first = [k for k, code in enumerate(status.codes) if code in self._unpainted and status.class_pixels[k]]
+        self._unpainted.clear()
+        self._unpainted.update(
+            code for code, pixels in zip(status.codes, status.class_pixels, strict=True) if not pixels
+        )
+
+        def offer(count: int) -> None:
+            if count and project is self.session.project:
+                images = plural(count, "finished image")
+                text = f"{status.classes[first[0]].name} is newer than {images}, which may hold it too."
+                self.bench.banners.post("later class", text, "hint", {"Look for it": self.search})
+
+        if first and project:
+            later = project.history.later_classes
+            self.session.reader.submit(
+                Job(lambda: sum(first[0] in later(i) for i in project.catalogue.usable()), offer)
+            )
 
     def _show_picture(self, suspect: Suspect, picture: QImage) -> None:
         if entry := self.entries.get(suspect):

@@ -25,7 +25,7 @@ def describe(view: View, tokens: np.ndarray, labels: np.ndarray) -> Arrays:
     lab = cv2.cvtColor(view.rgb, cv2.COLOR_RGB2Lab)
     contrast = lab - cv2.blur(lab, (15, 15))
     colours = np.dstack([lab, contrast, np.abs(contrast[..., 0])])
-    masks = [zlib.compress(np.packbits(region.mask).tobytes(), 1) for region in regions]
+    masks = [packed(region.mask) for region in regions]
     return {
         "descriptors": np.array([_descriptor(region, tokens, colours) for region in regions], np.float16),
         "classes": np.array([region.label for region in regions]),
@@ -39,8 +39,12 @@ def packed_mask(described: Arrays, index: int) -> bytes:
     return described["masks"][described["ends"][index] : described["ends"][index + 1]].tobytes()
 
 
-def unpacked(packed: bytes, shape: tuple[int, int]) -> np.ndarray:
-    return np.unpackbits(np.frombuffer(zlib.decompress(packed), np.uint8), count=shape[0] * shape[1]).reshape(shape) > 0
+def packed(mask: np.ndarray) -> bytes:
+    return zlib.compress(np.packbits(mask).tobytes(), 1)
+
+
+def unpacked(data: bytes, shape: tuple[int, int]) -> np.ndarray:
+    return np.unpackbits(np.frombuffer(zlib.decompress(data), np.uint8), count=shape[0] * shape[1]).reshape(shape) > 0
 
 
 def _descriptor(region: Instance, tokens: np.ndarray, colours: np.ndarray) -> np.ndarray:

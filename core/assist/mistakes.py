@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import TYPE_CHECKING
@@ -9,14 +10,15 @@ from typing import TYPE_CHECKING
 import numpy as np
 from scipy import ndimage
 
-from ..arrays import Box, Progress, no_progress
+from ..annotations import connected_regions
+from ..arrays import UNLABELLED, Box, Progress, no_progress
 from ..batch import ProjectLabeler
 from ..cache import Arrays, DiskCache, digest
 from ..errors import BackboneUnavailable, LikewiseError
 from ..formats import Lazy
 from ..project import Change, LayerView, Project
 from .common import labelled_regions, labelled_view, training_labels
-from .descriptors import SHAPE_FEATURES, describe, packed_mask, unpacked
+from .descriptors import LEAST, SHAPE_FEATURES, describe, packed, packed_mask, unpacked
 from .selection import Selection
 from .superpixels import unit
 
@@ -25,7 +27,8 @@ if TYPE_CHECKING:
 
 EXEMPLARS = 8000
 BASE_COSINE = 0.1  # the cosine at which an exemplar weighs as much as the benefit of the doubt
-_NOTE = "dismissed suspects"
+_SIDE = 2048  # pixels at which a region is searched for later classes, at most
+_NOTE, _PLACES = "dismissed suspects", "dismissed places"
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,17 +59,24 @@ class Suspect:
     def _name(self) -> str:
         return digest(self.image, self.box, self._codes[self.given])[:12]
 
+    def _is_at(self, image: int, box: list[int], likely: int) -> bool:
+        """Whether it is mostly that place. An outline that the engine drew shifts as the engine learns."""
+        shared, (height, width) = self.box.clipped(Box(*box)).shape, self.box.shape
+        return (image, likely) == (self.image, self._codes[self.likely]) and 2 * shared[0] * shared[1] > height * width
+
 
 def find_mistakes(
     project: Project, labeler: ProjectLabeler | Labeler | None = None, progress: Progress = no_progress
 ) -> list[Suspect]:
-    """Every region that teaches, the most suspect first.
+    """Every region that teaches, the most suspect first. Before them come the places in finished images that look like
+    a class which was added later.
 
     What is read of each image is cached, so after a fix or a cancellation only the rest is read.
     """
     labeler, source = ProjectLabeler.of(project, labeler, progress).sync()
     stamps, cache, features = project.predictions.training_stamps(), DiskCache(), labeler.feature_key
     found: list[tuple[int, Arrays]] = []
+    overlooked: list[Suspect] = []
     for done, image in enumerate(stamps):
         labels, stamp = training_labels(project, image)
         try:
@@ -75,19 +85,25 @@ def find_mistakes(
                 read = partial(_read, project, labeler, labels, region)
                 if described := cache.fetch(digest("regions", features, stamp, region), read):
                     found.append((image, described))
+                overlooked += _overlooked(project, labeler, labels, region, source.codes)
         except BackboneUnavailable:
             raise
         except LikewiseError as error:
             raise LikewiseError(f"{project.info(image).name} can't be checked: {error}") from error
     if project.predictions.source(labeler.engine).codes != source.codes:
         return find_mistakes(project, labeler, progress)
+    dismissed = set(project.store.recall(_NOTE, []))
+    overlooked.sort(key=lambda suspect: -suspect.probability * suspect.coarse.chosen.sum())
+    cleared = project.store.recall(_PLACES, [])
+    suspects = [suspect for suspect in overlooked if not any(suspect._is_at(*place) for place in cleared)]
     if len({image for image, _ in found}) < 2:
+        if overlooked:
+            return suspects
         raise LikewiseError("Label two images or more first: each is checked against the others.")
     images = np.concatenate([np.full(len(each["classes"]), image) for image, each in found])
     x, classes = (np.concatenate([each[n] for _, each in found]) for n in ("descriptors", "classes"))
     likely, probabilities, doubts = _cross_validated(x, classes, images, progress)
     places = [(each, index) for _, each in found for index in range(len(each["classes"]))]
-    dismissed, suspects = set(project.store.recall(_NOTE, [])), []
     for done, row in enumerate(np.argsort(-doubts, kind="stable").tolist()):
         if not done % 2000:
             progress("Listing regions", done, len(places))
@@ -125,6 +141,33 @@ def dismiss_mistake(project: Project, suspect: Suspect) -> None:
     """Say that it is right as it is, so that it is not listed again."""
     with project.steady():
         project.store.remember(_NOTE, [*project.store.recall(_NOTE, []), suspect._name])
+        place = [suspect.image, list(suspect.box), suspect._codes[suspect.likely]]
+        project.store.remember(_PLACES, [*project.store.recall(_PLACES, []), place])
+
+
+def _overlooked(
+    project: Project, labeler: Labeler, labels: LayerView, region: Box, codes: tuple[int, ...]
+) -> Iterator[Suspect]:
+    """Where the engine sees a class that did not exist when the image was finished. Strokes are not questioned."""
+    image = labels.image
+    if not (later := [k for k in project.history.later_classes(image) if k in labeler.taught_classes]):
+        return
+    step = -(-max(region.shape) // _SIDE)
+    result, at = (
+        labeler.label(project.open(image), region, step=step),
+        tuple(slice(s.start, s.stop, step) for s in region.slices),
+    )
+    given, strokes = labels[at], project.layers.strokes(image)
+    doubted = np.isin(result.labels, later) & (given >= 0) & ~np.isin(given, later)
+    if strokes is not None:
+        doubted &= strokes[at] < 0
+    for each in connected_regions(np.where(doubted, given.astype(np.int32) * len(codes) + result.labels, UNLABELLED)):
+        if each.area >= LEAST:
+            box = Box(*(edge * step + start for edge, start in zip(each.box, region[:2] * 2, strict=True))).clipped(
+                region
+            )
+            sure = float(result.confidence[each.box.slices][each.mask].mean())
+            yield Suspect(image, box, *divmod(each.label, len(codes)), sure, codes, step, packed(each.mask))
 
 
 def _read(project: Project, labeler: Labeler, labels: LayerView, region: Box) -> Arrays:

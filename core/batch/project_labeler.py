@@ -133,19 +133,13 @@ class ProjectLabeler:
                     labeler.clean(
                         [entry.cleanup for entry in project.classes], background=background_of(project.classes)
                     )
-                    changed = {
-                        image: (
-                            project.layers.taught(image),
-                            project.objects.taught(image) if labeler.counted else None,
-                        )
-                        for image, _ in stamps.items() - self._stamps.items()
-                    }
+                    changed = {image: self._example(image) for image, _ in stamps.items() - self._stamps.items()}
                     break
             self._renew(recipe)
         for image in self._stamps.keys() - stamps.keys():
             labeler.forget(image)
-        for image, (labels, objects) in changed.items():
-            labeler.teach(image, project.open(image), labels, objects=objects, stamp=stamps[image])
+        for image, example in changed.items():
+            labeler.teach(image, project.open(image), **example, stamp=stamps[image])
         self.unreadable = {image: why for image, why in self.unreadable.items() if image in stamps.keys() - changed}
         self._stamps = stamps
         return labeler, source
@@ -288,6 +282,13 @@ class ProjectLabeler:
             else:
                 labeler.decoder = None
                 predictions.set_decoder(None)
+
+    def _example(self, image: int) -> dict[str, Any]:
+        """What `Labeler.teach` takes for an image."""
+        project, later = self.project, self.project.history.later_classes(image)
+        objects = project.objects.taught(image) if project.history.table.counted.any() else None
+        strokes = project.layers.strokes(image) if later else None
+        return {"labels": project.layers.taught(image), "objects": objects, "later": later, "strokes": strokes}
 
     def _recipe(self) -> _Recipe:
         with (project := self.project).steady():

@@ -120,3 +120,14 @@ def test_accepting_above_a_confidence_is_one_step_that_teaches_nothing(taught):
     assert taught.session.status.fingerprint == lessons
     taught.key("Ctrl+Z")
     assert State.UNREVIEWED not in [info.state for info in taught.session.infos.values()]
+
+
+def test_the_first_labels_of_a_late_class_offer_a_search_of_the_finished_images(user):
+    user.add_classes("sky", "grass")
+    give(user, {image: np.minimum(mask(image - 1), 1) for image in (2, 3)})
+    user.add_classes("box")
+    assert "later class" not in user.banners
+    user.drag((66, 74), (66, 90), (78, 90), (78, 74))
+    assert "2 finished images" in user.banners["later class"]
+    user.press_named("Look for it")
+    assert {(each.image, each.likely) for each in user.bench.panels["Mistakes"].suspects[:2]} == {(2, 2), (3, 2)}

@@ -3,6 +3,7 @@ import pytest
 
 from likewise.core import Box, LikewiseError
 from likewise.core.assist import dismiss_mistake, find_mistakes, fix_mistake
+from likewise.core.batch import label_all
 
 
 @pytest.fixture
@@ -89,3 +90,23 @@ def test_a_mistake_in_a_later_tile_of_a_large_image_is_found_in_its_place(make_p
     project.editor.import_labels(project.classes, enumerate([*masks, np.where(truth == 2, 0, truth)], 1))
     fix_mistake(project, find_mistakes(project)[0])
     assert (project.layers.fixed(4)[:, :] == truth).all()
+
+
+def test_a_class_that_is_added_late_is_learnt_and_offered_in_the_finished_images(make_project, scene):
+    pictures, masks = zip(*map(scene, range(5)), strict=True)
+    project = make_project(pictures)
+    project.class_editor.delete(2)
+    project.editor.import_labels(project.classes, enumerate((np.minimum(mask, 1) for mask in masks[:3]), 1))
+    box = project.add_class("box")
+    project.paint(4, None, (masks[3] == 2) & (np.indices((72, 96))[0] % 8 < 3), box)
+    label_all(project)
+    assert (project.labels(5)[:, :][masks[4] == 2] == box).mean() > 0.8
+    offered = find_mistakes(project)[:3]
+    assert {(each.image, each.given, each.likely) for each in offered} == {(image, 1, box) for image in (1, 2, 3)}
+    assert project.class_pixels()[box] < 300
+    fix_mistake(project, offered[0])
+    dismiss_mistake(project, offered[1])
+    assert (project.labels(offered[0].image)[:, :] == masks[offered[0].image - 1]).mean() > 0.98
+    assert [each.image for each in find_mistakes(project) if (each.given, each.likely) == (1, box)] == [
+        offered[2].image
+    ]
