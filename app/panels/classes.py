@@ -5,10 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable
 from functools import partial
 from pathlib import Path
-from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt
-from PySide6.QtGui import QColor, QCursor, QIcon, QMouseEvent, QPainter, QPixmap
+from PySide6.QtCore import Qt
+from PySide6.QtGui import QColor, QCursor, QIcon, QPixmap
 from PySide6.QtWidgets import (
     QCheckBox,
     QColorDialog,
@@ -16,185 +15,28 @@ from PySide6.QtWidgets import (
     QInputDialog,
     QLineEdit,
     QMenu,
-    QStyle,
-    QStyledItemDelegate,
-    QStyleOptionViewItem,
     QVBoxLayout,
     QWidget,
 )  # fmt: skip
 
 from likewise.core.classes import clean_name
-from likewise.core.formats.tables import background_of, read_table
+from likewise.core.formats.tables import read_table
 from likewise.core.project import ClassEditor, Project
 
 from ..ui.actions import Command
-from ..ui.theme import colours, icon
-from ..ui.widgets import RowList, draw_row_ground, icon_button, label, menu_text, row, tooltip
+from ..ui.widgets import icon_button, label, menu_text, row, tooltip
 from .base import PanelHost
-
-Index = QModelIndex | QPersistentModelIndex
-ROW = 25
-
-
-def _parts(rect: QRect) -> dict[str, QRect]:
-    """Where each part of a row lies."""
-    top, height, left, right = rect.top(), rect.height(), rect.left() + 10, rect.right() - 8
-    return {
-        "key": QRect(left, top, 12, height),
-        "colour": QRect(left + 16, top, 18, height),
-        "name": QRect(left + 41, top, right - left - 129, height),
-        "share": QRect(right - 88, top, 40, height),
-        "lock": QRect(right - 44, top, 22, height),
-        "eye": QRect(right - 22, top, 22, height),
-    }
-
-
-def share_text(pixels: int, total: int) -> str:
-    return "–" if not pixels else "<1%" if pixels < total / 100 else f"{pixels / total:.0%}"
-
+from .class_list import ROW, ClassList
 
 _TABLES = "Class tables (*.txt *.csv *.tsv *.json *.yaml);;All files (*)"
-
-
-class _ClassModel(QAbstractListModel):
-    def __init__(self, panel: ClassesPanel) -> None:
-        super().__init__(panel)
-        self._panel = panel
-        self.ids: list[int] = []
-
-    def take(self, ids: list[int]) -> None:
-        if ids != self.ids:
-            self.beginResetModel()
-            self.ids = ids
-            self.endResetModel()
-
-    def rowCount(self, parent: Index = QModelIndex()) -> int:  # noqa: B008
-        return 0 if parent.isValid() else len(self.ids)
-
-    def flags(self, index: Index) -> Qt.ItemFlag:
-        return Qt.ItemFlag.ItemIsEnabled | Qt.ItemFlag.ItemIsEditable
-
-    def data(self, index: Index, role: int = Qt.ItemDataRole.DisplayRole) -> Any:
-        status, number = self._panel.session.status, self.ids[index.row()]
-        name = status.classes[number].name
-        if role == Qt.ItemDataRole.ToolTipRole:
-            return tooltip(f"{name}\nId {number}, {status.class_pixels[number]:,} labelled pixels")
-        return name if role in (Qt.ItemDataRole.DisplayRole, Qt.ItemDataRole.EditRole) else None
-
-    def setData(self, index: Index, value: Any, role: int = Qt.ItemDataRole.EditRole) -> bool:
-        self._panel.change(ClassEditor.rename, self.ids[index.row()], value)
-        return True
-
-
-class _ClassDelegate(QStyledItemDelegate):
-    def __init__(self, panel: ClassesPanel) -> None:
-        super().__init__(panel)
-        self._panel = panel
-
-    def paint(self, painter: QPainter, option: QStyleOptionViewItem, index: Index) -> None:
-        session, number = self._panel.session, self._panel.model.ids[index.row()]
-        status, entry, parts = session.status, session.status.classes[number], _parts(option.rect)
-        middle, metrics = Qt.AlignmentFlag.AlignVCenter, painter.fontMetrics()
-        painter.save()
-        draw_row_ground(painter, option, number == session.current_class)
-        painter.setPen(Qt.PenStyle.NoPen)
-        painter.setBrush(QColor(*entry.colour, 70 if entry.hidden else 255))
-        if number == background_of(status.classes):  # it is not drawn
-            painter.setPen(QColor(colours().muted))
-            painter.setBrush(Qt.BrushStyle.NoBrush)
-        painter.drawRoundedRect(QRect(parts["colour"].left(), parts["colour"].center().y() - 7, 16, 16), 4, 4)
-        painter.setPen(QColor(colours().muted if entry.hidden else colours().text))
-        name = metrics.elidedText(entry.name, Qt.TextElideMode.ElideRight, parts["name"].width())
-        painter.drawText(parts["name"], middle, name)
-        painter.setPen(QColor(colours().muted))
-        rest = parts["name"].adjusted(metrics.horizontalAdvance(name) + 8, 0, 0, 0)
-        groups = sorted(
-            (name for name, ids in status.groups.items() if number in ids), key=lambda name: len(status.groups[name])
-        )
-        painter.drawText(
-            rest, middle, metrics.elidedText(" ‹ ".join(groups), Qt.TextElideMode.ElideRight, rest.width())
-        )
-        painter.drawText(parts["key"], Qt.AlignmentFlag.AlignCenter, str(number + 1) if number < 9 else "")
-        share = share_text(status.class_pixels[number], sum(status.class_pixels))
-        if entry.counted:
-            frame = self._panel.bench.canvas.current
-            share = f"×{int((frame.objects.all.classes == number).sum()) if frame else 0:,}"
-        painter.drawText(parts["share"].adjusted(-30, 0, 0, 0), middle | Qt.AlignmentFlag.AlignRight, share)
-        near = option.state & QStyle.StateFlag.State_MouseOver or number == session.current_class
-        for part, on, names in (
-            ("lock", entry.locked, ("lock-open-variant-outline", "lock")),
-            ("eye", entry.hidden, ("eye-outline", "eye-off")),
-        ):
-            if on or near:
-                icon(names[on], "text" if on else "muted").paint(painter, parts[part].adjusted(3, 0, -3, 0))
-        if self._panel.view.drop_row == index.row():
-            y = option.rect.top() if index.row() < self._panel.view.drag_row else option.rect.bottom() - 1
-            painter.fillRect(QRect(option.rect.left() + 8, y, option.rect.width() - 16, 2), QColor(colours().accent))
-        painter.restore()
-
-    def updateEditorGeometry(self, editor: QWidget, option: QStyleOptionViewItem, index: Index) -> None:
-        editor.setGeometry(_parts(option.rect)["name"].adjusted(-3, 2, 40, -2))
-
-
-class _ClassList(RowList):
-    """A click chooses a class, or works the part that it falls on. A drag moves the class."""
-
-    def __init__(self, panel: ClassesPanel) -> None:
-        super().__init__(panel.model, _ClassDelegate(panel), ROW)
-        self._panel = panel
-        self.drag_row = self.drop_row = -1
-        self.setEditTriggers(RowList.EditTrigger.NoEditTriggers)
-
-    def part_rect(self, place: int, part: str) -> QRect:
-        return _parts(self.visualRect(self._panel.model.index(place)))[part]
-
-    def _hit(self, point: QPoint) -> tuple[int, str]:
-        place = self.rowAt(point.y())
-        parts = _parts(self.visualRect(self._panel.model.index(place)))
-        return place, next((part for part, rect in parts.items() if rect.contains(point)), "")
-
-    def mousePressEvent(self, event: QMouseEvent) -> None:
-        place, part = self._hit(event.position().toPoint())
-        if place < 0:
-            return
-        panel, number = self._panel, self._panel.model.ids[place]
-        entry, left = panel.session.status.classes[number], event.button() == Qt.MouseButton.LeftButton
-        if left and part == "eye":
-            panel.change(ClassEditor.hide, number, not entry.hidden)
-        elif left and part == "lock":
-            panel.change(ClassEditor.lock, number, not entry.locked)
-        else:
-            self.drag_row = place if left and not panel.field.text() else -1
-            panel.choose(number)
-
-    def mouseMoveEvent(self, event: QMouseEvent) -> None:
-        if self.drag_row >= 0:
-            y = event.position().toPoint().y()
-            place = self.rowAt(y) if self.rowAt(y) >= 0 else 0 if y < 0 else len(self._panel.model.ids) - 1
-            self.drop_row = -1 if place == self.drag_row else place
-            self.viewport().update()
-
-    def mouseReleaseEvent(self, event: QMouseEvent) -> None:
-        ids = self._panel.model.ids
-        if self.drop_row >= 0:
-            self._panel.change(ClassEditor.move, ids[self.drag_row], ids[self.drop_row])
-        self.drag_row = self.drop_row = -1
-        self.viewport().update()
-
-    def mouseDoubleClickEvent(self, event: QMouseEvent) -> None:
-        place, part = self._hit(event.position().toPoint())
-        if place < 0 or part in ("eye", "lock"):
-            self.mousePressEvent(event)
-        else:
-            (self._panel.recolour if part == "colour" else self._panel.rename)()
 
 
 class ClassesPanel(QWidget):
     def __init__(self, bench: PanelHost) -> None:
         super().__init__()
         self.bench, self.session = bench, bench.session
-        self.model = _ClassModel(self)
-        self.view = _ClassList(self)
+        self.view = ClassList(bench)
+        self.model = self.view.contents
         self.field = QLineEdit(placeholderText="Add a class, or search", clearButtonEnabled=True)
         self.counted = QCheckBox("Count them: each is an object")
         self.counted.setToolTip(tooltip("For cells, cars or grains. Leave it off for areas, such as road or sky."))
@@ -219,13 +61,16 @@ class ClassesPanel(QWidget):
 
         self.field.textChanged.connect(self._show)
         self.field.returnPressed.connect(self._enter)
+        self.view.chosen.connect(self.choose)
+        self.view.change_wanted.connect(lambda method, number, value: self.change(method, number, value))
+        self.view.rename_wanted.connect(self.rename)
+        self.view.colour_wanted.connect(self.recolour)
         self.view.setContextMenuPolicy(Qt.ContextMenuPolicy.CustomContextMenu)
         self.view.customContextMenuRequested.connect(self._pop_up)
         self.session.status_changed.connect(self._show)
         self.session.classes_changed.connect(self._show)
         self.session.class_chosen.connect(self._show_chosen)
         self.session.project_changed.connect(lambda: self.counted.setChecked(False))
-        bench.canvas.frame_changed.connect(self.view.viewport().update)
         self._add_commands()
         self._show()
 

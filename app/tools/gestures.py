@@ -12,7 +12,7 @@ from likewise.core.project import Change, LabelEditor, Project
 
 from ..canvas.frames import CanvasFrame
 from ..canvas.objects import ObjectView
-from ..canvas.shapes import LazyMask, Raster, Shape, Without, resampled
+from ..canvas.shapes import LazyMask, Raster, Shape, Stroke, Without, resampled
 from ..canvas.widget import Canvas, Ink
 from ..dialogs.host import Host
 from ..jobs.labelling import EngineContext
@@ -32,6 +32,8 @@ class Gestures:
         """
         image, status = frame.request.image.id, frame.request.status
         on_objects = painting(frame, shape, value, self._session.selection)
+        if len(status.classes) == 1 and value == 0 and not on_objects and not isinstance(shape, Stroke):
+            self.objects.offer_counting(frame.request.image, shape)
         locked = [index for index, entry in enumerate(status.classes) if entry.locked and index != value]
         if locked and value != UNLABELLED:
             shape = Without(shape, Raster(frame.area, np.isin(frame.shown, locked)))

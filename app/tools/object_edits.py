@@ -15,6 +15,7 @@ from ..canvas.frames import CanvasFrame
 from ..canvas.shapes import Polygon, Shape, Stroke, part_of
 from ..dialogs.host import Host
 from ..state.camera import Area, Place
+from ..state.status import OpenImage
 
 if TYPE_CHECKING:
     from likewise.core.project.object_edits import ObjectEditor
@@ -106,6 +107,36 @@ def _trimming(frame: CanvasFrame, shape: Shape, selection: Collection[int]) -> E
 class ObjectEdits:
     def __init__(self, bench: Host) -> None:
         self._bench, self._session = bench, bench.session
+        self._outlines: list[tuple[OpenImage, Shape]] = []
+        bench.session.project_changed.connect(self._withdraw_offer)
+        bench.session.classes_changed.connect(self._withdraw_offer)
+
+    def offer_counting(self, image: OpenImage, outline: Shape) -> None:
+        """Someone who outlines their only class probably wants nothing else, and that needs no background."""
+        [entry] = self._session.status.classes
+        self._outlines.append((image, outline))
+        text = f"Is {entry.name} all that you want? Then count it: the rest are found from your outlines alone."
+        self._bench.banners.post("count", text, "hint", {"Count them": self._count})
+
+    def _count(self) -> None:
+        outlines, name = self._outlines, self._session.status.classes[0].name
+
+        def count(project: Project) -> Change | None:
+            with project.steady():
+                change = project.class_editor.set_counted(project.class_names.index(name))
+                label = project.class_names.index(name)
+                for image, outline in outlines:
+                    box = outline.box.clipped(Box.whole(image.shape))
+                    kept = outline.mask(Area(box)) & (project.layers.painted(image.id)[box.slices] == label)
+                    if kept.any():
+                        project.object_editor.add(image.id, Runs.from_mask(kept, box.top, box.left), label)
+                return change
+
+        self._session.edit(count, lambda _: self._session.refresh())
+
+    def _withdraw_offer(self) -> None:
+        self._outlines = []
+        self._bench.banners.remove("count")
 
     def delete(self, ids: Collection[int]) -> None:
         self._edit(lambda editor, image: editor.delete({image: ids}), "Select an object to delete it.")

@@ -4,7 +4,7 @@ from PySide6.QtGui import QColor, QTextDocumentFragment
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QColorDialog, QFileDialog, QInputDialog, QLineEdit
 
-from likewise.app.panels.classes import share_text
+from likewise.app.panels.class_list import share_text
 
 LEFT = Qt.MouseButton.LeftButton
 

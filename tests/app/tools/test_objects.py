@@ -70,6 +70,17 @@ def test_one_class_and_a_few_outlines_count_the_folder(counting):
     assert [each.runs for each in counting.project.objects.fixed(2)] == [each.runs for each in shown]
 
 
+def test_outlines_of_a_lone_class_become_objects_with_one_click(user):
+    user.add_classes("cell")
+    user.key("L")
+    for row, column, radius in DISCS[:3]:
+        user.drag(*ring(row, column, radius + 0.5))
+    user.key("Ctrl+Z")
+    user.press_named("Count them", user.window.banners)
+    assert len(user.project.objects.fixed(1)) == 2 and user.bench.object_bar.count.text() == "6 objects"
+    assert user.session.current_class == CELL and not user.banners
+
+
 def test_an_edit_leaves_the_other_objects_of_its_image_alone_and_teaches_the_other_images(counting):
     for row, column, radius in DISCS[:2]:
         counting.drag(*ring(row, column, radius + 0.5))
