@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 TiffTag = tuple[int, int, int, Any]  # code, type, count, value
 
-_TIE_POINTS, _TRANSFORMATION = 33922, 34264
-_GEO_TAGS = (33550, _TIE_POINTS, _TRANSFORMATION, 34735, 34736, 34737, 50844)
+_TIE_POINTS, _TRANSFORMATION, _KEYS, _LINEAR_UNIT_KEY = 33922, 34264, 34735, 3076
+_GEO_TAGS = (33550, _TIE_POINTS, _TRANSFORMATION, _KEYS, 34736, 34737, 50844)
 _ASCII = 2
 _NODES = 129  # each way, at which the area of a pixel is worked out; it is interpolated between them
 _EVEN = 1e-3  # if the areas differ by less than this share, their mean serves for all
@@ -85,10 +85,7 @@ class Georeference(tuple[TiffTag, ...]):
         if not self.transform.determinant:
             return None
         if self.crs is None or self.crs.geodetic_crs is None:
-            unit = self.crs.axis_info[0] if self.crs and self.crs.axis_info else None
-            metres, name = (
-                (unit.unit_conversion_factor, "m") if unit and unit.unit_name != "unknown" else (1, "map unit")
-            )
+            metres, name = (unit, "m") if (unit := self._linear_unit()) else (1, "map unit")
             areas = np.full((1, 1), abs(self.transform.determinant) * metres**2)
             return _GroundPixelSize(across * metres, down * metres, name).varying(areas, shape)
         rows, columns = np.meshgrid(*(np.linspace(0.5, n - 0.5, min(n, _NODES)) for n in shape[:2]), indexing="ij")
@@ -99,6 +96,14 @@ class Georeference(tuple[TiffTag, ...]):
         sides = float(widths.flat[centre]), float(heights.flat[centre])
         sides = (across, down) if np.allclose(sides, (across, down), _TRUE_TO_SCALE, 0) else sides
         return _GroundPixelSize(*sides, "m").varying(areas, shape)
+
+    def _linear_unit(self) -> float | None:
+        """In metres, of a local grid. It is taken from the keys, since GDAL says metres whatever they say."""
+        from pyproj.database import get_units_map
+
+        keys = next((tag[3] for tag in self if tag[0] == _KEYS), ())
+        code = str(dict(zip(keys[::4], keys[3::4], strict=False)).get(_LINEAR_UNIT_KEY))
+        return next((unit.conv_factor for unit in get_units_map("EPSG", "linear").values() if unit.code == code), None)
 
     def _on_the_ground(
         self, crs: pyproj.CRS, rows: np.ndarray, columns: np.ndarray

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any
@@ -59,5 +60,5 @@ def joined(frames: list[np.ndarray]) -> np.ndarray:
 
 
 def hex_colours(codes: list[str | None]) -> tuple[tuple[int, ...], ...]:
-    """From text that ends in RRGGBB."""
-    return tuple(tuple(bytes.fromhex(code[-6:])) for code in codes if code)
+    """From text that ends in RRGGBB. Anything else is left out."""
+    return tuple(tuple(bytes.fromhex(rgb[0])) for code in codes if (rgb := re.search(r"[\da-fA-F]{6}$", str(code))))

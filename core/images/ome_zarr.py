@@ -67,7 +67,7 @@ class ZarrReader(Reader):
             plane_spacing=spacing,
             origin=tuple(float(offsets.get(axis, 0) * side) for axis, side in sides) if shift.any() else None,
             frame_interval=converted(*sizes["T"], "s") if units.get("T") else None,
-            channel_names=tuple(channel.get("label", "") for channel in channels),
+            channel_names=tuple(str(channel.get("label") or "") for channel in channels),
             channel_colours=colours,
             is_colour=colours == ((255, 0, 0), (0, 255, 0), (0, 0, 255)) and image.levels[0].dtype == np.uint8,
         )

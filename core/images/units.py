@@ -50,7 +50,7 @@ def symbol(unit: str) -> str:
 
 def converted(value: float | str | None, unit: str | None, to: str) -> float | None:
     """A positive length or time in another unit. None if it is not given, or the units don't convert."""
-    number, unit = abs(float(value or 0)), symbol(unit or to)
+    number, unit = abs(float(str(value or 0).replace(",", "."))), symbol(unit or to)
     if not 0 < number < math.inf:
         return None
     if unit == to:

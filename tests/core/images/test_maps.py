@@ -136,3 +136,11 @@ def test_an_undeclared_fill_of_integers_does_not_flatten_the_rest(tmp_path):
     bands = BANDS[:1].astype(np.int16)
     bands[:, :, :4] = -32768
     assert np.ravel(intensity_range(write(tmp_path / "a.tif", bands))) == pytest.approx([1, 199])
+
+
+@pytest.mark.parametrize(("keys", "size"), [((3076, 0, 1, 9002), (0.3048, 0.3048, "m")), ((), (1, 1, "map unit"))])
+def test_a_local_grid_has_the_unit_that_its_keys_give(keys, size, tmp_path):
+    keys = (1, 1, 0, 1 + len(keys) // 4, 1024, 0, 1, 1, *keys)
+    tags = [(33550, "d", 3, (1, 1, 0)), (33922, "d", 6, (0, 0, 0, 5, 9, 0)), (34735, "H", len(keys), keys)]
+    tifffile.imwrite(tmp_path / "a.tif", BANDS[0], extratags=tags)
+    assert open_image(tmp_path / "a.tif").pixel_size == size
