@@ -29,6 +29,7 @@ TABLES = {
     "baselines": "baselines.baselines",
     "baseline-corrections": "corrections.baseline_corrections",
     "object-edits": "object_edits.object_edits",
+    "vectors": "vectors.vectors",
     "doubt": "assist.doubt.doubt",
     "clicks": "assist.clicks.clicks",
     "one-click": "assist.one_click.one_click",

@@ -18,20 +18,33 @@ Rasteriser = Callable[[np.ndarray], Runs]
 """The pixels that a program draws for one N×2 polygon."""
 
 
-def polygons_of(instance: Instance, draw: Rasteriser, *, inset: bool = False, exact: bool = False) -> list[np.ndarray]:
-    """An N×2 polygon for each part of the object: its own if `draw` fills them well, else the leanest that it does.
+def polygons_of(instance: Instance, *readers: Rasteriser, inset: bool = False, exact: bool = False) -> list[np.ndarray]:
+    """An N×2 polygon for each part of the object: its own if all `readers` fill them well, else the leanest such.
 
     `inset` is as for `outline`. With `exact`, they give back every pixel.
     """
+
+    def fits(polygons: list[np.ndarray], runs: Runs) -> bool:
+        return all(iou(Runs.union(map(draw, polygons)), runs) >= (1 if exact else LEAST_IOU) for draw in readers)
+
     own = [np.array(polygon, float) for polygon in instance.polygons]
-    if own and iou(Runs.union(map(draw, own)), instance.runs) >= (1 if exact else LEAST_IOU):
+    if own and fits(own, instance.runs):
         return own
     found = []
     for part in instance.runs.parts():
         path = outline(part, inset=inset)
-        leaner = () if exact else simplified(path, smooth=not inset)
-        found.append(next((each for each in leaner if each is path or iou(draw(each), part) >= LEAST_IOU), path))
+        leaner = () if exact else _through_centres(path, part.area) if inset else simplified(path)
+        found.append(next((each for each in leaner if each is path or fits([each], part)), path))
     return found
+
+
+def _through_centres(path: np.ndarray, area: int) -> Iterator[np.ndarray]:
+    """An inset path simplified through the centres of its pixels, unless it then encloses under half of `area`."""
+    centres = np.floor(path) + 0.5
+    if len(centres := centres[(centres != np.roll(centres, 1, axis=0)).any(1)]) > 4:
+        for each in simplified(centres, smooth=False):
+            if abs(each[:, 0] @ (np.roll(each[:, 1], 1) - np.roll(each[:, 1], -1))) >= area:  # twice what it encloses
+                yield each
 
 
 def rings_of(part: Runs, *, exact: bool = False) -> list[np.ndarray]:

@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..annotations import Instance, Instances
+from ..annotations import Instance, Instances, Runs
 from ..annotations.simplify import bridged, polygons_of
 from ..classes import MAX_CLASSES, LabelClass, classes_text, make_classes
 from ..errors import LikewiseError, plural
@@ -70,9 +70,17 @@ def _shares(instance: Instance, shape: Shape, boxes: bool, exact: bool) -> str:
         top, left, bottom, right = instance.box
         points = np.array([[(left + right) / 2, (top + bottom) / 2], [right - left, bottom - top]])
     else:
-        points = bridged(polygons_of(instance, partial(fill_touched, shape=shape), inset=True, exact=exact))
+        readers = (partial(fill, shape=shape) for fill in (_fill_resampled, fill_touched))
+        points = bridged(polygons_of(instance, *readers, inset=True, exact=exact))
     digits = max(6, len(str(max(shape))) + 2)
     return " ".join(f"{share:.{digits}f}" for share in (points / shape[::-1]).clip(0, 1).ravel().tolist())
+
+
+def _fill_resampled(points: np.ndarray, shape: Shape) -> Runs:
+    """For training, ultralytics first puts 1,000 points along the outline, which makes slanted sides cover more."""
+    closed, count = np.concatenate([points, points[:1]]), len(points)
+    along = np.union1d(np.linspace(0, count, max(999 - count, 0)), np.arange(count))
+    return fill_touched(np.column_stack([np.interp(along, np.arange(len(closed)), each) for each in closed.T]), shape)
 
 
 def label_files(source: LabelSource) -> list[str]:

@@ -1,12 +1,15 @@
 import csv
 
 import numpy as np
+import tifffile
 from PIL import Image
 from PySide6.QtCore import QPoint, Qt
 from PySide6.QtTest import QTest
 from PySide6.QtWidgets import QApplication, QFileDialog
 
 from likewise.core.annotations import Runs
+from likewise.core.batch import import_into, measure_project, survey_for
+from likewise.core.project import Project
 
 
 def test_all_images_are_measured_afresh_and_saved(taught, tmp_path, monkeypatch):
@@ -122,3 +125,30 @@ def test_true_object_masks_give_f1_and_the_count_error(user, tmp_path, monkeypat
     user.press(panel.choose)
     assert panel.tabs.isTabVisible(3) and panel.objects.contents.rows[0][:5] == ("0.png", 3, 2, 2, 80)
     assert panel.note.text().startswith("F1 80.0 %, mean accuracy over IoU 66.7 %, count error 33.3 %.")
+
+
+def test_a_film_of_volumes_has_volumes_and_tracks_in_the_window_and_in_files(new_user, tmp_path):
+    numbers = np.zeros((2, 3, 40, 60), np.uint16)
+    numbers[0, :2, 5:15, 5:15] = numbers[1, :, 5:15, 35:45] = 7
+    for folder in ("images", "masks"):
+        (tmp_path / folder).mkdir()
+        tifffile.imwrite(tmp_path / folder / "a.tif", numbers, imagej=True, metadata={"axes": "TZYX"})
+    with Project(tmp_path / "images") as project:
+        project.refresh()
+        project.configure(engine="classic")
+        import_into(project, survey_for(project, tmp_path / "masks", format="objects"))
+        assert measure_project(project, tmp_path / "out").written[2:] == ["tracks.csv", "volumes.csv"]
+    with (tmp_path / "out/tracks.csv").open(encoding="utf-8-sig") as file:
+        assert [(row["object"], row["size"]) for row in csv.DictReader(file)] == [("7", "200"), ("7", "300")]
+
+    user = new_user()
+    user.open(tmp_path / "images")
+    panel = user.panel("Results")
+    panel.scope.setCurrentText("This stack")
+    user.press(panel.go)
+    assert [row[:5] for row in panel.volumes.contents.rows] == [
+        ("a.tif", n, "object", 7, 100 + 100 * n) for n in (1, 2)
+    ]
+    panel.tabs.setCurrentIndex(3)
+    user.press(panel.tracks.viewport(), panel.tracks.visualRect(panel.tracks.contents.index(1, 1)).center())
+    assert user.session.infos[user.session.image_id].plane == 4 and user.session.selection == {7}

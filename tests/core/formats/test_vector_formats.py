@@ -74,12 +74,15 @@ def coco(*annotations, **changes):
     return document | changes
 
 
-def drawn_by_consumer(format, folder):
+def drawn_by_consumer(format, folder, loader=False):
     """The first object's corners, and its mask."""
     if format == "yolo":  # ultralytics cuts the corners down to whole pixels, and has OpenCV fill them
         words = (folder / "labels/train/a.txt").read_text().split()[1:]
         points = np.array(words, np.float32).reshape(-1, 2) * (WIDTH, HEIGHT)
-        return points, cv2.fillPoly(np.zeros(SHAPE, np.uint8), [points.astype(np.int32)], 1) > 0
+        closed, along = np.vstack([points, points[:1]]), np.linspace(0, len(points), 1000 - len(points))
+        along = np.union1d(along, np.arange(len(points)))  # its loader adds points along the sides
+        dense = np.column_stack([np.interp(along, np.arange(len(closed)), each) for each in closed.T])
+        return points, cv2.fillPoly(np.zeros(SHAPE, np.uint8), [(dense if loader else points).astype(np.int32)], 1) > 0
     if format == "labelme":
         points, mask = json.loads((folder / "a.json").read_text())["shapes"][0]["points"], Image.new("L", SHAPE[::-1])
         ImageDraw.Draw(mask).polygon([tuple(point) for point in points], outline=1, fill=1)
@@ -98,6 +101,7 @@ def test_polygons_are_lean_and_true_as_their_consumer_draws_them(format, exact, 
         export(format, CLASSES, items_for({"a.png": mask}), out, Options(coco="polygons", exact=exact))
         corners, drawn = drawn_by_consumer(format, out)
         assert iou(drawn, mask) == 1 if exact else iou(drawn, mask) > 0.97
+        assert iou(drawn_by_consumer(format, out, loader=True)[1], mask) > 0.97
         assert exact or number or len(corners) <= 60
 
 
