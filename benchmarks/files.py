@@ -25,7 +25,7 @@ from PIL import Image
 from likewise.core.arrays import Box
 from likewise.core.batch import export_project, import_into, survey_for
 from likewise.core.classes import make_classes, read_classes
-from likewise.core.formats import Item, Options, Pieces, export
+from likewise.core.formats import Item, Options, TiledArray, export
 from likewise.core.images import open_image, read_image
 from likewise.core.project import Project
 
@@ -109,7 +109,7 @@ def use_huge(path: Path, layout: str) -> str:
     side = image.shape[0]
     middle, step = slice(side // 2, side // 2 + 1024), max(side // 1000, 1)
     boxes = Box.whole(image.shape).tiles(1024)
-    labels = Pieces((side, side), np.int16, boxes, lambda box: image[box.slices][..., 0] >> 7)
+    labels = TiledArray((side, side), np.int16, boxes, lambda box: image[box.slices][..., 0] >> 7)
     steps = (
         lambda: image[middle, middle],
         lambda: image[::step, ::step],

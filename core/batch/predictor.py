@@ -16,7 +16,7 @@ from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
 from ..engine.presets import TILED
 from ..errors import blaming
-from ..formats import Pieces
+from ..formats import TiledArray
 from ..images import ImageSource
 from ..stacks.order import Coverage, Neighbour
 
@@ -146,7 +146,9 @@ PredictorOf = Callable[[], Predictor]
 
 def lazy_labels(image: ImageSource, predictor: PredictorOf, query: Callable[[], ImageQuery]) -> Sliceable:
     """int16 H×W, predicted as it is read from top to bottom."""
-    return Pieces(image.shape[:2], np.int16, partial(_regions, predictor, image), partial(_labels, predictor, query))
+    return TiledArray(
+        image.shape[:2], np.int16, partial(_regions, predictor, image), partial(_labels, predictor, query)
+    )
 
 
 def lazy_probabilities(
@@ -154,7 +156,7 @@ def lazy_probabilities(
 ) -> Sliceable:
     """float32 H×W×K, likewise."""
     shape = (*image.shape[:2], classes)
-    return Pieces(shape, np.float32, partial(_regions, predictor, image), partial(_probabilities, predictor, query))
+    return TiledArray(shape, np.float32, partial(_regions, predictor, image), partial(_probabilities, predictor, query))
 
 
 def _regions(predictor: PredictorOf, image: ImageSource) -> list[Box]:

@@ -1,7 +1,7 @@
 from .dataset import Entry
 from .exporting import Report, export
 from .importing import Survey, survey
-from .lazy import Lazy, Pieces
+from .lazy import Lazy, TiledArray
 from .output import Output, write_file
 from .plan import Item, Options
 from .registry import EXPORT_FORMATS, FORMATS, IMPORT_FORMATS
@@ -15,9 +15,9 @@ __all__ = [
     "Lazy",
     "Options",
     "Output",
-    "Pieces",
     "Report",
     "Survey",
+    "TiledArray",
     "export",
     "survey",
     "write_file",

@@ -26,7 +26,7 @@ class Lazy(LazyArray):
         return self._slice(*(slice(span.start, span[-1] + 1, span.step) for span in (rows, columns)))
 
 
-class Pieces(Lazy):
+class TiledArray(Lazy):
     """An array computed in `boxes` that cover it, each once if it is read from top to bottom.
 
     A piece that a slice uses only in part waits in a temporary file until the reading has passed it.

@@ -11,7 +11,7 @@ from likewise.core import arrays
 from likewise.core.arrays import Box
 from likewise.core.classes import make_classes
 from likewise.core.errors import LikewiseError
-from likewise.core.formats import Item, Options, Output, Pieces, export, mask_reader, rasters, survey
+from likewise.core.formats import Item, Options, Output, TiledArray, export, mask_reader, rasters, survey
 from likewise.core.images import ImageSource, find_images
 from likewise.core.images.find import find_files
 
@@ -81,7 +81,7 @@ def test_a_huge_mask_goes_out_and_comes_back_in_pieces(format, tmp_path, items_f
         monkeypatch.setattr(module, limit, 1000)
     labels, computed = ragged(0, shape=(700, 600)), []
     boxes = Box.whole(labels.shape).tiles(300)
-    pieces = Pieces(labels.shape, np.int16, boxes, lambda box: computed.append(box) or labels[box.slices])
+    pieces = TiledArray(labels.shape, np.int16, boxes, lambda box: computed.append(box) or labels[box.slices])
     item = items_for({"a.bmp": labels})[0]
     export(format, CLASSES, [replace(item, image=ImageSource(item.image.path), labels=pieces)], tmp_path / "out")
     back = survey(tmp_path / "out", tmp_path / "images").entries[0].read()
