@@ -101,7 +101,7 @@ class Georeference(tuple[TiffTag, ...]):
         """In metres, of a local grid. It is taken from the keys, since GDAL says metres whatever they say."""
         from pyproj.database import get_units_map
 
-        keys = next((tag[3] for tag in self if tag[0] == _KEYS), ())
+        keys: Any = next((tag[3] for tag in self if tag[0] == _KEYS), ())
         code = str(dict(zip(keys[::4], keys[3::4], strict=False)).get(_LINEAR_UNIT_KEY))
         return next((unit.conv_factor for unit in get_units_map("EPSG", "linear").values() if unit.code == code), None)
 

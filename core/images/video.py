@@ -12,6 +12,7 @@ from pathlib import Path
 import av
 import numpy as np
 from av.container import InputContainer
+from av.error import ArgumentError, InvalidDataError
 
 from ..errors import FileError
 from ..lru import LRUCache
@@ -83,7 +84,7 @@ class VideoReader(Reader):
         """Only these formats, since others that FFmpeg knows are lists of links to further files."""
         try:
             return av.open(f"file:{self.path.absolute()}", options={"format_whitelist": "mov,avi,matroska"})
-        except (av.InvalidDataError, av.ArgumentError, EOFError) as error:
+        except (InvalidDataError, ArgumentError, EOFError) as error:
             raise FileError(self.path, "not an MP4, MOV, AVI or Matroska video, or it is truncated") from error
 
     def _frame(self, wanted: int) -> av.VideoFrame:
