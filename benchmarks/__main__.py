@@ -28,6 +28,7 @@ TABLES = {
     "corrections": "corrections.corrections",
     "baselines": "baselines.baselines",
     "baseline-corrections": "corrections.baseline_corrections",
+    "object-classes": "object_classes.object_classes",
     "object-edits": "object_edits.object_edits",
     "vectors": "vectors.vectors",
     "doubt": "assist.doubt.doubt",

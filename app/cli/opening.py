@@ -32,7 +32,7 @@ def opened(folder: Path, *, read_only: bool = False) -> Iterator[Project]:
 
     with Project(folder, read_only=read_only) as project:
         if backup := project.store.other_work():
-            say(f"The {backup} has work that this project lacks. `likewise restore` brings it back.")
+            say(f"The {backup} has work that this project lacks. See `likewise restore --help`.")
         yield project
     for note in filter(None, (skipped_note(project.catalogue.skipped), project.store.backup_failed)):
         say(note)

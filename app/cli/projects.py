@@ -215,13 +215,20 @@ def restore(
     folder: options.Folder,
     listing: Annotated[bool, Option("--list", help="Show the backups, and change nothing.")] = False,
     backup: Annotated[int | None, Option(metavar="N", min=1, help="Take the one with this number in --list.")] = None,
+    dismiss: Annotated[bool, Option("--dismiss", help="Restore nothing, and stop offering a backup.")] = False,
 ) -> None:
     """Put back an automatic backup: one with work that the project lacks, or else the latest.
 
     The file that was there is kept beside it.
     """
-    from likewise.core.project import backup_to_restore, list_backups, restore_backup
+    from likewise.core.project import Project, backup_to_restore, list_backups, restore_backup
 
+    if dismiss:
+        with Project(folder) as project:
+            if offered := project.store.other_work():
+                project.store.dismiss_backup(offered)
+        show(f"The {offered} is kept, but no longer offered." if offered else "No backup is being offered.")
+        return
     backups = list_backups(folder)
     if listing and backups:
         for number, each in enumerate(backups, 1):

@@ -16,7 +16,7 @@ import numpy as np
 from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
 from ..classes import LabelClass
-from ..errors import LikewiseError
+from ..errors import LikewiseError, plural
 from .annotation import Annotation
 from .catalogue import Catalogue
 from .class_edits import ClassEditor
@@ -152,7 +152,7 @@ class LabelEditor:
         with self._mutex:
             draft.table = self._history.table
             draft.drop_outdated()
-            return draft.commit(f"Accept {len(draft.before)} images unseen")
+            return draft.commit(f"Accept {plural(len(draft.before), 'image')} unseen")
 
     def import_labels(
         self,
@@ -212,7 +212,7 @@ class LabelEditor:
             count_new_classes(draft, start)
             if attributes:
                 draft.meta = meta_rows(attributes={**self._objects.dataset_attributes, **attributes})
-            change = draft.commit(f"Import {len(imported)} masks", excluding=not_images)
+            change = draft.commit(f"Import {plural(len(imported), 'mask')}", excluding=not_images)
             self._catalogue.exclude(not_images)
             self._objects.forget_predicted(image for image, (_, data) in imported.items() if data)
             return change

@@ -190,6 +190,8 @@ def test_commands_speak_of_backups_that_fail_or_have_other_work(desk, monkeypatc
     desk.project()
     Path("ex/likewise.db").unlink()
     assert "likewise restore" in desk.ok("import", "ex", "masks", "--classes", "classes.txt").err
+    desk.ok("restore", "ex", "--dismiss")
+    assert "likewise restore" not in desk.ok("status", "ex").err
     assert "2: backup of" in desk.ok("restore", "ex", "--list").out
     desk.ok("restore", "ex", "--backup", 2)
     monkeypatch.setenv("LIKEWISE_BACKUPS", "classes.txt")
