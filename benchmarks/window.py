@@ -102,6 +102,10 @@ def scale_rows(data: Path, quick: bool = False) -> list[Row]:
             for view, title in (("close", "at actual pixels"), ("whole", "all in view"))
         ),
         (
+            "the smallest tenth of those objects",
+            f"selected by size in {_ms(objects['range'])}, deleted in {objects['bulk']:.1f} s",
+        ),
+        (
             "a folder of 100,000 images",
             f"{crowd['first']:.1f} s from the command, {crowd['again']:.1f} s on reopening; a scroll step"
             f" {_ms(crowd['scroll'])}, a search {_ms(crowd['filter'])}, longest stall {_ms(crowd['stall'])}",

@@ -316,6 +316,10 @@ def objects(data: Path, folder: Path, size: float) -> Figures:
             if view == "whole":
                 user.key(key)
         figures |= {f"{name} {view}": float(np.median(seconds)) for name, seconds in times.items()}
+    bar = user.bench.object_bar
+    bar.measure.setCurrentText("Size")
+    figures["range"] = timed(lambda: bar.measure.activated.emit(1), lambda r: r.selection)
+    figures["bulk"] = timed(partial(user.key, "Del", settle=False), lambda r: r.status.revision)
     return figures | {"peak": user.peak}
 
 

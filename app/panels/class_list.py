@@ -163,6 +163,8 @@ class ClassList(RowList):
             self.change_wanted.emit(ClassEditor.lock, number, not classes[number].locked)
         else:
             self._rows.drag_row = place if left and len(self.contents.ids) == len(classes) else -1
+            if not left:  # it is for the menu, and must not give the class to the selected objects
+                self._session.select(())
             self.chosen.emit(number)
 
     def mouseMoveEvent(self, event: QMouseEvent) -> None:

@@ -91,7 +91,6 @@ class Ignore(Brush):
 
 class SegmentBrush(Brush):
     name, text, icon, key_name = "segments", "Segment brush", "puzzle-outline", "G"
-    short_text = "Segments"
     tip = "Paint every segment that the stroke touches. Their size is set in the View panel."
     wants_segments = True
 
