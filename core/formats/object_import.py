@@ -26,6 +26,7 @@ from .tables import background_of, read_text, with_background
 
 NO_NUMBER = 65535  # unlabelled, in a 16-bit mask
 _SAMPLED = 5  # masks looked at to tell objects from classes
+_SAMPLED_SIDE = 2048
 
 
 def read_numbers(mask: MaskPlane, check: SizeCheck, unlabelled: int | None = None) -> Sliceable:
@@ -187,6 +188,24 @@ def _are_binary(planes: Sequence[Sequence[MaskPlane]], source: LabelSource) -> b
     return several
 
 
+def _sample_of(masks: Sequence[MaskPlane], source: LabelSource) -> tuple[RawMask, np.ndarray]:
+    """The numbers in the middle of the plane that has any and is nearest the middle of the stack."""
+
+    def middle(mask: MaskPlane) -> tuple[RawMask, np.ndarray]:
+        raw = mask.open(source.check_size)
+        top, left = (max(side - _SAMPLED_SIDE, 0) // 2 for side in raw.values.shape[:2])
+        block = np.asarray(raw.values[top : top + _SAMPLED_SIDE, left : left + _SAMPLED_SIDE])
+        return raw, _numbers(mask.path, raw, block, source.unlabelled or None)
+
+    nearest, *others = sorted(masks, key=lambda mask: abs(2 * mask.plane - len(masks)))
+    sample = middle(nearest)
+    for mask in others:
+        if ((sample[1] > 0) & (sample[1] != 255)).any():
+            break
+        sample = middle(mask)
+    return sample
+
+
 def looks_like_objects(source: LabelSource) -> bool:
     """Whether the masks' values are too many for their classes, and nearly each is one small connected region."""
     files, _ = mask_files(source, MASK_SUFFIXES)
@@ -199,15 +218,11 @@ def looks_like_objects(source: LabelSource) -> bool:
     votes = []
     for masks in planes_of(source, sample, [names.stem(name) for name in sample]):
         try:
-            mask = masks[len(masks) // 2]
-            raw = mask.open(source.check_size)
-            top, left = (max(side - 2048, 0) // 2 for side in raw.values.shape[:2])
-            block = np.asarray(raw.values[top : top + 2048, left : left + 2048])
-            numbers = _numbers(mask.path, raw, block, source.unlabelled or None)
+            raw, numbers = _sample_of(masks, source)
         except LikewiseError:
             continue
         ids, parts = np.unique(connected_regions(numbers, (UNLABELLED, 0)).classes, return_counts=True)
-        is_wide = block.dtype.itemsize > 1
+        is_wide = raw.values.dtype.itemsize > 1
         if table and numbers.max() <= len(table.classes):
             continue
         if not table and any(entry.counted for entry in source.known) and len(source.known) <= numbers.max() < 255:

@@ -149,6 +149,8 @@ def read_masks(source: LabelSource, files: Sequence[str], table: LabelMap | None
     notes += (
         reader.assumed if table else ["No class names came with the masks, so each value or colour in them is a class."]
     )
+    if not table and len(reader.classes) > 10:
+        notes.append("If the values number objects, choose the format objects.")
     return Dataset(reader.classes, labels, notes, mask_rasters(source, files))
 
 

@@ -169,3 +169,12 @@ def test_cityscapes_instances_come_back_with_their_values(tmp_path, save):
     export("cityscapes", found.classes, items, tmp_path / "out", Options(images=True))
     [path] = (tmp_path / "out").glob("gtFine/*/ulm/ulm_1_2_gtFine_instanceIds.png")
     assert np.array_equal(Image.open(path), values)
+
+
+def test_a_stack_with_objects_on_one_plane_is_recognised(tmp_path):
+    numbers = np.full((9, *SHAPE), 65535, np.uint16)
+    numbers[0] = squares(20)
+    for folder in ("images", "masks"):
+        (tmp_path / folder).mkdir()
+        tifffile.imwrite(tmp_path / folder / "a.tif", numbers)
+    assert survey(tmp_path / "masks", tmp_path / "images").format == "objects"
