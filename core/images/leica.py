@@ -49,18 +49,19 @@ class LifReader(Reader):
 
 def _described(image: liffile.LifImageABC, rows: str, columns: str) -> dict[str, Any]:
     """An XZ scan's rows run along Z, and then its planes along Y."""
-    steps = {axis: float(places[1] - places[0]) for axis, places in image.coords.items() if len(places) > 1}
+    steps = {axis: float(places[1] - places[0]) for axis in "XYZT" if len(places := image.coords.get(axis, ())) > 1}
     depth = "Z" if rows == "Y" else "Y"
     lengths = ((converted(steps.get(axis), "m", "µm"), "µm") for axis in (columns, rows, depth))
     size, spacing = voxel_size(*lengths) if rows in "YZ" else (None, None)
     channels = image.xml_element.findall("./Data/Image/ImageDescription/Channels/ChannelDescription")
     tables = [channel.get("LUTName", "") for channel in channels]
     sweep = next((image.coords[axis] for axis in "λΛ" if axis in image.coords), ())
+    dyes = [name for name in image.coords.get("C", ()) if isinstance(name, str)]  # which later liffiles give
     return {
         "scene": image.name,
         "pixel_size": size,
         "plane_spacing": spacing,
         "frame_interval": converted(steps.get("T"), "s", "s"),
-        "channel_names": tuple(f"{1e9 * wavelength:.0f} nm" for wavelength in sweep) or tuple(tables),
+        "channel_names": tuple(f"{1e9 * wavelength:.0f} nm" for wavelength in sweep) or tuple(map(str, dyes or tables)),
         "channel_colours": hex_colours([_LOOKUP_TABLES.get(name) for name in tables]),
     }
