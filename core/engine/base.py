@@ -60,6 +60,7 @@ class Estimate:
     influence: Callable[[Hashable, np.ndarray], np.ndarray] | None = None  # weight on a mask of an example, h×w
     extras: Mapping[str, Any] = field(default_factory=dict)  # what only this preset has
     classes: np.ndarray | None = None  # the class id of each plane and label, in rising order, if not all are there
+    unfamiliar: float = 0.0  # the share of the view that is unlike all that was taught, if the engine can tell
 
 
 @dataclass(frozen=True)

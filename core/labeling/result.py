@@ -14,6 +14,7 @@ import numpy as np
 from ..annotations import Instances
 from ..arrays import UNLABELLED, Box
 from ..engine.base import Candidate, Estimate, Planes
+from ..engine.default.constants import UNFAMILIAR_SHARE
 from .objects import ObjectJoiner, TileObjects
 from .resample import enlarged_labels, likeliest
 from .tiling import EncodedTile, Tile, working_labels
@@ -77,7 +78,7 @@ class TileResult:
         planes = self.planes[:, ::every, ::every].astype(np.float16)
         estimate = dataclasses.replace(self.estimate, probabilities=lambda: planes, labels=None)
         if every >= 4:  # from so far away, no segment or patch can be made out
-            estimate = Estimate(estimate.probabilities, objective=estimate.objective, classes=estimate.classes)
+            estimate = dataclasses.replace(estimate, segments=None, candidates=None, influence=None, extras={})
         light = TileResult(estimate, self.tile, self.shrink, self.box, self._sampled)
         light.objects = self.objects
         return light
@@ -134,6 +135,17 @@ class Result:
         """The value that the solver has reached, summed over tiles."""
         values = [piece.estimate.objective for piece in self._pieces if piece.estimate.objective is not None]
         return sum(values) if values else None
+
+    @property
+    def unfamiliar_share(self) -> float:
+        """How much of it, from 0 to 1, is unlike all that was taught. The confidence is lowered there."""
+        areas = [np.prod(piece.box.shape) for piece in self._pieces]
+        return float(np.average([piece.estimate.unfamiliar for piece in self._pieces], weights=areas)) if areas else 0.0
+
+    @property
+    def unfamiliar(self) -> bool:
+        """Whether so much of it is that a person should look at it."""
+        return self.unfamiliar_share > UNFAMILIAR_SHARE
 
     @property
     def extras(self) -> Mapping[str, Any]:

@@ -67,6 +67,15 @@ LATE_COLOUR = 0.2  # the variance given to a pixel's colours, with its token's a
 LATE_SURE = 0.2  # of the distance between the two means: so far past the middle, a pixel is a pseudo-label of the class
 LATE_ROUNDS = 4  # of finding both means again; they hardly move after that
 
+# Familiarity. Distances are one less the cosine.
+FAMILIAR_TOKENS, FAMILIAR_VIEWS = 3000, 150  # bound the cost of the search
+UNUSUAL = 1.6  # times the distance between taught images; others of their kind stay under it, and other kinds don't
+FAMILIAR_LIMITS = (0.25, 0.52)  # nearer is always familiar, as when frames repeat; further is another kind of thing
+CLASSIC_LIMITS = (0.75, 3.0)  # the same for classic descriptors, in half their mean square difference
+REGION_LIMITS = (0.22, 0.45)  # the same for the mean token of a class in an image, which tells sheep from cows
+UNFAMILIAR_SHARE = 0.08  # of an image must be too far, for the image to be marked
+DOUBT = ((0.9, 1.15), (1.0, 0.1))  # as novelty rises between the first two, the sharpness falls between the others
+
 # Edge-aware smoothing.
 SMOOTHING_REACH = 3.0  # in tokens, where the image is flat
 EDGE_STOP = 0.3  # what a step of the image's mean contrast takes from the reach, as a natural log

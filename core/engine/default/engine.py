@@ -39,6 +39,7 @@ class Unaries:
     embeddings: np.ndarray  # M×width, of the view's patches
     neighbours: np.ndarray  # M×J exemplars
     cosines: np.ndarray  # M×J
+    novelty: np.ndarray  # M, over 1 where a patch is unlike all that was taught
 
     @property
     def nbytes(self) -> int:
@@ -127,7 +128,8 @@ class DefaultModel:
         values = pixel_unaries(learner.joint, learner.fine, *grids, filters, weights, learner.fine_floor)
         if settings.solver:
             smooth(values, graph.edges, graph.token)
-        return Unaries(learner.classes, values, learner.sharpness, embeddings, neighbours, cosines)
+        novelty = learner.familiarity.novelty(tokens, grids[1].argmax(2)).ravel()
+        return Unaries(learner.classes, values, learner.sharpness, embeddings, neighbours, cosines, novelty)
 
     def _localised(
         self, now: Unaries, view: View, points: np.ndarray, reach: np.ndarray, classes: np.ndarray
@@ -182,8 +184,11 @@ def _estimate(
     offsets = offsets + c.OWN_WEIGHT * reach - 100 * (~np.isin(classes, unaries.classes) & (reach == 0))
     values = widened(unaries.values, unaries.classes, classes, c.UNTAUGHT * UNIT)
     parts = values, graph.segments, (offsets.T * UNIT).astype(np.int32, order="C")
-    planes, labels = partial(Probabilities, *parts, unaries.sharpness), partial(best_classes, *parts)
-    estimate = Estimate(planes, labels, graph.segments, value, classes=classes)
+    novelty = unaries.novelty[graph.patches] * (1 - reach.max(1).clip(0, 1))
+    sharpness = (unaries.sharpness * np.interp(novelty, *c.DOUBT)).astype(np.float32)
+    planes, labels = partial(Probabilities, *parts, sharpness), partial(best_classes, *parts)
+    unfamiliar = float(np.average(novelty > 1, weights=graph.areas))
+    estimate = Estimate(planes, labels, graph.segments, value, classes=classes, unfamiliar=unfamiliar)
     if coefficients is None:
         return estimate
     extras = {} if coefficients.swapped is None else {"swapped": int(coefficients.swapped.sum())}

@@ -42,15 +42,15 @@ class Metric:
 
     def embed(self, tokens: np.ndarray) -> np.ndarray:
         """N×width unit vectors for N×D tokens."""
-        return _unit(tokens @ self._matrix - self._mean @ self._matrix)
+        return unit(tokens @ self._matrix - self._mean @ self._matrix)
 
 
-def _unit(vectors: np.ndarray) -> np.ndarray:
-    return vectors / (np.sqrt(np.einsum("nd,nd->n", vectors, vectors))[:, None] + np.float32(1e-9))
+def unit(vectors: np.ndarray) -> np.ndarray:
+    return vectors / (np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None] + np.float32(1e-9))
 
 
 def search_embeddings(embeddings: np.ndarray) -> np.ndarray:
-    return _unit(embeddings[:, : c.SEARCH_WIDTH])
+    return unit(embeddings[:, : c.SEARCH_WIDTH])
 
 
 class Exemplars:

@@ -17,6 +17,7 @@ from . import pseudo_labels
 from .classifier import Batch, concatenated, fit_fine, fit_joint, with_varied_gain
 from .encoding import compacted
 from .exemplars import Exemplars, pooled
+from .familiarity import Familiarity
 from .outlines import refine
 from .samples import Samples
 from .sampling import class_totals
@@ -45,6 +46,7 @@ class Learner:
         local = pixels.filters, pixels.one_hot(), pixels.sample_weights(pixels.example_weights)
         exemplars, fine = together(partial(Exemplars, self.examples, count, layers), partial(fit_fine, *local))
         self.exemplars: Exemplars = exemplars
+        self.familiarity = Familiarity(taught, layers)
         self.fine: Network = fine
         self._contents = np.eye(count, dtype=np.float32)
 

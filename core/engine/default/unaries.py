@@ -126,12 +126,15 @@ def blended(first: np.ndarray, second: np.ndarray, shares: np.ndarray) -> np.nda
 
 
 class Probabilities:
-    """float32 K×H×W, of which `best_classes` is the likeliest. Only the part that is sliced is ever made."""
+    """float32 K×H×W, of which `best_classes` is the likeliest. Only the part that is sliced is ever made.
+
+    `sharpness` is each superpixel's inverse temperature.
+    """
 
     dtype = np.dtype(np.float32)
 
-    def __init__(self, unaries: np.ndarray, segments: np.ndarray, offsets: np.ndarray, sharpness: float) -> None:
-        self._sharpness = sharpness
+    def __init__(self, unaries: np.ndarray, segments: np.ndarray, offsets: np.ndarray, sharpness: np.ndarray) -> None:
+        self._sharpness = sharpness / np.float32(UNIT)
         self._unaries, self._segments, self._offsets, self.shape = unaries, segments, offsets, unaries.shape
         self._tops, self._sums = np.empty_like(segments, np.float32), np.empty_like(segments, np.float32)
 
@@ -144,7 +147,7 @@ class Probabilities:
 
     def _logs(self, classes: Any, *place: Any) -> np.ndarray:
         total = self._unaries[classes, *place] + self._offsets[classes].take(self._segments[place], -1)
-        return total.astype(np.float32) * np.float32(self._sharpness / UNIT)
+        return total.astype(np.float32) * self._sharpness.take(self._segments[place])
 
     def __getitem__(self, index: Any) -> np.ndarray:
         classes, *place = np.index_exp[index]
