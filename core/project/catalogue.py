@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from functools import cache
-from itertools import filterfalse, islice
+from itertools import chain, filterfalse, islice
 from pathlib import Path, PurePath
 
 from ..arrays import Progress, no_progress
@@ -110,16 +110,11 @@ class Catalogue:
         with self._mutex:
             if not self.excluded.isdisjoint(planes):
                 self._store.commit({"meta": meta_rows(excluded=sorted(self.excluded.difference(planes)))})
-            joined = [
-                image
-                for path, count in planes.items()
-                if path.lower().endswith(STACK_SUFFIX)
-                for image in self._join(path, count)
-            ]
+            joined = [self._join(path, count) for path, count in planes.items() if path.lower().endswith(STACK_SUFFIX)]
             added = self._add_planes({path: count or 1 for path, count in planes.items()})
-            for image in {self._store.image(image).path: image for image in joined}.values():
-                self.on_joined(image)
-            return joined + added
+            for images in filter(None, joined):
+                self.on_joined(images[0])
+            return [*chain(*joined), *added]
 
     def exclude(self, paths: Iterable[str]) -> None:
         """Say that these files, such as imported masks, are not images to label. Any with labels stay listed."""
@@ -184,9 +179,7 @@ class Catalogue:
         with self._mutex:
             outdated = [row for row in outdated if self._store.images.get(row.id) == row]
             current = [new for old, new in touched if self._store.images.get(old.id) == old]
-            self._replace_rows(
-                outdated, current + [ImageRow(row.id, row.path, row.plane, row.planes) for row in outdated]
-            )
+            self._replace_rows(outdated, current + [row.bare for row in outdated])
             if any(self.problems.get(image) != problem for image, problem in problems.items()):
                 self.problems = {image: problem for image, problem in (self.problems | problems).items() if problem}
                 self._index_paths()
@@ -201,7 +194,7 @@ class Catalogue:
             row = self._store.image(image)
             if image in self.aside:
                 raise LikewiseError(f"{row.path}: it was started again, so its earlier labels stay set aside.")
-            now = self.described(ImageRow(row.id, row.path, row.plane, row.planes), labelled=True)
+            now = self.described(row.bare, labelled=True)
             if row.height and (now.height, now.width) != (row.height, row.width):
                 raise LikewiseError(
                     f"{row.path}: now {now.width}×{now.height}, but its labels are {row.width}×{row.height}."
@@ -370,14 +363,13 @@ class Catalogue:
         for row in lost:
             with suppress(OSError):
                 key, name = (row.path, row.checksum), PurePath(row.path).name
-                if key not in homes and (
-                    copies := [path for path in matches[row.checksum] if self._files[path].holds(row)]
-                ):
-                    # Among identical files, a renamed one has kept its time and a moved one its name.
-                    homes[key] = max(
-                        copies,
-                        key=lambda path: (self._files[path].modified == row.modified, PurePath(path).name == name),
-                    )
+                files = {} if key in homes else {path: self._files[path] for path in matches[row.checksum]}
+                # Among identical files, a renamed one has kept its time and a moved one its name.
+                likeness = {
+                    p: (f.modified == row.modified, f.path.name == name) for p, f in files.items() if f.holds(row)
+                }
+                if likeness:
+                    homes[key] = max(likeness, key=likeness.__getitem__)
                     matches[row.checksum].remove(homes[key])
                 if key in homes:
                     moved.append(self._files[homes[key]].recorded(row._replace(path=homes[key]), labelled=True))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -10,15 +10,15 @@ from ..classes import Cleanup, Colour, LabelClass, check_names, clean_name, defa
 from ..errors import LikewiseError
 from .classtable import MAX_CODE, ClassTable
 from .draft import Draft
-from .history import History
 from .object_sync import count_new_classes
+from .objects import ObjectTable
 from .records import Change, meta_rows
-from .store import Store
 
 
 class ClassEditor:
-    def __init__(self, store: Store, history: History, begin: Callable[[], Draft]) -> None:
-        self._store, self._history, self._begin, self._mutex = store, history, begin, history.mutex
+    def __init__(self, objects: ObjectTable) -> None:
+        self._store, self._history, *_ = objects.parts
+        self._objects, self._mutex = objects, self._history.mutex
 
     @property
     def _table(self) -> ClassTable:
@@ -30,13 +30,13 @@ class ClassEditor:
             colour = colour or default_colours(1, [entry.colour for entry in self._table.classes])[0]
             entry = LabelClass(clean_name(name), colour, counted=counted)
             check_names([*self._table.names, entry.name])
-            self._set_table(f"Add class {entry.name}", self.table_with([entry], self.new_codes(1)))
+            self._set_table(f"Add class {entry.name}", self.table_with([entry]))
             return len(self._table.classes) - 1
 
     def add_all(self, classes: Sequence[LabelClass]) -> Change | None:
         """Add those whose names are new."""
         with self._mutex:
-            return self._set_table("Add classes", self.table_with(classes, self.new_codes(len(classes))))
+            return self._set_table("Add classes", self.table_with(classes))
 
     def rename(self, index: int, name: str) -> Change | None:
         return self._change_class(index, "Rename", name=clean_name(name))
@@ -115,7 +115,7 @@ class ClassEditor:
         check_names(entry.name for entry in table.classes)
         if table.classes and table.background < 0:
             raise LikewiseError("Counted classes need one class that is an area, for what lies between the objects.")
-        draft = self._begin()
+        draft = Draft(self._objects)
         draft.table = table
         count_new_classes(draft, self._table)
         return draft.commit(text)
@@ -126,9 +126,9 @@ class ClassEditor:
         taken = [entry.colour for entry in table.classes]
         colour = default_colours(1, taken)[0] if (0, 0, 0) in taken else (0, 0, 0)
         classes = (LabelClass("background", colour, background=True), *table.classes)
-        return replace(table, classes=classes, codes=(tuple(self.new_codes(1)), *table.codes))
+        return replace(table, classes=classes, codes=(tuple(self._new_codes(1)), *table.codes))
 
-    def new_codes(self, count: int) -> range:
+    def _new_codes(self, count: int) -> range:
         """Codes that were never used. Undo does not give them back, as predictions may hold them."""
         with self._mutex:
             first = self._store.meta("next_code", 0)
@@ -137,7 +137,7 @@ class ClassEditor:
             self._store.commit({"meta": meta_rows(next_code=first + count)})
             return range(first, first + count)
 
-    def table_with(self, classes: Sequence[LabelClass], codes: Sequence[int]) -> ClassTable:
+    def table_with(self, classes: Sequence[LabelClass]) -> ClassTable:
         """The table with those of `classes` added whose names are new. A colour that is taken gives way.
 
         A known class with no category id takes that of its namesake, and is counted if that is.
@@ -148,17 +148,13 @@ class ClassEditor:
                 category = other.category if old.category is None else old.category
                 old = replace(old, category=category, counted=old.counted or (other.counted and not old.background))
             kept.append(old)
-        table = replace(self._table, classes=tuple(kept))
-        known, colours = set(self._table.names), [entry.colour for entry in table.classes]
-        new = [(entry, code) for entry, code in zip(classes, codes, strict=True) if entry.name not in known]
-        taken = set(colours)
-        clashes = [entry.name for entry, _ in new if entry.colour in taken]
-        spare = default_colours(len(clashes), colours + [entry.colour for entry, _ in new])
-        instead = dict(zip(clashes, spare, strict=True))
-        added = tuple(replace(entry, colour=instead.get(entry.name, entry.colour)) for entry, _ in new)
-        check_names(entry.name for entry in table.classes + added)
-        every = table.codes + tuple((code,) for _, code in new)
-        return self._with_background(replace(table, classes=table.classes + added, codes=every))
+        known, taken = set(self._table.names), {entry.colour for entry in kept}
+        new = [entry for entry in classes if entry.name not in known]
+        check_names(entry.name for entry in (*kept, *new))
+        spare = iter(default_colours(sum(e.colour in taken for e in new), [e.colour for e in (*kept, *new)]))
+        added = (replace(entry, colour=next(spare)) if entry.colour in taken else entry for entry in new)
+        codes = self._table.codes + tuple((code,) for code in self._new_codes(len(new)))
+        return self._with_background(replace(self._table, classes=(*kept, *added), codes=codes))
 
 
 def _picked(table: ClassTable, order: Iterable[int]) -> ClassTable:

@@ -62,6 +62,11 @@ class ClassTable:
     def names(self) -> list[str]:
         return [entry.name for entry in self.classes]
 
+    @cached_property
+    def ids(self) -> dict[str, int]:
+        """By name."""
+        return {entry.name: index for index, entry in enumerate(self.classes)}
+
     def entry(self, index: int) -> LabelClass:
         if not 0 <= index < len(self.classes):
             raise LikewiseError(f"The project has no class number {index}.")

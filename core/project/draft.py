@@ -12,16 +12,13 @@ import numpy as np
 from ..annotations import Instance, Instances
 from ..arrays import UNLABELLED, Box, Sliceable
 from .annotation import Annotation, Summary, summarise
-from .catalogue import Catalogue
-from .classtable import ClassTable
-from .history import History
+from .classtable import ClassTable, encoder
 from .layers import HELD, Layer, LayerView, over, place_name
 from .object_cache import ids_on
 from .object_pages import LAYERS, PAGE, encode_objects, page_name, paginated
 from .objects import ObjectTable
 from .records import Change, ImageRow, JsonRow
 from .schema import Row
-from .store import Store
 from .tiles import TILE, TileRuns, count_values, tile_box, tile_key
 
 _STORED = (Layer.PAINTED, Layer.ACCEPTED, Layer.UNREVIEWED, Layer.DROPPED)
@@ -53,6 +50,10 @@ class TilePatch:
                 ids = over(ids, self._table.lookup[self.pixels(layer)[self._inside]])
         return ids
 
+    def codes(self, ids: np.ndarray | int) -> np.ndarray:
+        """What is stored for these class ids."""
+        return encoder(self._table.own_codes)[ids]
+
     def write(self, layer: Layer, codes: np.ndarray | int, where: np.ndarray | bool = True) -> None:
         np.copyto(self.pixels(layer)[self._inside], codes, where=self.mask & where)
         self.written.add(layer)
@@ -66,9 +67,9 @@ class TilePatch:
 class Draft:
     """`draft[image]` is an image's annotation as the step would leave it, and `table` the classes."""
 
-    def __init__(self, store: Store, history: History, catalogue: Catalogue, objects: ObjectTable) -> None:
-        self._store, self._history, self._catalogue, self._objects = store, history, catalogue, objects
-        self.table = history.table
+    def __init__(self, objects: ObjectTable) -> None:
+        self._store, self._history, self._catalogue, _ = objects.parts
+        self._objects, self.table = objects, self._history.table
         self.before: dict[int, Annotation] = {}
         self.meta: dict[str, JsonRow] = {}
         """Rows to commit with the step, which undo leaves."""

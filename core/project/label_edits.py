@@ -18,58 +18,43 @@ from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
 from ..classes import LabelClass
 from ..errors import LikewiseError, plural
 from .annotation import Annotation
-from .catalogue import Catalogue
 from .class_edits import ClassEditor
 from .classtable import encoder
 from .draft import Draft, TilePatch
-from .history import History
 from .imports import ImportedLabels, differing, take_in
-from .label_maps import LabelMaps
 from .layers import BLANK, HELD, IGNORED, Layer, check_labels, over, place_name
 from .object_pages import LAYERS, decode_objects, encode_objects
 from .object_sync import count_new_classes, follow_pixels, nearest_areas, number_regions, whole_objects
 from .objects import ObjectTable
 from .records import Change, State, meta_rows
-from .store import Store
 from .tiles import TILE, LayerValues, TileRuns, count_values
 
-_Gesture = Callable[[Draft, int, Box, Sliceable | None], Box]  # takes an image, a box and a mask; gives what it covered
+_Mask = Sliceable | None
+_Gesture = Callable[[Draft, int, Box, _Mask], Box]  # takes an image, a box and a mask; gives what it covered
 
 
 class LabelEditor:
-    def __init__(
-        self,
-        store: Store,
-        history: History,
-        catalogue: Catalogue,
-        maps: LabelMaps,
-        classes: ClassEditor,
-        objects: ObjectTable,
-    ) -> None:
-        self._store, self._history, self._catalogue, self._mutex = store, history, catalogue, history.mutex
-        self._maps, self._classes, self._objects = maps, classes, objects
+    def __init__(self, objects: ObjectTable, classes: ClassEditor) -> None:
+        self._store, self._history, self._catalogue, self._maps = objects.parts
+        self._objects, self._classes, self._mutex = objects, classes, self._history.mutex
 
-    def _begin(self) -> Draft:
-        return Draft(self._store, self._history, self._catalogue, self._objects)
-
-    def paint(self, image: int, box: Box | None, mask: Sliceable | None, value: int) -> Change | None:
+    def paint(self, image: int, box: Box | None, mask: _Mask, value: int) -> Change | None:
         """Paint a class id or IGNORED; UNLABELLED erases paint. Labels of locked classes stay.
 
         An object loses the pixels that become another class, and gains those of its own class that touch it.
         """
         return self.paint_planes(box, {image: mask}, value)
 
-    def paint_planes(self, box: Box | None, masks: Mapping[int, Sliceable | None], value: int) -> Change | None:
+    def paint_planes(self, box: Box | None, masks: Mapping[int, _Mask], value: int) -> Change | None:
         """`paint` on the same box of several images, each with its mask, as one step."""
         with self._mutex:
-            table, draft = self._history.table, self._begin()
+            table, draft = self._history.table, Draft(self._objects)
             text = {UNLABELLED: "Erase", IGNORED: "Ignore"}.get(value) or f"Paint {table.entry(value).name}"
-            code = encoder(table.own_codes)[value]
 
             def change(patch: TilePatch) -> None:
                 if table.locked.any():
                     patch.mask = patch.mask & ~table.locked[patch.ids(*HELD)]
-                patch.write(Layer.PAINTED, code)
+                patch.write(Layer.PAINTED, patch.codes(value))
                 if value != UNLABELLED:
                     patch.clear(Layer.DROPPED)
 
@@ -80,7 +65,7 @@ class LabelEditor:
             return draft.commit(text, covered)
 
     def accept(
-        self, image: int, box: Box | None = None, labels: np.ndarray | None = None, mask: Sliceable | None = None
+        self, image: int, box: Box | None = None, labels: np.ndarray | None = None, mask: _Mask = None
     ) -> Change | None:
         """Approve what is shown, so that it teaches and no prediction changes it.
 
@@ -100,7 +85,7 @@ class LabelEditor:
             verdict = "accepted" if self._history.annotation(image).verdict == "accepted" else ""
             return self._edit("Accept region", image, box, mask, change, verdict=verdict)
 
-    def withdraw(self, image: int, box: Box | None = None, mask: Sliceable | None = None) -> Change | None:
+    def withdraw(self, image: int, box: Box | None = None, mask: _Mask = None) -> Change | None:
         """Take back an acceptance, made in bulk or not."""
         with self._mutex:
             everything = box is None and mask is None and self._history.annotation(image).verdict == "accepted"
@@ -110,7 +95,7 @@ class LabelEditor:
         """Mark an image as needing work: its acceptances are withdrawn, and bulk acceptance passes it by."""
         return self._edit("Reject image", image, None, None, _withdraw, verdict="rejected", always=True)
 
-    def drop_exemplar(self, image: int, box: Box, mask: Sliceable | None = None) -> Change | None:
+    def drop_exemplar(self, image: int, box: Box, mask: _Mask = None) -> Change | None:
         """Keep the labels here from teaching. They are still shown and exported, and painting over them teaches."""
 
         def change(patch: TilePatch) -> None:
@@ -142,7 +127,7 @@ class LabelEditor:
 
         Images that are rejected, reviewed already or without a prediction are passed by.
         """
-        images, draft = list(images), self._begin()
+        images, draft = list(images), Draft(self._objects)
         for done, image in enumerate(images):
             progress("Accepting", done, len(images))
             with self._mutex:
@@ -176,14 +161,11 @@ class LabelEditor:
         `replace`, all that the image had goes, in locked classes too.
         """
         with self._mutex:
-            draft = self._begin()
-            start, known = draft.table, dict(zip(draft.table.names, draft.table.own_codes, strict=True))
-            spare = iter(self._classes.new_codes(sum(entry.name not in known for entry in classes)))
-            codes = tuple(known[entry.name] if entry.name in known else next(spare) for entry in classes)
-            draft.table = self._classes.table_with(classes, codes)
-        lookup = encoder(codes)
+            draft, start = Draft(self._objects), self._history.table
+            draft.table = self._classes.table_with(classes)
+        ids = [draft.table.ids[entry.name] for entry in classes]
+        lookup = encoder(tuple(draft.table.own_codes[index] for index in ids))
         gap = lookup[UNLABELLED] = UNLABELLED if complete else BLANK
-        ids = draft.table.lookup[list(codes)].tolist()
         imported: dict[int, tuple[Annotation, bytes]] = {}
         for mask in masks:
             image, labels, objects, fields = mask if isinstance(mask, ImportedLabels) else ImportedLabels(*mask)
@@ -226,8 +208,7 @@ class LabelEditor:
         if image not in self._store.labels or tuple(labels.shape) != self._catalogue.shape(image):
             return False
         with self._mutex:
-            held = dataclasses.replace(self._maps.fixed(image), plain=False)
-            known = {name: index for index, name in enumerate(self._history.table.names)}
+            held, known = dataclasses.replace(self._maps.fixed(image), plain=False), self._history.table.ids
         ids = encoder(tuple(known.get(entry.name, len(known)) for entry in classes))
         for box in held.boxes():
             mine, theirs = held[box.slices], np.asarray(labels[box.slices])
@@ -239,12 +220,8 @@ class LabelEditor:
     def _accepting(self, state: State, labels: np.ndarray | None) -> _Gesture:
         """Puts what is shown in the layer of `state`, wherever nothing above it is labelled."""
 
-        def gesture(draft: Draft, image: int, box: Box, mask: Sliceable | None) -> Box:
-            codes, stored, shown = (
-                encoder(draft.table.own_codes),
-                self._maps.predicted(image),
-                self._objects.shown(image),
-            )
+        def gesture(draft: Draft, image: int, box: Box, mask: _Mask) -> Box:
+            stored, shown = self._maps.predicted(image), self._objects.shown(image)
             predicted = self._objects.predicted(image) if draft.table.counted.any() else Instances()
             pending = shown.where(np.array([each.state in (State.PREDICTED, State.UNREVIEWED) for each in shown], bool))
             chosen, grown, mask_of = whole_objects(pending, box, mask)
@@ -261,7 +238,7 @@ class LabelEditor:
                     if (left := left & draft.table.counted[offered]).any():
                         offered = np.where(left, nearest_areas(offered, draft.table), offered)
                 offered = over(patch.ids(Layer.UNREVIEWED), over(chosen.labels(patch.box), offered))
-                patch.write(LAYERS[state], codes[offered], patch.ids(Layer.PAINTED, Layer.ACCEPTED) == UNLABELLED)
+                patch.write(LAYERS[state], patch.codes(offered), patch.ids(Layer.PAINTED, Layer.ACCEPTED) == UNLABELLED)
                 if state == State.ACCEPTED:
                     patch.clear(Layer.UNREVIEWED)
 
@@ -274,29 +251,21 @@ class LabelEditor:
         return gesture
 
     def _edit(
-        self,
-        text: str,
-        image: int,
-        box: Box | None,
-        mask: Sliceable | None,
-        gesture: _Gesture,
-        *,
-        verdict: str | None = None,
-        always: bool = False,
+        self, text: str, image: int, box: Box | None, mask: _Mask, gesture: _Gesture, **how: Any
     ) -> Change | None:
-        """Record a gesture on one image."""
+        """Record a gesture on one image. `how` is as for `_apply`."""
         with self._mutex:
-            draft = self._begin()
-            return draft.commit(text, _apply(draft, image, box, mask, gesture, verdict, always))
+            draft = Draft(self._objects)
+            return draft.commit(text, _apply(draft, image, box, mask, gesture, **how))
 
 
 def _apply(
     draft: Draft,
     image: int,
     box: Box | None,
-    mask: Sliceable | None,
+    mask: _Mask,
     gesture: _Gesture,
-    verdict: str | None,
+    verdict: str | None = None,
     always: bool = False,
 ) -> Box:
     """The image gets `verdict` if any pixel changed, or `always`. Returns the part of the box that is inside it."""
@@ -312,7 +281,7 @@ def _apply(
 
 
 def _pixels(change: Callable[[TilePatch], None]) -> _Gesture:
-    def gesture(draft: Draft, image: int, box: Box, mask: Sliceable | None) -> Box:
+    def gesture(draft: Draft, image: int, box: Box, mask: _Mask) -> Box:
         draft.edit(image, box, mask, change)
         follow_pixels(draft, image)
         return box
@@ -320,7 +289,7 @@ def _pixels(change: Callable[[TilePatch], None]) -> _Gesture:
     return gesture
 
 
-def _withdraw(draft: Draft, image: int, box: Box, mask: Sliceable | None) -> Box:
+def _withdraw(draft: Draft, image: int, box: Box, mask: _Mask) -> Box:
     held = draft.objects(image)
     accepted = held.where(np.array([each.state != State.PAINTED for each in held], bool))
     chosen, grown, mask_of = whole_objects(accepted, box, mask)
@@ -332,7 +301,7 @@ def _withdraw(draft: Draft, image: int, box: Box, mask: Sliceable | None) -> Box
         if len(rest) and len(chosen):  # objects that the withdrawn ones lay over show again
             labels = rest.labels(patch.box)
             patch.mask = (labels >= 0) & (chosen.numbers(patch.box) > 0) & (labels != patch.ids(*HELD))
-            patch.write(Layer.PAINTED, encoder(draft.table.own_codes)[labels])
+            patch.write(Layer.PAINTED, patch.codes(labels))
 
     draft.put_objects(image, remove=chosen.ids.tolist())
     rest = draft.objects(image)

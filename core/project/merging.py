@@ -85,7 +85,7 @@ def merge_projects(
     report = MergeReport()
     pairs = _paired(project, other, report, progress)
     with project.steady():
-        draft, start = project.draft(), project.history.table
+        draft, start = Draft(project.objects), project.history.table
         transfer = _Transfer(project, other, draft, names or {}, pairs)
         report.new_classes = [entry for entry in draft.table.classes if entry.name not in start.names]
         our_past, their_past = project.history.past_states(), other.history.past_states()
@@ -129,14 +129,8 @@ class _Transfer:
         self._project, self._other, self._draft, self._pairs = project, other, draft, pairs
         ours = _our_names(project, other.classes, names)
         classes = {name: replace(entry, name=name) for entry, name in zip(other.classes, ours, strict=True) if name}
-        known = dict(zip(draft.table.names, draft.table.own_codes, strict=True))
-        known |= zip(
-            new := [name for name in classes if name not in known],
-            project.class_editor.new_codes(len(new)),
-            strict=True,
-        )
-        draft.table = project.class_editor.table_with(list(classes.values()), [known[name] for name in classes])
-        self._own_codes = tuple(known[name] if name else UNLABELLED for name in ours)
+        table = draft.table = project.class_editor.table_with(list(classes.values()))
+        self._own_codes = tuple(table.own_codes[table.ids[name]] if name else UNLABELLED for name in ours)
         self._codes = encoder(self._own_codes)[other.history.table.lookup]  # from their codes to ours
         self._ids: dict[str, dict[int, int]] = {}
 

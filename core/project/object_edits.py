@@ -6,7 +6,7 @@ becomes a painted one with the same id. Points are (x, y), with a pixel's corner
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import lru_cache
 from typing import Any
@@ -18,10 +18,7 @@ from ..annotations.cutting import cut, line_pixels, seams, share_out
 from ..annotations.matching import LINKED_IOU, match
 from ..arrays import UNLABELLED, Box
 from ..errors import LikewiseError, plural
-from .catalogue import Catalogue
 from .draft import Draft
-from .history import History
-from .label_maps import LabelMaps
 from .object_cache import same
 from .object_sync import draw
 from .objects import SAME_IOU, ObjectTable
@@ -35,11 +32,9 @@ _Edits = Mapping[int, tuple[Sequence[Instance], Sequence[Instance]]]  # by image
 
 
 class ObjectEditor:
-    def __init__(
-        self, history: History, catalogue: Catalogue, maps: LabelMaps, objects: ObjectTable, begin: Callable[[], Draft]
-    ) -> None:
-        self._history, self._catalogue, self._maps, self._objects = history, catalogue, maps, objects
-        self._begin, self._mutex = begin, history.mutex
+    def __init__(self, objects: ObjectTable) -> None:
+        _, self._history, self._catalogue, self._maps = objects.parts
+        self._objects, self._mutex = objects, self._history.mutex
 
     def add(self, image: int, runs: Runs | None, label: int, *, polygons: Iterable[Any] = ()) -> Change | None:
         """Outline an object of a counted class, by its pixels or its polygons. `Change.objects` has its id.
@@ -180,7 +175,7 @@ class ObjectEditor:
             pairs = [pair for a, b in adjacent for pair in match(read(a), read(b), LINKED_IOU).items()]
             if 2 * sum(one == two for one, two in pairs) > len(pairs):
                 return None
-            draft = self._begin()
+            draft = Draft(self._objects)
             for plane, ids in link_planes(read, earlier).items():
                 if any(old != new for old, new in ids.items()):
                     draft.put_objects(plane, [replace(each, id=ids[each.id]) for each in read(plane)], ids)
@@ -188,7 +183,7 @@ class ObjectEditor:
             return draft.commit("Link objects across planes")
 
     def _commit(self, text: str, edits: _Edits, state: State = State.PAINTED) -> Change | None:
-        draft, box, ids = self._begin(), None, {}
+        draft, box, ids = Draft(self._objects), None, {}
         for image, (new, old) in edits.items():
             for each in old:
                 if each.state != State.PREDICTED and (entry := draft.table.entry(each.label)).locked:

@@ -16,7 +16,7 @@ from ..annotations import Instance, Instances, Runs
 from ..annotations.cutting import dilated
 from ..annotations.runs import components, encode, grouped
 from ..arrays import UNLABELLED, Box, Sliceable
-from .classtable import ClassTable, encoder
+from .classtable import ClassTable
 from .draft import Draft, TilePatch
 from .layers import HELD, Layer, LayerView, over
 from .object_cache import changed_tiles, tiles_under
@@ -33,7 +33,7 @@ def draw(draft: Draft, image: int, put: Iterable[Instance], gone: Iterable[Insta
     """
     new, old = Instances(put), Instances(gone)
     draft.put_objects(image, new, old.ids.tolist())
-    held, codes, whole = draft.objects(image), encoder(draft.table.own_codes), draft.row(image).box
+    held, whole = draft.objects(image), draft.row(image).box
     if not draft.table.counted[held.classes].all():
         held = held.where(draft.table.counted[held.classes])
     layers = np.array([LAYERS[State(each.state)] for each in new] or [0])
@@ -45,8 +45,8 @@ def draw(draft: Draft, image: int, put: Iterable[Instance], gone: Iterable[Insta
             labels = over(labels, nearest_areas(shown[patch.box.slices], draft.table))
         accepted = own & (layers[np.searchsorted(new.ids, numbers)] == Layer.ACCEPTED)
         painted = (own & ~accepted) | ((left | accepted & (patch.ids(Layer.PAINTED) != UNLABELLED)) & (labels != said))
-        patch.write(Layer.PAINTED, codes[labels], painted)
-        patch.write(Layer.ACCEPTED, codes[labels], accepted)
+        patch.write(Layer.PAINTED, patch.codes(labels), painted)
+        patch.write(Layer.ACCEPTED, patch.codes(labels), accepted)
         patch.clear(Layer.UNREVIEWED, where=accepted)
         patch.clear(Layer.DROPPED, where=painted)
 

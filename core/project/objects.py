@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Collection, Iterable
 from dataclasses import replace
 from functools import lru_cache
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -30,11 +30,20 @@ _CACHED = 8  # images
 _counting = threading.Lock()  # a project and its snapshots draw ids from the same counters
 
 
+class Parts(NamedTuple):
+    """What a project's objects and editors are built on."""
+
+    store: Store
+    history: History
+    catalogue: Catalogue
+    maps: LabelMaps
+
+
 class ObjectTable:
     """Each `Instances` is a snapshot of one plane. An id is unique in its file, and is never given out again."""
 
-    def __init__(self, store: Store, history: History, catalogue: Catalogue, maps: LabelMaps) -> None:
-        self._store, self._history, self._catalogue, self._maps = store, history, catalogue, maps
+    def __init__(self, parts: Parts) -> None:
+        self._store, self._history, self._catalogue, self._maps = self.parts = parts
         self._held: LRUCache[HeldObjects] = LRUCache(items=_CACHED)
         self._shown: LRUCache[tuple[object, ShownObjects]] = LRUCache(items=_CACHED)
 

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from contextlib import AbstractContextManager, suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -14,13 +13,12 @@ from ..errors import LikewiseError
 from .backups import newest_backup
 from .catalogue import Catalogue
 from .class_edits import ClassEditor
-from .draft import Draft
 from .errors import ProjectDamaged
 from .history import History
 from .label_edits import LabelEditor
 from .label_maps import LabelMaps
 from .object_edits import ObjectEditor
-from .objects import ObjectTable
+from .objects import ObjectTable, Parts
 from .predictions import Predictions
 from .records import Change, ImageInfo, Settings, State, meta_rows
 from .schema import FILE_NAME
@@ -50,11 +48,9 @@ class Project:
         self.catalogue = catalogue = Catalogue(store, self.history)
         self.layers = LabelMaps(store, self.history, catalogue)
         self.predictions = Predictions(store, self.history, catalogue)
-        self.objects = ObjectTable(store, self.history, catalogue, self.layers)
-        self.draft = partial(Draft, store, self.history, catalogue, self.objects)
-        self.class_editor = classes = ClassEditor(store, self.history, self.draft)
-        self.editor = LabelEditor(store, self.history, catalogue, self.layers, classes, self.objects)
-        self.object_editor = ObjectEditor(self.history, catalogue, self.layers, self.objects, self.draft)
+        self.objects = ObjectTable(Parts(store, self.history, catalogue, self.layers))
+        self.class_editor = classes = ClassEditor(self.objects)
+        self.editor, self.object_editor = LabelEditor(self.objects, classes), ObjectEditor(self.objects)
         catalogue.on_joined = lambda image: store.read_only or self.object_editor.relink(image)
         # The everyday members of the parts.
         self.folder, self.refresh, self.add_images = catalogue.folder, catalogue.refresh, catalogue.add_images

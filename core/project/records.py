@@ -70,6 +70,11 @@ class ImageRow(NamedTuple):
         return Box(0, 0, self.height, self.width)
 
     @property
+    def bare(self) -> ImageRow:
+        """Without what is known of its file."""
+        return ImageRow(self.id, self.path, self.plane, self.planes)
+
+    @property
     def place(self) -> tuple[str, int]:
         return self.path, self.plane
 

@@ -54,7 +54,7 @@ class Store:
         """How often the predicted objects at each place have been written."""
         self.next_object: dict[str, int] = {}
         """The counters of object ids, ahead of `meta`. Snapshots share them."""
-        self.rows: dict[str, dict[Any, Any]] = {table: {} for table in _ROW_TYPES}
+        self._hold({table: {} for table in _ROW_TYPES})
         self._waiting: dict[str, dict[Any, Row | None]] = {table: {} for table in TABLES}
         self._recent: dict[str, bytes] = {}
         self._recent_bytes = 0
@@ -77,21 +77,12 @@ class Store:
         self._reconcile()
         self._start_backup()
 
-    @property
-    def images(self) -> dict[int, ImageRow]:
-        return self.rows["images"]
-
-    @property
-    def labels(self) -> dict[int, JsonRow]:
-        return self.rows["labels"]
-
-    @property
-    def steps(self) -> dict[int, StepRow]:
-        return self.rows["history"]
-
-    @property
-    def predictions(self) -> dict[int, PredictionRow]:
-        return self.rows["predictions"]
+    def _hold(self, rows: dict[str, dict[Any, Any]]) -> None:
+        self.rows = rows
+        self.images: dict[int, ImageRow] = rows["images"]
+        self.labels: dict[int, JsonRow] = rows["labels"]
+        self.steps: dict[int, StepRow] = rows["history"]
+        self.predictions: dict[int, PredictionRow] = rows["predictions"]
 
     def image(self, image: int) -> ImageRow:
         if (row := self.images.get(image)) is None:
@@ -188,7 +179,7 @@ class Store:
         """A read-only copy, in a temporary file. The predictions that are committed to it go to `share` as well."""
         with self._mutex:
             twin = copy.copy(self)
-            twin.rows = {table: dict(rows) for table, rows in self.rows.items()}
+            twin._hold({table: dict(rows) for table, rows in self.rows.items()})
             twin._waiting = {table: dict(rows) for table, rows in self._waiting.items()}
             twin._recent, twin._mutex, twin.origin, twin._share = dict(self._recent), threading.RLock(), self, share
             twin.read_only, twin._lock, twin._backup_thread = True, None, None
@@ -251,10 +242,8 @@ class Store:
             self._check(connection)
             with connection:
                 connection.execute("BEGIN")
-                for table, rows in self.rows.items():
-                    rows.update(
-                        (row[0], _ROW_TYPES[table](*row)) for row in connection.execute(f"SELECT * FROM {table}")
-                    )
+                for name, kind in _ROW_TYPES.items():
+                    self.rows[name] |= {row[0]: kind(*row) for row in connection.execute(f"SELECT * FROM {name}")}
             self._tokens = [self.rows["meta"].pop("token").value]
         except (sqlite3.Error, KeyError, TypeError) as error:
             code = getattr(error, "sqlite_errorcode", 0) & 0xFF
@@ -263,9 +252,7 @@ class Store:
             raise ProjectDamaged(self.file, f"damaged ({error})", backups.newest_backup(self.file)) from error
 
     def _check(self, connection: sqlite3.Connection) -> None:
-        [application], [version] = (
-            connection.execute(f"PRAGMA {name}").fetchone() for name in ("application_id", "user_version")
-        )
+        application, version = connection.execute("SELECT * FROM pragma_application_id, pragma_user_version").fetchone()
         if application != schema.APPLICATION_ID or version < 1:
             raise sqlite3.DatabaseError("not a Likewise project")
         if version > schema.VERSION:

@@ -10,6 +10,7 @@ from ..annotations import Instances
 from ..arrays import UNLABELLED
 from ..errors import LikewiseError
 from .annotation import Version
+from .draft import Draft
 from .imports import take_in
 from .layers import LayerView
 from .object_sync import number_regions
@@ -54,7 +55,7 @@ def resolve(project: Project, images: Iterable[int], choice: Choice) -> Change |
     With "both", theirs fill in wherever ours are not a person's.
     """
     with project.steady():
-        draft = project.draft()
+        draft = Draft(project.objects)
         for image in images:
             ours = draft[image]
             version = _next_version(ours.versions, project, image)
