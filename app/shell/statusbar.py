@@ -14,6 +14,7 @@ from likewise.core.project import IGNORED
 
 from ..jobs.worker import Job, Priority
 from ..ui.widgets import icon_button, label, tooltip
+from .decoder_mark import DecoderMark
 from .workbench import Workbench
 
 REMARK_MILLISECONDS = 6000
@@ -26,7 +27,7 @@ class StatusBar(QStatusBar):
         self._bench, session = bench, bench.session
         self.remark, self.pointer, self.work, self.zoom = label(), label(), label(), label()
         self.engine, self.saved, self.values = label(), label(), label(role="muted")
-        self.progress, self.scale = QProgressBar(), QToolButton()
+        self.progress, self.scale, self.decoder = QProgressBar(), QToolButton(), DecoderMark(bench)
         self.cancel = icon_button("close-circle-outline", "Cancel", self._cancel)
         self.cancel.setIconSize(self.cancel.iconSize() * 0.85)
         self.progress.setFixedWidth(90)
@@ -38,7 +39,16 @@ class StatusBar(QStatusBar):
             widget.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Preferred)
             self.addWidget(widget, stretch)
         self.remark.hide()
-        for widget in (self.work, self.progress, self.cancel, self.engine, self.scale, self.zoom, self.saved):
+        for widget in (
+            self.work,
+            self.progress,
+            self.cancel,
+            self.decoder,
+            self.engine,
+            self.scale,
+            self.zoom,
+            self.saved,
+        ):
             self.addPermanentWidget(widget)
         self.pointer.setMinimumHeight(self.cancel.sizeHint().height())
         self.work.setFrameShape(QFrame.Shape.NoFrame)

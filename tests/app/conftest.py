@@ -26,7 +26,9 @@ def new_user(qtbot, tmp_path):
     users = []
 
     def make():
-        window = MainWindow(QSettings(str(tmp_path / "preferences.ini"), QSettings.Format.IniFormat))
+        preferences = QSettings(str(tmp_path / "preferences.ini"), QSettings.Format.IniFormat)
+        preferences.setValue("train decoder", False)
+        window = MainWindow(preferences)
         window.setWindowState(Qt.WindowState.WindowNoState)
         window.resize(1366, 740)
         with qtbot.waitActive(window):

@@ -42,10 +42,13 @@ class User:
             time.sleep(0.002)
 
     def settle(self):
-        """Wait until no thread has anything left to do."""
+        """Wait until no thread has anything left to do, apart from training the decoder."""
+        workers = [
+            worker for worker in self.session.workers if worker is not self.window.status.decoder.training.worker
+        ]
         for _ in range(2):
             QApplication.processEvents()
-            self.wait(lambda: not any(worker.jobs for worker in self.session.workers))
+            self.wait(lambda: not any(worker.jobs for worker in workers))
 
     def open(self, *paths):
         self.window.opener.open_paths(paths)
