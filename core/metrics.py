@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
+import re
+from collections import defaultdict
+from collections.abc import Collection, Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import lru_cache
 from itertools import zip_longest
 from pathlib import Path
@@ -17,7 +19,7 @@ from .errors import FileError, LikewiseError
 from .formats import FORMATS, Entry, Lazy, Survey
 from .formats.dataset import Dataset, ImageLabels, LabelSource, check_shape
 from .formats.importing import find_labels
-from .formats.names import pair, without_mask_ending
+from .formats.names import fold, pair, without_mask_ending
 from .formats.relabel import looked_up
 from .formats.tables import given_table
 from .images import IMAGE_SUFFIXES, ImageSource
@@ -190,10 +192,26 @@ def _on_grid(labels: ImageLabels, guess: ImageLabels) -> ImageLabels:
     return labels._replace(planes=[lambda _, entry=entry: entry.read() for entry in entries], objects=objects)
 
 
+def _stacked(masks: Sequence[ImageLabels], stacks: Collection[str]) -> list[ImageLabels]:
+    """The masks of single planes joined into one for each of `stacks`, which are folded stems."""
+    groups: dict[str, list[ImageLabels]] = defaultdict(list)
+    for mask in masks:
+        base = re.sub(r"_plane\d+$", "", mask.reference)
+        groups[base if fold(base) in stacks else mask.reference].append(mask)
+    return [
+        ImageLabels(name, own[0].file, [p for m in own for p in m.planes], [o for m in own for o in m.objects])
+        if name != own[0].reference
+        else own[0]
+        for name, own in groups.items()
+    ]
+
+
 def paired_planes(
     truth: Path, true: Dataset, predictions: Path, guessed: Dataset, missing: list[str], progress: Progress
 ) -> Iterator[tuple[ImageLabels, ImageLabels]]:
     """True labels, each with the predictions of its name and planes. Those that have none are added to `missing`."""
+    stacks = {without_mask_ending(f"{labels.reference}.png") for labels in true.labels if len(labels.planes) > 1}
+    guessed = replace(guessed, labels=_stacked(guessed.labels, stacks))
     marked = {labels.reference: without_mask_ending(f"{labels.reference}.png") for labels in guessed.labels}
     predicted = {f"{labels.reference}.png": labels for labels in guessed.labels}
     references = [labels.reference for labels in true.labels]

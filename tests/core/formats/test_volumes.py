@@ -125,6 +125,10 @@ def test_a_file_for_each_frame(format, stack, tmp_path):
     report = export(format, CLASSES, stack(), tmp_path / "out", Options(frames=True))
     assert sum(name.startswith("a_plane") and not name.endswith(".csv") for name in report.written) == 6
     assert np.array_equal(imported(tmp_path / "out", tmp_path / "images")[1], LABELS)
+    export("masks", CLASSES, items_of(tmp_path / "images/a.tif"), tmp_path / "stack")
+    for folders in (("out", "stack"), ("stack", "out")):
+        scores = evaluate(*(tmp_path / name for name in folders), [entry.name for entry in CLASSES])
+        assert (scores.images, scores.summary()["miou"]) == (6, 100)
 
 
 def test_true_labels_in_another_orientation_are_scored_as_they_lie(scan, tmp_path):
