@@ -20,6 +20,8 @@ def hint(session: Session) -> str:
     if not status.classes:
         return "Start by naming a class: click “Add a class” on the right, and type what you want labelled."
     if (entry := status.classes[session.current_class]).counted:
+        if entry.name in taught:
+            return f"Now paint a stroke on the background too. Or outline one whole {entry.name} with the lasso (L)."
         return f"Outline one {entry.name} with the lasso (L), or click it with Smart click (C). Then do a few more."
     if (chosen := status.classes[session.current_class].name) not in taught:
         return f"{'Now paint' if taught else 'Paint'} a stroke on some {chosen}."

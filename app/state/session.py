@@ -316,6 +316,8 @@ class Session(QObject):
         project.close()
 
     def _show(self, image: OpenImage | None, box: Box | None, select: Iterable[int] = ()) -> None:
+        if image and image.file and self.image and self.image.file and image.file.path == self.image.file.path:
+            select = select or self.selection  # an object has one id through its stack
         self.image, self.results, self.result, self.pointer = image, [], None, None
         self.select(select)
         self.image_changed.emit()

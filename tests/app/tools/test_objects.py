@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+import tifffile
 from PIL import Image
 from PySide6.QtCore import Qt
 
@@ -194,3 +195,23 @@ def test_one_smart_click_adds_an_object_and_spares_the_users_labels(counting):
     counting.key("C", "2")
     counting.click(DISCS[1][:2])
     assert len(counting.project.objects.fixed(1)) == 2 and counting.frame.held[20, [58, 66]].tolist() == [CELL, 0]
+
+
+def test_an_object_stays_selected_through_the_planes_of_its_stack(new_user, tmp_path, monkeypatch):
+    (folder := tmp_path / "stack").mkdir()
+    planes = np.repeat(disc(*DISCS[0])[None] * np.uint8(200), 5, axis=0)
+    tifffile.imwrite(folder / "a.tif", planes, imagej=True, metadata={"axes": "ZYX"})
+    with Project(folder) as project:
+        project.refresh()
+        project.add_class("cell", counted=True)
+        for image in (1, 2):
+            project.object_editor.add(image, Runs.from_mask(planes[0]), CELL)
+    user = new_user()
+    monkeypatch.setattr(user.bench.labelling.worker, "submit", lambda job: job)
+    user.open(folder)
+    user.key("Q")
+    user.click(DISCS[0][:2])
+    user.key("Right")
+    assert (user.session.image_id, user.session.selection) == (2, {1})
+    user.key("Right")
+    assert not user.session.selection
