@@ -147,8 +147,8 @@ class ResultsPanel(TabulatedPanel):
 
     def _plot(self) -> None:
         """The background, which has no count of objects, would dwarf the other areas."""
-        k, areas = self.column.currentData(), self.table is self.areas
-        rows = self.table.contents.rows if k is not None else ()
+        k, areas = self.column.currentData() or 0, self.table is self.areas
+        rows = self.table.contents.rows if self.column.count() else ()
         self.histogram.show_values(np.array([None if areas and row[-1] is None else row[k] for row in rows], float))
 
     def _go_to_object(self, index: QModelIndex) -> None:

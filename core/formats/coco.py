@@ -115,6 +115,7 @@ def find_coco(source: LabelSource) -> Dataset:
         stack.sort(key=lambda layer: not layer.covers_everything)
         fill = UNLABELLED if stack[0].covers_everything or background is None else background
         image = {"coco": {key: value for key, value in stack[-1].image.items() if key != "unlabelled"}}
+        image["coco stuff"] = {"annotations": [each for layer in stack for each in _stuff(layer, classes)]}
         found.labels.append(image_labels(reference, stack[0].path, [partial(_read, stack)], classes, fill, image))
     if kinds["box"]:
         notes.append(boxes_note(kinds["box"]))
@@ -126,6 +127,14 @@ def find_coco(source: LabelSource) -> Dataset:
     style = "polygons" if kinds["polygons"] > kinds["rle"] else "rle"
     found.attributes["coco"] = {"file": rest, "categories": categories, "style": style}
     return found
+
+
+def _stuff(layer: _Layer, classes: Sequence[LabelClass]) -> Iterator[Json]:
+    """The outlines of classes that are not counted. They are no objects, so they are kept with their image."""
+    for each in layer.annotations:
+        label = layer.classes.get(_key(each.get("category_id")))
+        if label is not None and not classes[label].counted and _kind(each) in ("rle", "polygons"):
+            yield each | {"segmentation": standard(each["segmentation"]), "category_id": classes[label].category}
 
 
 def _by_image(path: Path, document: Json, kinds: Counter[str]) -> dict[str, list[Json]]:

@@ -8,6 +8,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
 from ..annotations import Instance, Runs
 from ..annotations.simplify import polygons_of
 from ..arrays import UNLABELLED
@@ -94,8 +96,12 @@ def _description(plan: Plan) -> Json:
 def _annotations(plan: Plan, unit: Unit, image: Json) -> Iterator[Json]:
     """The unit's annotations. Its size and its unlabelled pixels are added to `image`."""
     labels, background = whole_labels(unit.items[0], len(plan.classes)), background_of(plan.classes)
-    objects, ids = objects_of(unit.items[0], labels, background), _category_ids(plan)
     image["height"], image["width"] = shape = labels.shape[0], labels.shape[1]
+    ids, rest = _category_ids(plan), labels.copy()
+    for annotation, runs in _unchanged_stuff(plan, unit, labels):
+        rest[runs.box.slices][runs.to_mask()] = UNLABELLED
+        yield annotation | {"image_id": image["id"]}
+    objects = objects_of(unit.items[0], rest, background)
     if background is not None and labels.min() == UNLABELLED:
         boxes = Runs.union(each.runs for each in objects.where(objects.box_only))
         if gaps := Runs.from_mask(labels == UNLABELLED) - boxes:
@@ -107,6 +113,23 @@ def _annotations(plan: Plan, unit: Unit, image: Json) -> Iterator[Json]:
         if unit.image.planes > 1 and plan.classes[each.label].counted:
             fields = {"track_id": each.id} | fields
         yield {"image_id": image["id"], "category_id": ids[each.label]} | _geometry(plan, each, shape) | fields
+
+
+def _unchanged_stuff(plan: Plan, unit: Unit, labels: np.ndarray) -> Iterator[tuple[Json, Runs]]:
+    """Imported annotations of classes that are not counted, if all their pixels have that class or a counted one."""
+    theirs, shape = came_as(unit.items[0].attributes, "coco stuff") or {}, (labels.shape[0], labels.shape[1])
+    places = {id: k for k, id in enumerate(_category_ids(plan)) if plan.classes[k].category == id}
+    things = np.array([*(entry.counted for entry in plan.classes), False])
+    for annotation in theirs.get("annotations", ()) if plan.options.coco is None and not plan.options.boxes else ():
+        runs, label = decode(annotation["segmentation"], shape), places.get(annotation["category_id"])
+        under = labels[runs.box.slices][runs.to_mask()]
+        if (
+            label is not None
+            and not things[label]
+            and (under == label).any()
+            and (things[under] | (under == label)).all()
+        ):
+            yield annotation, runs
 
 
 def _geometry(plan: Plan, instance: Instance, shape: Shape) -> Json:

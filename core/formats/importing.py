@@ -22,7 +22,7 @@ from .names import in_mask_folder, is_marked, pair, without_mask_ending
 from .object_import import looks_like_objects
 from .registry import FORMATS, IMPORT_FORMATS, function_of
 from .relabel import mapped_entries, matching_names
-from .rois import roi_files
+from .rois import looks_like_rois
 from .tables import find_colour_table, given_table
 from .vector import on_plane
 from .volume_masks import VOLUME_SUFFIXES
@@ -178,7 +178,7 @@ def recognise(source: LabelSource) -> str:
             foreign = " This looks like Label Studio's own JSON: export it there as COCO, YOLO or PNG masks."
         elif any(key in start for key in (b'"annotations"', b'"categories"', b'"file_name"')):
             return "coco"
-    if not beside_masks and roi_files(source):
+    if not beside_masks and looks_like_rois(source):
         return "rois"
     if source.exported_format == "objects" or (not source.exported_format and looks_like_objects(source)):
         return "objects"

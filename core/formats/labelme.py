@@ -37,7 +37,7 @@ _AREAS = ("polygon", "rectangle", "rotation", "oriented_rectangle", "quadrilater
 _STROKES = ("line", "linestrip", "point")
 _BACKGROUND = "_background_"  # labelme's converters need it as the second line of labels.txt
 _GEOMETRY = ("label", "points", "shape_type", "mask")
-_OURS = ("shapes", "imagePath", "imageData", "imageHeight", "imageWidth")  # an export writes these afresh
+_OURS = ("shapes", "imagePath", "imageData", "imageHeight", "imageWidth", "likewise")  # an export writes these afresh
 _MANY_CORNERS = 2000  # Pillow's time grows with the square of a polygon's corners, so past this OpenCV fills it
 
 Placed = tuple[float, Json]  # a shape, and its place in the order of drawing
@@ -90,6 +90,7 @@ def _write(item: Item, picture: str, classes: Sequence[LabelClass], exact: bool,
     placed += _shapes(objects, names, canvas, exact)
     shapes = [shape for _, shape in sorted(placed, key=lambda each: each[0])]
     document = {"version": "5.0.1", "flags": {}} | theirs.get("file", {}) | {"shapes": shapes, "imagePath": picture}
+    document["likewise"] = {"counted": [entry.name for entry in classes if entry.counted]}
     write_text(path, json.dumps(document | {"imageData": None, "imageHeight": size[0], "imageWidth": size[1]}))
 
 
@@ -121,7 +122,7 @@ def find_labelme(source: LabelSource) -> Dataset:
     files = source.files(".json")
     listed = source.classes or (table.classes if (table := find_names(source.folder)) else [])
     ours = bool(source.exported) and bool(listed)  # then the list says whether there is a background
-    used: set[str] = set()
+    used, grouped, said = set[str](), set[str](), list[list[str]]()
     documents: list[tuple[str, Path, Json]] = []
     kinds, uncovered = Counter[str](), False
     for done, name in enumerate(files):
@@ -133,6 +134,8 @@ def find_labelme(source: LabelSource) -> Dataset:
                 if not isinstance(document, dict) or "shapes" not in document:
                     continue
                 used.update(clean_name(str(shape["label"])) for shape in document["shapes"])
+                grouped.update(clean_name(str(s["label"])) for s in document["shapes"] if s.get("group_id") is not None)
+                said += [document["likewise"]["counted"]] if "likewise" in document else []
                 kinds.update(_kind(shape) if _is_drawn(shape) else "dropped" for shape in document["shapes"])
                 uncovered = uncovered or (not ours and _leaves_gaps(path, document))
                 documents.append((_reference(name, document), path, _attributes(document)))
@@ -144,8 +147,12 @@ def find_labelme(source: LabelSource) -> Dataset:
         known = {IGNORE} if background_of(listed) is None else {IGNORE, _BACKGROUND}
         names = [entry.name for entry in listed]
         classes = make_classes([*names, *sorted(used - known - set(names))])
-    classes = as_counted(with_background(classes) if uncovered else mark_background(classes))
+    classes = with_background(classes) if uncovered else mark_background(classes)
     background = background_of(classes)
+    if said:
+        classes = as_counted(classes, {name for names in said for name in names})
+    else:  # shapes that cover their images whole are areas, unless groups tell them apart
+        classes = as_counted(classes, None if background is not None else grouped)
     fill = UNLABELLED if background is None else background
     ids = {_BACKGROUND: fill} | {entry.name: place for place, entry in enumerate(classes)} | {IGNORE: UNLABELLED}
     found = Dataset(classes, [])

@@ -134,19 +134,23 @@ def _entries(archive: zipfile.ZipFile) -> list[zipfile.ZipInfo]:
     return [each for each in archive.infolist() if each.filename.endswith(".roi") and "__MACOSX" not in each.filename]
 
 
-def roi_files(source: LabelSource) -> list[str]:
-    """The `.roi` files, and the zips that are empty or hold ROIs."""
-    names = source.files(".roi")
-    for name in source.files(".zip"):
-        with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(source.folder / name) as archive:
-            if archive.filelist and not _entries(archive):
-                continue
-        names.append(name)
-    return names
+def _holds_rois(path: Path) -> bool | None:
+    """None for a zip that is empty or damaged, and so may have been meant to."""
+    with suppress(OSError, zipfile.BadZipFile), zipfile.ZipFile(path) as archive:
+        return bool(_entries(archive)) if archive.filelist else None
+    return None
+
+
+def looks_like_rois(source: LabelSource) -> bool:
+    zips = (source.folder / name for name in source.files(".zip"))
+    return source.exported_format == "rois" or bool(source.files(".roi")) or any(map(_holds_rois, zips))
 
 
 def find_rois(source: LabelSource) -> Dataset:
-    files, default = roi_files(source), sole_class(source, "object")
+    files = source.files(".roi") + [
+        name for name in source.files(".zip") if _holds_rois(source.folder / name) is not False
+    ]
+    default = sole_class(source, "object")
     images = paired_images(source, [_reference(source, name) for name in files])
     used, with_ids, kinds = set[str](), set[str](), Counter[str]()
     places: dict[str, list[int] | LikewiseError] = {}

@@ -182,3 +182,10 @@ def test_rois_that_imagej_saved(shared, tmp_path, save):
     for each, roi in zip(objects, roifile.roiread(path), strict=True):
         inside = shapely.contains_xy(shapely.Polygon(roi.coordinates()), x + 1e-6, y + 1e-9)
         assert np.array_equal(each.runs.to_mask(Box(0, 0, 50, 60)), inside)
+
+
+def test_a_stray_zip_beside_masks_is_not_taken_for_rois(tmp_path, save):
+    for folder in ("images", "truth"):
+        save(tmp_path / folder / "a.png", np.uint8(disc(9)))
+    (tmp_path / "truth/download.zip").write_bytes(b"PK cut short")
+    assert survey(tmp_path / "truth", tmp_path / "images").format == "masks"

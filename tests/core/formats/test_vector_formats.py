@@ -263,3 +263,23 @@ def test_objects_on_different_planes_are_one_only_if_the_files_say_so(format, tm
     export(format, [CLASSES[0], replace(CLASSES[1], counted=True)], items, tmp_path / "out")
     first, second = (set(each.objects().ids.tolist()) for each in survey(tmp_path / "out", tmp_path, ["a.tif"]).entries)
     assert first & second == (set() if format == "yolo" else {9}) and len(first) == len(second) == 2
+
+
+def test_labelme_classes_are_areas_if_they_cover_everything_or_were_exported_as_such(load, tmp_path, items_for):
+    shapes = [shape("sky", [[0, 0], [WIDTH, 40]], "rectangle"), shape("road", [[0, 40], [WIDTH, HEIGHT]], "rectangle")]
+    found = load("a.json", {"shapes": shapes, "imageHeight": HEIGHT, "imageWidth": WIDTH})
+    assert [(each.name, each.counted) for each in found.classes] == [("road", False), ("sky", False)]
+    export("labelme", CLASSES, items_for({"a.png": disc(9)}), tmp_path / "out")
+    assert not any(each.counted for each in survey(tmp_path / "out", tmp_path / "images").classes)
+
+
+def test_stuff_returns_as_it_came_until_its_pixels_change(load, tmp_path):
+    came = coco({"id": 31, "segmentation": [BLOCK, [60, 60, 70, 60, 70, 70]], "iscrowd": 1})
+    found = load("stuff.json", came)
+    entry, labels, back = found.entries[0], found.entries[0].read(), []
+    for out in ("same", "changed"):
+        item = Item(entry.name, entry.image, labels, attributes=entry.attributes)
+        export("coco", found.classes, [item], tmp_path / out, attributes=found.attributes)
+        back.append(json.loads((tmp_path / out / "annotations.json").read_text())["annotations"])
+        labels[8, 10] = -1
+    assert back[0] == came["annotations"] and back[1][0]["area"] == 239 and len(back[1]) == 2
