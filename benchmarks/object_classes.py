@@ -26,7 +26,8 @@ RULES: dict[str, Callable[[np.ndarray, Instances], np.ndarray]] = {
     "longest for their width": lambda image, objects: np.divide(
         *(ellipses(objects, PixelSize(1, 1, ""))[:, 2:] + 0.5).T
     ),
-    "darkest": lambda image, objects: -intensities(objects, image)[..., 0].mean(1),
+    "darkest": lambda image, objects: -_brightness(image, objects),
+    "brightest for their image": lambda image, objects: (means := _brightness(image, objects)) / np.median(means),
 }
 
 
@@ -58,6 +59,10 @@ def object_classes(bench: Bench) -> Rows:
                 200 * len(pairs) / total,
                 float(200 * (said & right).sum() / max(said.sum() + right.sum(), 1)),
             )
+
+
+def _brightness(image: np.ndarray, objects: Instances) -> np.ndarray:
+    return intensities(objects, image)[..., 0].mean(1)
 
 
 def _read(path: Path) -> tuple[np.ndarray, Instances]:
