@@ -17,7 +17,7 @@ from scipy.spatial.distance import cdist
 
 from ..base import EncodedExample
 
-TRAITS = 13  # the first numbers of a descriptor
+TRAITS = 15  # the first numbers of a descriptor
 MOST_EXAMPLES = 300  # a fit is cubic in them
 NOISES = (0.05, 0.3)  # variances that are tried, against the signal's 1: classes that part cleanly, and that overlap
 
@@ -49,6 +49,7 @@ def describe_objects(numbers: np.ndarray, rgb: np.ndarray, tokens: np.ndarray | 
     )
     red, green, blue = (mean(channel) for channel in colour[rows, columns].T)
     brightness, inner = mean(value), sides == 0
+    sample = np.sort(grey.ravel()[:: max(grey.size // 10_000, 1) | 1])
     core = (x * x + y * y) < (xx + yy)[owners] / 2
     traits = [
         np.log(areas),
@@ -56,6 +57,8 @@ def describe_objects(numbers: np.ndarray, rgb: np.ndarray, tokens: np.ndarray | 
         areas / (4 * np.pi * np.sqrt(major * minor)),  # 1 for an ellipse
         np.log(mean(sides) * np.sqrt(areas) + 1),  # the outline's length for its size
         brightness,
+        (brightness - sample.mean()) / (sample.std() + 1e-3),  # these two don't depend on the exposure
+        np.searchsorted(sample, brightness) / len(sample),
         red,
         green,
         blue,
