@@ -99,7 +99,8 @@ def _write(unit: Unit, names: Sequence[str], kinds: Sequence[int], path: Path) -
         else:
             write_png(path, next(masks()))
     table = io.StringIO()
-    rows = zip(numbers.tolist(), (_as_text(names[k]) for k in np.concatenate(labels)[firsts].tolist()), strict=True)
+    classes: list[int] = np.concatenate(labels)[firsts].tolist()
+    rows = zip(numbers.tolist(), (_as_text(names[k]) for k in classes), strict=True)
     csv.writer(table, lineterminator="\n").writerows([("number", "class"), *rows] if len(kinds) > 1 else ())
     return WriteResult(".tif" if wide else "", table.getvalue(), OVERLAP_NOTE if overlap else "")
 
