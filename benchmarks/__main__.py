@@ -16,6 +16,7 @@ from .common import Bench, Rows
 TABLES = {
     "accuracy": "accuracy.accuracy",
     "situations": "situations.situations",
+    "objects": "objects.objects",
     "stacks": "stacks.stacks",
     "calibration": "accuracy.calibration",
     "depths": "accuracy.depths",
@@ -39,7 +40,7 @@ TABLES = {
     "mistakes": "assist.mistakes.mistakes",
     "stopping": "assist.stopping.stopping",
 }
-USUAL = ("accuracy", "situations")
+USUAL = ("accuracy", "situations", "objects", "stacks")
 # Each reads DATA and options of its own from the command line.
 PROGRAMS = {
     "make": "making.make",
