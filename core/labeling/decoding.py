@@ -23,7 +23,7 @@ from ..lru import LRUCache
 from .tiling import EncodedTile
 from .training_set import TrainingSet
 
-REVISION = 1  # raised when training changes, so that cached decoders are trained again
+REVISION = 2  # raised when training changes, so that cached decoders are trained again
 STEPS, MOST_STEPS = 1200, 12_000  # the first takes about a minute on two cores
 USUAL_TILES, USUAL_PIXELS = 20, 3.5e6  # beyond both of these, the steps grow
 GROWTH = 0.7  # as this power of the labels, since each further image holds less that is new
@@ -32,6 +32,9 @@ SPARSE = 0.3  # a tile with less than this labelled has strokes, and the instant
 PSEUDO_WEIGHT = 0.3  # how often such a tile is drawn, beside a mask
 HELD_SHARE, MOST_HELD = 0.2, 12  # of the tiles are held back
 SHARES = (0.0, 0.25, 0.5, 0.75)  # to choose from; the instant learner keeps a say, since it alone follows new strokes
+# A little of the decoder adds a point or more of mIoU on most data, and one held-back image can be out by as much.
+# So each share starts with this credit, which is divided by the number of held-back tiles.
+CREDITS = (0.0, 0.011, 0.01, 0.005)
 VALIDATION_PIXELS = 30_000  # of each held-back tile
 
 _standing = LRUCache[bool](items=4096)
@@ -157,7 +160,7 @@ class DecoderTrainer:
                 examples[f"{name} up to {column}"] = self._engine.encode(view, labels)
         answers = list(self._answers(decoder, examples, held))
         truth, predicted = np.concatenate([t for t, _ in answers]), np.concatenate([p for _, p in answers], 1)
-        scores = [_weighted_iou(truth, labels) for labels in predicted]
+        scores = [_weighted_iou(truth, p) + credit / len(held) for p, credit in zip(predicted, CREDITS, strict=False)]
         return SHARES[int(np.argmax(scores))]
 
     def _answers(
@@ -190,4 +193,5 @@ def _weighted_iou(truth: np.ndarray, predicted: np.ndarray) -> float:
     actual, claimed, hits = (
         np.bincount(part, minlength=count) for part in (truth, predicted, truth[truth == predicted])
     )
-    return float(actual / (actual + 300) @ (hits / np.maximum(actual + claimed - hits, 1)))
+    weights = actual / (actual + 300)
+    return float(weights @ (hits / np.maximum(actual + claimed - hits, 1)) / max(weights.sum(), 1e-9))
