@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -34,6 +34,7 @@ class Header:
     stack: Axes = ()  # the axes that the planes run along, such as (("T", 2), ("Z", 5))
     by_region: bool = False  # a part can be read without decoding the whole plane
     may_lack_pixels: bool = False  # it has alpha, a nodata value or floats, so some pixels may be absent
+    levels: tuple[int, ...] = ()  # how many times smaller each further level of its pyramid is
     scene: str = ""  # its name in a file of several
     first_plane: int = 0  # of the stack; a TIFF may hold several
     plane_spacing: float | None = None  # along Z, in the unit of `pixel_size`, or in pixels if there is none
@@ -58,6 +59,11 @@ def named_axes(axes: Sequence[tuple[str, int]]) -> Axes:
         unique = f"{name}{len(named)}" if name in dict(named) else name
         named.append((free.pop(0) if name in "QI" and free else unique, size))
     return tuple(reversed(named))
+
+
+def level_factors(width: int, widths: Iterable[int]) -> tuple[int, ...]:
+    """`Header.levels`, from the levels' widths. One that is no whole number of times smaller is left out."""
+    return tuple(k for small in widths if (k := round(width / small)) > 1 and 0 <= small - width // k <= 1)
 
 
 def slices(*spans: range) -> tuple[slice, ...]:

@@ -12,7 +12,7 @@ import zarr
 import zarr.errors
 
 from ..errors import FileError
-from .header import Header, slices
+from .header import Header, level_factors, slices
 from .layout import Layout, hex_colours
 from .reader import Reader
 from .tiff_page import decoded_segments
@@ -63,6 +63,7 @@ class ZarrReader(Reader):
             image.levels[0].dtype,
             tiled=True,
             scene=group.path,
+            levels=level_factors(image.layout.shape[1], (level.shape[image.axes.index("X")] for level in image.levels)),
             pixel_size=size,
             plane_spacing=spacing,
             origin=tuple(float(offsets.get(axis, 0) * side) for axis, side in sides) if shift.any() else None,

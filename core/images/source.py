@@ -86,6 +86,15 @@ class ImageSource(LazyArray):
         return self.header.georeference
 
     @property
+    def levels(self) -> tuple[int, ...]:
+        """The steps at which a slice comes straight from a level of the file's pyramid."""
+        return self.header.levels if self._is_big else ()
+
+    @property
+    def _is_big(self) -> bool:
+        return self.header.by_region and math.prod(self.shape) * self.dtype.itemsize > SMALL_PLANE
+
+    @property
     def position(self) -> dict[str, int]:
         """The plane's index on each axis of its stack, such as {"T": 0, "Z": 4}."""
         axes = dict(self.header.stack)
@@ -118,7 +127,7 @@ class ImageSource(LazyArray):
         return self._decode(range(top, bottom, 2**level), range(left, right, 2**level))
 
     def _read(self, rows: range, columns: range) -> np.ndarray:
-        if self.header.by_region and math.prod(self.shape) * self.dtype.itemsize > SMALL_PLANE:
+        if self._is_big:
             return self._decode(rows, columns)
         whole = _decoded.get(self.version, self.read)
         return whole[slices(rows, columns)].copy()

@@ -16,7 +16,18 @@ from tifffile import PHOTOMETRIC
 from ..errors import FileError
 from . import tiff_scale
 from .geo import Georeference
-from .header import MAX_PLANES, Axes, Header, check_size, flips, named_axes, upright, upright_shape, with_absent
+from .header import (
+    MAX_PLANES,
+    Axes,
+    Header,
+    check_size,
+    flips,
+    level_factors,
+    named_axes,
+    upright,
+    upright_shape,
+    with_absent,
+)
 from .reader import Reader, open_reader
 from .tiff_page import BandPage, Page, RowPages, nodata_of
 from .units import PixelSize
@@ -113,7 +124,14 @@ def _parse(path: Path, key: tuple[object, ...], file_size: int) -> list[Plane]:
             header = _header(full[0], alpha, tiff_scale.described(tiff, tags, number))
             coverage = next((page for page in coverages if page.shape == full[0][0].shape), None)
             gaps = header.may_lack_pixels or coverage is not None or any(pages[0].is_sparse for pages in full)
-            header = replace(header, stack=stack, first_plane=len(planes), may_lack_pixels=gaps)
+            widths = [level[0][0].shape[1] for level in overviews if len(level) == len(full)]
+            header = replace(
+                header,
+                levels=level_factors(full[0][0].shape[1], widths),
+                stack=stack,
+                first_plane=len(planes),
+                may_lack_pixels=gaps,
+            )
             for index, pages in enumerate(full):
                 smaller = [level[index] for level in overviews if len(level) == len(full)]
                 planes.append(Plane([pages, *smaller], coverage, header, alpha))

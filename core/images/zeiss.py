@@ -65,6 +65,9 @@ class CziReader(Reader):
     def _headers(self, scene: CziScene, described: dict[str, Any], name: str) -> list[Header]:
         dtype = np.result_type(*{np.dtype(blocks[0].entry.dtype).base for blocks in scene.blocks.values()})
         gaps = any(all(block.box != scene.box or block.shrink > 1 for block in each) for each in scene.blocks.values())
+        described = described | {
+            "levels": tuple({block.shrink for each in scene.blocks.values() for block in each} - {1})
+        }
         headers = scene.layout.headers(self.path, dtype, tiled=True, may_lack_pixels=True, scene=name, **described)
         whole = not gaps and len(scene.blocks) * scene.layout.samples >= len(headers) * np.prod(headers[0].shape[2:])
         return scene.layout.headers(self.path, dtype, tiled=True, scene=name, **described) if whole else headers

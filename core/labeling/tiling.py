@@ -120,12 +120,12 @@ class TileGrid:
         return self._named(pixels)
 
     def _read(self, box: Box) -> tuple[np.ndarray, np.ndarray | None]:
-        n = self.shrink
-        wanted = Box(*(edge * n for edge in box)).clipped(self.bounds)
-        rows = max(BAND // (wanted.shape[1] * n), 1) * n
+        step = max((k for k in getattr(self.image, "levels", ()) if self.shrink % k == 0), default=1)  # of a pyramid
+        n, wanted = self.shrink // step, Box(*(edge * self.shrink for edge in box)).clipped(self.bounds)
+        rows = max(BAND * step // (wanted.shape[1] * n), 1) * self.shrink
         bands, gaps = [], []
         for top in range(wanted.top, wanted.bottom, rows):
-            band = self.image[top : min(top + rows, wanted.bottom), wanted.left : wanted.right]
+            band = self.image[top : min(top + rows, wanted.bottom) : step, wanted.left : wanted.right : step]
             missing, values = absent(band), np.atleast_3d(np.ma.getdata(band))
             if values.dtype == np.uint8 and missing is None:  # averaging first spares most of the arithmetic
                 values = normalised(_averaged(values, n), self.how.intensity)

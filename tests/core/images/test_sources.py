@@ -15,6 +15,7 @@ import tifffile
 import zarr
 from PIL import Image
 
+from likewise.core import Labeler
 from likewise.core.errors import FileError, LikewiseError
 from likewise.core.images import absent, find_images, make_stack, open_image, source, video
 from likewise.core.lru import LRUCache
@@ -254,3 +255,17 @@ def test_a_film_from_a_phone_is_upright(tmp_path):
         stream.set_display_rotation(-90)  # clockwise
         film.mux([*stream.encode(av.VideoFrame.from_ndarray(stored)), *stream.encode()])
     assert np.array_equal(open_image(tmp_path / "a.mov").read() > 127, np.rot90(stored, -1) > 127)
+
+
+def test_the_engine_reads_a_pyramids_level_at_a_small_working_scale(tmp_path, monkeypatch):
+    monkeypatch.setattr(source, "SMALL_PLANE", 0)
+    labels = (np.hypot(*(np.indices((1203, 1501)) - 600)) < 300).astype(np.int16)
+    pixels = (60 + 120 * labels).astype(np.uint8)
+    with tifffile.TiffWriter(tmp_path / "a.tif") as writer:
+        for step in (1, 4):
+            writer.write(pixels[::step, ::step], tile=(128, 128), subfiletype=int(step > 1), metadata=None)
+    image, labeler = open_image(tmp_path / "a.tif"), Labeler("ab", "classic", scale=1.4 / 8)
+    labeler.teach("a", pixels, labels)
+    steps, decode = set(), image._decode
+    monkeypatch.setattr(image, "_decode", lambda rows, columns: steps.add(rows.step) or decode(rows, columns))
+    assert (labeler.label(image).labels == labels).mean() > 0.99 and min(steps) == 4
