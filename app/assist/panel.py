@@ -54,7 +54,7 @@ class AssistPanel(Panel):
         self.level.setText(f"{least:.0%}")
 
         def count() -> str:
-            waiting = [info.confidence or 0 for info in infos if awaits_review(info)]
+            waiting = [-1 if info.unfamiliar else info.confidence or 0 for info in infos if awaits_review(info)]
             return f"{sum(confidence >= least for confidence in waiting):,} of {len(waiting):,} predicted"
 
         self.session.reader.submit(Job(count, self.count.setText, key="confident"))

@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from ..jobs.labelling import EngineContext
 
 FILTER, SORT = "To review", "Least confident"
-KEYS = "Reviewing, the least confident first. Enter accepts an image, and Delete rejects it."
+KEYS = "Reviewing, the unfamiliar and least confident first. Enter accepts an image, and Delete rejects it."
 
 
 def awaits_review(info: ImageInfo) -> bool:
@@ -86,7 +86,7 @@ class Review:
             self._bench.say(
                 f"Accepted {count:,} in bulk. They teach nothing. Undo takes all of them back."
                 if count
-                else f"No image is {confidence:.0%} confident now."
+                else f"No familiar image is {confidence:.0%} confident now."
             )
 
         self._label_all(accept)
@@ -108,7 +108,7 @@ class Review:
         bench, infos = self._bench, list(self._session.infos.values())
 
         def first() -> ImageInfo | None:
-            return min(filter(awaits_review, infos), key=lambda info: (info.confidence, by_name(info)), default=None)
+            return min(filter(awaits_review, infos), key=lambda info: (info.review_rank, by_name(info)), default=None)
 
         def show(info: ImageInfo | None) -> None:
             if self._before and info:

@@ -60,9 +60,15 @@ def finish(summary: str, failed: Iterable[str] = ()) -> None:
         raise typer.Exit(1)
 
 
+def unfamiliar_line(name: str) -> str:
+    return f"Unfamiliar: {name} is unlike all that was taught, so check its labels."
+
+
 def finish_files(report: Report, out: Path, failed: Iterable[str] = ()) -> None:
     for note in report.notes:
         say(note)
+    for name in report.unfamiliar:
+        say(unfamiliar_line(name))
     count = len(report.written)
     written = " and ".join(report.written) if 0 < count < 3 else f"{count:,} files"
     kept = f" Up to date already: {len(report.kept):,}." if report.kept else ""

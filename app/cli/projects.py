@@ -11,7 +11,7 @@ from likewise.core.formats import FORMATS, IMPORT_FORMATS
 
 from ..state.progress import state_name
 from . import options
-from .console import finish, finish_files, progress_shown, say, show, show_table
+from .console import finish, finish_files, progress_shown, say, show, show_table, unfamiliar_line
 from .opening import existing, opened, require_saved, working_on
 
 IMPORTED = ", ".join((*IMPORT_FORMATS, "model"))
@@ -195,6 +195,8 @@ def status(
         for info in infos:
             if info.problem:
                 show(info.trouble)
+            elif info.unfamiliar:
+                show(unfamiliar_line(info.name))
         finish(f"Engine {project.settings.engine}. Last step: {project.history.undo_text or 'none'}.", failed)
 
 

@@ -16,6 +16,7 @@ from PySide6.QtWidgets import (
     QSpinBox,
 )
 
+from likewise.core.errors import plural
 from likewise.core.formats import FORMATS
 from likewise.core.formats.tables import background_of
 from likewise.core.project import State
@@ -141,8 +142,17 @@ class ExportDialog(FormDialog):
             return export_project(labeler.project, name, out, Options(**options), **chosen)
 
         def done(report: Report) -> None:
+            count = len(report.unfamiliar)
+            unfamiliar = (
+                [f"{plural(count, 'unfamiliar image')} to check: see the list's Unfamiliar filter."] if count else []
+            )
             show = partial(QDesktopServices.openUrl, QUrl.fromLocalFile(str(out)))
-            announce(bench, " ".join([f"Exported to {out}.", *report.notes]), report.failed, **{"Show folder": show})
+            announce(
+                bench,
+                " ".join([f"Exported to {out}.", *report.notes, *unfamiliar]),
+                report.failed,
+                **{"Show folder": show},
+            )
 
         bench.preferences.setValue("export/format", name)
         bench.labelling.from_snapshot(f"Exporting to {out.name}", work, done)

@@ -152,7 +152,9 @@ class _ImageModel(QAbstractListModel):
             return None
         if role == Qt.ItemDataRole.DisplayRole:
             return info.path
-        return tooltip(info.name + ("" if info.confidence is None else f"\nConfidence {info.confidence:.0%}"))
+        confidence = "" if info.confidence is None else f"\nConfidence {info.confidence:.0%}"
+        unlike = "\nMuch of it is unlike all that you have labelled. Look at it, and paint a stroke or two."
+        return tooltip(info.name + confidence + unlike * info.unfamiliar)
 
 
 class _ImageDelegate(QStyledItemDelegate):
@@ -180,6 +182,8 @@ class _ImageDelegate(QStyledItemDelegate):
             labelled, done = self._panel.tallies.get(info.path, (0, 0))
             sign, colour = "layers-outline", "good" if done == info.planes else "accent" if labelled else "muted"
             words = f"{labelled:,} of {info.planes:,} planes" if labelled else f"{info.planes:,} planes"
+        elif info.unfamiliar and info.state is not State.REJECTED:
+            sign, colour, words = "help-circle", "warning", "unfamiliar"
         sign, colour = ("alert", "danger") if info.problem else (sign, colour)
         icon(sign, colour).paint(painter, QRect(text.left(), text.center().y() - 6, 13, 13))
         font = painter.font()

@@ -28,11 +28,12 @@ class Listing(QObject):
             "All images": lambda info: True,
             "To do": lambda info: not is_done(info),
             **{name: (lambda info, name=name: state_name(info) == name) for name in STATE_NAMES.values()},
+            "Unfamiliar": lambda info: info.unfamiliar,
             "Missing or changed": lambda info: info.problem is not None,
         }
         self.sorts: dict[str, SortKey | None] = {
             "By name": None,
-            "Least confident": lambda info: 2 if info.confidence is None else info.confidence,
+            "Least confident": lambda info: info.review_rank,
             "Most confident": lambda info: -(info.confidence or 0),
             "By state": lambda info: list(State).index(shown_state(info)),
         }

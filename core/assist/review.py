@@ -12,5 +12,5 @@ def awaits_review(info: ImageInfo) -> bool:
 
 
 def review_queue(project: Project) -> list[ImageInfo]:
-    """The images that await review, by their stored predictions, the least confident first."""
-    return sorted(filter(awaits_review, project.images()), key=lambda info: info.confidence or 0)
+    """The images that await review, by their stored predictions: the unfamiliar, then the least confident."""
+    return sorted(filter(awaits_review, project.images()), key=lambda info: info.review_rank)

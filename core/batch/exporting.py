@@ -10,7 +10,9 @@ from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from ..arrays import Progress, Sliceable, no_progress
+import numpy as np
+
+from ..arrays import Box, Progress, Sliceable, no_progress
 from ..errors import FileError, LikewiseError, plural
 from ..formats import EXPORT_FORMATS, Item, Options, Output, Report, export
 from ..project import ImageInfo, Project, State
@@ -83,6 +85,7 @@ def export_project(
             **threads,
         }
         report = export(format, project.classes, items, out, options, **more)
+        report.unfamiliar = unfamiliar_among(project, chosen)
     report.failed, report.notes = list(dict.fromkeys(failed + report.failed)), notes + report.notes
     return report
 
@@ -141,6 +144,11 @@ def fresh_items(
     return items, list(failed.values())
 
 
+def unfamiliar_among(project: Project, chosen: list[ImageInfo]) -> list[str]:
+    """The names of those whose present predictions found them unlike all that was taught."""
+    return [info.name for info in (project.info(each.id) for each in chosen) if info.unfamiliar]
+
+
 def _export_model(project: Project, out: Path, labeler: Labeler) -> None:
     from ..labeling.model_file import model_bytes
 
@@ -154,7 +162,11 @@ def _with_probabilities(labeler: ProjectLabeler, items: list[Item], predictor: P
     """Probabilities are too big to store, so they are worked out as they are written."""
 
     def probabilities(item: Item) -> Sliceable:
-        query = partial(labeler.query, labeler.project.find(item.name, item.image.plane) or 0)
-        return lazy_probabilities(item.image, len(predictor.labeler.classes), lambda: predictor, query)
+        image = labeler.project.find(item.name, item.image.plane) or 0
+
+        def predict(box: Box) -> np.ndarray:
+            return (query := labeler.query(image)).probabilities(predictor.label(query, box))
+
+        return lazy_probabilities(item.image, len(predictor.labeler.classes), lambda: predictor, predict)
 
     return [replace(item, probabilities=probabilities(item)) for item in items]

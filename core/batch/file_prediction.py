@@ -8,27 +8,31 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save
 
 from ..annotations import Instances, link_planes
-from ..arrays import UNLABELLED, Box, Progress, no_progress
+from ..arrays import Box, Progress, no_progress
 from ..errors import FileError, blaming
 from ..formats import Item, Lazy, write_file
 from ..images import ImageSource
 from ..lru import LRUCache
 from ..stacks.order import Neighbour, Role, StackOrder
 from .packed import PackedLabels, PackedObjects
-from .predictor import ImageQuery, KnownLabels, PredictorOf, Totals, lazy_labels, lazy_probabilities
+from .predictor import ImageQuery, KnownLabels, Novelty, PredictorOf, Totals, lazy_labels, lazy_probabilities
 
+if TYPE_CHECKING:
+    from ..labeling.result import Result
+
+_UNFAMILIAR = ".unfamiliar"
 _links = LRUCache[dict[int, dict[int, int]]](items=2)
 
 
@@ -49,6 +53,7 @@ class FilePrediction:
     has_objects: bool
     folder: Path
     _failed: dict[int, FileError] = field(default_factory=dict)
+    _novelty: dict[int, Novelty] = field(default_factory=dict)
 
     @cached_property
     def order(self) -> StackOrder:
@@ -57,12 +62,14 @@ class FilePrediction:
     def items(self, name: str, stamp: str) -> Iterator[Item]:
         """One for each plane. Whatever is not predicted yet when they are read is predicted then."""
         for plane in range(self.image.planes):
-            image, query = self.image.at(plane) if plane else self.image, partial(self._query, plane)
+            image = self.image.at(plane) if plane else self.image
             if self.image.planes == 1 and not self.has_objects:
-                labels = lazy_labels(image, self.predictor, query)
+                labels = lazy_labels(image, self.predictor, self._region_labels)
             else:
                 labels = Lazy(image.shape[:2], np.int16, partial(self._labels, plane))
-            probabilities = lazy_probabilities(image, self.classes, self.predictor, query)
+            probabilities = lazy_probabilities(
+                image, self.classes, self.predictor, partial(self._region_probabilities, plane)
+            )
             objects = partial(self._objects, plane) if self.has_objects else None
             yield Item(name, image, labels, probabilities, stamp, objects)
 
@@ -97,18 +104,41 @@ class FilePrediction:
         return ImageQuery(image, self.known.get(plane), neighbours, self.order.key_classes)
 
     def _predict(self, plane: int, then: ImageSource | None) -> None:
-        query, totals, confidence = self._query(plane), Totals(), None
         with blaming(self.image.path):
+            query, confidence = self._query(plane), None
+            totals = Totals(query.image.shape)
             labels = PackedLabels(query.image.shape)
             for box, result in self.predictor().results(query, then=then):
                 confidence = totals.add(result).confidence if result else confidence
-                labels.write(box, query.covered(result.labels if result else np.full(box.shape, UNLABELLED), box))
+                labels.write(box, query.labels(result, box))
             objects = Instances(each for each in totals.objects() if each.confidence is not None)
+        if totals.novelty.unfamiliar:
+            self._mark(plane)
         parts = {json.dumps(box): data for box, data in labels.pieces.items()}
         parts["objects"] = PackedObjects.of(objects, plane).data
         arrays = {name: np.frombuffer(data, np.uint8) for name, data in parts.items()}
         content = save(arrays, {"confidence": json.dumps(confidence)})
         write_file(self._path(plane), lambda path: path.write_bytes(content))
+
+    def _region_labels(self, box: Box) -> np.ndarray:
+        """Of a plain image, which goes straight to its file."""
+        query = self._query(0)
+        return query.labels(self._result(query, box) if query.is_open(box) else None, box)
+
+    def _region_probabilities(self, plane: int, box: Box) -> np.ndarray:
+        return (query := self._query(plane)).probabilities(self._result(query, box))
+
+    def _result(self, query: ImageQuery, box: Box) -> Result:
+        result, plane = self.predictor().label(query, box), query.image.plane
+        if result.unfamiliar_share:
+            (novelty := self._novelty.setdefault(plane, Novelty(query.image.shape))).add(result)
+            if novelty.unfamiliar:
+                self._mark(plane)
+        return result
+
+    def _mark(self, plane: int) -> None:
+        """An empty file says that a plane is unfamiliar, whichever process or run found it so."""
+        write_file(self.folder.with_name(f"{self.folder.name}.{plane}{_UNFAMILIAR}"), Path.touch)
 
     def _path(self, plane: int) -> Path:
         return self.folder / f"{plane}.plane"
@@ -164,3 +194,9 @@ class FilePrediction:
                 return Instances()
 
         return link_planes(read, earlier, lambda plane: self._own_objects(plane).ids.tolist())
+
+
+def unfamiliar_items(work: Path, items: Iterable[Item]) -> Iterator[Item]:
+    """Those that were marked, if each was predicted in the folder of `work` that is named by its stamp."""
+    marked = {path.stem for path in work.glob(f"*{_UNFAMILIAR}")}
+    return (item for item in items if f"{item.stamp}.{item.image.plane}" in marked)

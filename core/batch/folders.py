@@ -22,7 +22,8 @@ from ..images.find import scene_names
 from ..images.header import reading
 from ..images.paths import files_of
 from ..images.reader import version_of
-from .file_prediction import FilePrediction
+from ..project.records import image_name
+from .file_prediction import FilePrediction, unfamiliar_items
 from .overlap import ahead
 from .predictor import Predictor, PredictorOf
 from .project_labeler import require_contrast
@@ -100,6 +101,8 @@ def label_folder(
     for name, stack in stacks.items():
         if (plane := stack.neediest()) is not None:
             report.notes.append(f"{name}: plane {plane + 1:,} of {stack.image.planes:,} most needs a label.")
+    marked = unfamiliar_items(work, items)
+    report.unfamiliar = [image_name(item.name, item.image.plane, item.image.planes) for item in marked]
     unfinished = {stack.folder for stack in stacks.values() if stack.is_unfinished()}
     for path in set(work.glob("*")) - unfinished if unfinished else [work]:
         shutil.rmtree(path, ignore_errors=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -14,6 +15,7 @@ import numpy as np
 
 from ..annotations import Instances
 from ..arrays import UNLABELLED, Box, Progress, Sliceable, no_progress
+from ..engine.default.constants import UNFAMILIAR_SHARE
 from ..engine.presets import TILED
 from ..errors import blaming
 from ..formats import TiledArray
@@ -56,26 +58,50 @@ class ImageQuery:
             options["adjust"] = Spreading(labeler, self.image, self.neighbours, self.key_classes, options.get("fixed"))
         return options
 
-    def covered(self, labels: np.ndarray, box: Box) -> np.ndarray:
-        """The predicted int16 `labels` of a box, with the known ones over them."""
+    def labels(self, result: Result | None, box: Box) -> np.ndarray:
+        """int16: the known labels of a box, over its result if it needed one."""
         held = self.known.held[box.slices] if self.known else UNLABELLED
-        return np.where(held == UNLABELLED, labels, np.maximum(held, UNLABELLED)).astype(np.int16, copy=False)
+        predicted = result.labels if result else UNLABELLED
+        return np.where(held == UNLABELLED, predicted, np.maximum(held, UNLABELLED)).astype(np.int16, copy=False)
+
+    def probabilities(self, result: Result) -> np.ndarray:
+        """float32 H×W×K: the result's, and 0 or 1 where labels are known."""
+        if self.known is None:
+            return result.probabilities
+        held = self.known.held[result.region.slices][..., None]
+        return np.where(held == UNLABELLED, result.probabilities, held == np.arange(result.probabilities.shape[2]))
 
     def is_open(self, box: Box) -> bool:
         """Whether any pixel of the box is left to predict."""
         return not self.known or bool((self.known.held[box.slices] == UNLABELLED).any())
 
 
+class Novelty:
+    """Whether an image is unfamiliar, from the results for its regions. One that comes again counts once."""
+
+    def __init__(self, shape: tuple[int, ...]) -> None:
+        self._limit, self._areas = UNFAMILIAR_SHARE * shape[0] * shape[1], dict[Box, float]()
+
+    def add(self, result: Result) -> None:
+        self._areas[result.region] = result.unfamiliar_share * math.prod(result.region.shape)
+
+    @property
+    def unfamiliar(self) -> bool:
+        return sum(self._areas.values()) > self._limit
+
+
 class Totals:
     """What the results for an image's regions add up to."""
 
-    def __init__(self) -> None:
+    def __init__(self, shape: tuple[int, ...]) -> None:
         from ..labeling.objects import ObjectJoiner
 
         self._joiner, self._confidence, self._pixels = ObjectJoiner(), 0.0, 0
+        self.novelty = Novelty(shape)
 
     def add(self, result: Result) -> Self:
         self._joiner.add(result)
+        self.novelty.add(result)
         self._confidence += float(result.confidence.sum(dtype=np.float64))
         self._pixels += int(np.count_nonzero(result.labels >= 0))
         return self
@@ -144,34 +170,17 @@ PredictorOf = Callable[[], Predictor]
 """Gives the predictor of the process that calls it: this one, or the worker that a task was sent to."""
 
 
-def lazy_labels(image: ImageSource, predictor: PredictorOf, query: Callable[[], ImageQuery]) -> Sliceable:
-    """int16 H×W, predicted as it is read from top to bottom."""
-    return TiledArray(
-        image.shape[:2], np.int16, partial(_regions, predictor, image), partial(_labels, predictor, query)
-    )
+def lazy_labels(image: ImageSource, predictor: PredictorOf, predict: Callable[[Box], np.ndarray]) -> Sliceable:
+    """int16 H×W, of which each region is predicted as it is read from top to bottom."""
+    return TiledArray(image.shape[:2], np.int16, partial(_regions, predictor, image), predict)
 
 
 def lazy_probabilities(
-    image: ImageSource, classes: int, predictor: PredictorOf, query: Callable[[], ImageQuery]
+    image: ImageSource, classes: int, predictor: PredictorOf, predict: Callable[[Box], np.ndarray]
 ) -> Sliceable:
     """float32 H×W×K, likewise."""
-    shape = (*image.shape[:2], classes)
-    return TiledArray(shape, np.float32, partial(_regions, predictor, image), partial(_probabilities, predictor, query))
+    return TiledArray((*image.shape[:2], classes), np.float32, partial(_regions, predictor, image), predict)
 
 
 def _regions(predictor: PredictorOf, image: ImageSource) -> list[Box]:
     return predictor().regions(image)
-
-
-def _labels(predictor: PredictorOf, asked: Callable[[], ImageQuery], box: Box) -> np.ndarray:
-    query = asked()
-    labels = predictor().label(query, box).labels if query.is_open(box) else np.full(box.shape, UNLABELLED, np.int16)
-    return query.covered(labels, box)
-
-
-def _probabilities(predictor: PredictorOf, asked: Callable[[], ImageQuery], box: Box) -> np.ndarray:
-    probabilities = predictor().label(query := asked(), box).probabilities
-    if query.known is None:
-        return probabilities
-    held = query.known.held[box.slices][..., None]
-    return np.where(held == UNLABELLED, probabilities, held == np.arange(probabilities.shape[2]))

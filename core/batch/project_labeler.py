@@ -183,7 +183,9 @@ class ProjectLabeler:
                     project.objects.save_predicted(image, result.instances, source, result.region)
                 if result.labels.shape == project.catalogue.shape(image):
                     saved = source if needed == [image] else replace(source, fingerprint="")
-                    project.predictions.save(image, result.labels, saved, confidence=confidence_of(result))
+                    project.predictions.save(
+                        image, result.labels, saved, confidence=confidence_of(result), unfamiliar=result.unfamiliar
+                    )
             yield result
             if project.predictions.source(labeler.engine) != source:
                 return
@@ -249,9 +251,10 @@ class ProjectLabeler:
 
     def _predict(self, image: int, progress: Progress, then: int | None) -> None:
         project, (labeler, source) = self.project, self.fit()
-        file, totals, whole = project.open(image), Totals(), None
+        file, whole = project.open(image), None
         try:
             with blaming(file.path), Predictor(labeler) as predictor:
+                totals = Totals(file.shape)
                 for box, result in predictor.results(
                     self.query(image), progress, None if then is None else project.open(then)
                 ):
@@ -268,9 +271,11 @@ class ProjectLabeler:
         if labeler.counted:
             project.objects.save_predicted(image, totals.objects(), source)
         if whole is None:
-            project.predictions.finish(image, source, totals.confidence)
+            project.predictions.finish(image, source, totals.confidence, totals.novelty.unfamiliar)
         else:
-            project.predictions.save(image, whole, source, confidence=totals.confidence)
+            project.predictions.save(
+                image, whole, source, confidence=totals.confidence, unfamiliar=totals.novelty.unfamiliar
+            )
 
     def _load_decoder(self, labeler: Labeler) -> None:
         from ..engine.decoder.model import Decoder

@@ -14,7 +14,7 @@ from ..measure import AreaRow, ObjectRow, flattened, intensity_columns, measure_
 from ..measure_stacks import StackMeasurements, TrackRow, VolumeRow
 from ..project import Project
 from ..project.records import image_name
-from .exporting import chosen_images, fresh_items, frozen
+from .exporting import chosen_images, fresh_items, frozen, unfamiliar_among
 from .project_labeler import ProjectLabeler
 
 
@@ -71,4 +71,4 @@ def measure_project(
                 output.write(name, partial(write_csv, header=header, rows=rows))
         if stacks.incomplete:
             notes.append(f"No volumes for {plural(len(stacks.incomplete), 'stack')} with planes left out.")
-        return Report(sorted(tables), failed=failed, notes=notes)
+        return Report(sorted(tables), failed=failed, notes=notes, unfamiliar=unfamiliar_among(project, chosen))

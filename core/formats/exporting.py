@@ -54,6 +54,7 @@ class Report:
     kept: list[str] = field(default_factory=list)  # up to date already
     failed: list[str] = field(default_factory=list)  # a line for each image that was left out, with the cause
     notes: list[str] = field(default_factory=list)  # for the user to read; nothing went wrong
+    unfamiliar: list[str] = field(default_factory=list)  # predicted images that are unlike all that was taught
 
 
 def export(

@@ -91,6 +91,8 @@ def survey(
     entries, unmatched = [], []
     members = stacked_files(folder, images)
     pairs = pair((labels.reference for labels in found.labels), images.difference(not_images).union(members))
+    if source.is_file() and len(found.labels) == len(images) == 1 and not FORMATS[format].vector and not not_images:
+        pairs = [match or (min(images), None) for match in pairs]  # one mask for one image needs no name
     for labels, match in zip(found.labels, pairs, strict=True):
         if match is None:
             unmatched.append(labels.reference)

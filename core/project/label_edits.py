@@ -125,14 +125,15 @@ class LabelEditor:
     def accept_unseen(self, images: Iterable[int], progress: Progress = no_progress) -> Change | None:
         """Accept stored predictions in bulk. They are marked unreviewed and teach nothing.
 
-        Images that are rejected, reviewed already or without a prediction are passed by.
+        Images that are unfamiliar, rejected, reviewed already or without a prediction are passed by.
         """
         images, draft = list(images), Draft(self._objects)
         for done, image in enumerate(images):
             progress("Accepting", done, len(images))
             with self._mutex:
                 draft.table, verdict = self._history.table, self._history.annotation(image).verdict
-                if image in self._store.predictions and not verdict and self._maps.needs_prediction(image):
+                prediction = self._store.predictions.get(image)
+                if prediction and not (prediction.unfamiliar or verdict) and self._maps.needs_prediction(image):
                     self._accepting(State.UNREVIEWED, None)(draft, image, draft.row(image).box, None)
         with self._mutex:
             draft.table = self._history.table

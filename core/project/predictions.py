@@ -107,6 +107,7 @@ class Predictions:
         *,
         box: Box | None = None,
         confidence: float | None = None,
+        unfamiliar: bool = False,
     ) -> None:
         """Store predicted class ids for a `box` of an image, by default all of it. This is no undoable step.
 
@@ -128,14 +129,16 @@ class Predictions:
                 runs = TileRuns.of(pixels)
             tiles[name] = (name, runs.encode())
         confidence = None if confidence is None else float(confidence)
-        prediction = PredictionRow(image, source.fingerprint if box == row.box else "", confidence)
+        prediction = PredictionRow(image, source.fingerprint if box == row.box else "", confidence, unfamiliar)
         with self._history.mutex:
             rows = {} if self._store.image(image).height else {image: row}
             self._store.commit({"predicted_tiles": tiles, "predictions": {image: prediction}, "images": rows})
 
-    def finish(self, image: int, source: Provenance, confidence: float) -> None:
+    def finish(self, image: int, source: Provenance, confidence: float, unfamiliar: bool = False) -> None:
         """Say that the parts saved from `source` now cover the image."""
-        self._store.commit({"predictions": {image: PredictionRow(image, source.fingerprint, float(confidence))}})
+        self._store.commit(
+            {"predictions": {image: PredictionRow(image, source.fingerprint, float(confidence), unfamiliar)}}
+        )
 
     def pin(self, image: int) -> None:
         """Keep an image's whole prediction from going stale until its own labels or the settings change.

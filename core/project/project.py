@@ -153,4 +153,7 @@ class Project:
             state, reviewed, stale = summary.state or state, summary.reviewed, stale and not summary.covered
             stale = stale and not self.predictions.is_pinned(image)
         problem = self.catalogue.problems.get(image)
-        return ImageInfo(image, row.path, row.plane, row.planes, state, reviewed, confidence, stale, problem)
+        unfamiliar = bool(prediction and prediction.unfamiliar) and not reviewed
+        return ImageInfo(
+            image, row.path, row.plane, row.planes, state, reviewed, confidence, stale, problem, unfamiliar
+        )

@@ -33,6 +33,7 @@ class ImageInfo(NamedTuple):
     confidence: float | None  # of its last prediction, 0 to 1
     stale: bool  # its prediction is missing, partial, or from other labels or settings
     problem: str | None  # "missing" or "changed"
+    unfamiliar: bool = False  # it awaits a person, and its last prediction found much of it unlike all that was taught
 
     @property
     def name(self) -> str:
@@ -42,6 +43,11 @@ class ImageInfo(NamedTuple):
     def review_group(self) -> str:
         """How far a person has checked it: reviewed, accepted in bulk, or merely predicted."""
         return "reviewed" if self.reviewed else "bulk" if self.state == State.UNREVIEWED else "predicted"
+
+    @property
+    def review_rank(self) -> tuple[bool, float]:
+        """The order of review: unfamiliar images, and then the least confident. Those with no prediction come last."""
+        return not self.unfamiliar, 2 if self.confidence is None else self.confidence
 
     @property
     def trouble(self) -> str:
@@ -101,6 +107,7 @@ class PredictionRow(NamedTuple):
     image: int
     source: str  # a `Provenance.fingerprint`; empty while the prediction is partial
     confidence: float | None
+    unfamiliar: bool = False
 
 
 @dataclass(frozen=True)

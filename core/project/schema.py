@@ -22,7 +22,7 @@ TABLES = {
     " size INTEGER, modified INTEGER, checksum TEXT, stamp TEXT, digest TEXT",
     "labels": "key INTEGER PRIMARY KEY, value TEXT NOT NULL",
     "history": "key INTEGER PRIMARY KEY, text TEXT NOT NULL, value TEXT NOT NULL",
-    "predictions": "key INTEGER PRIMARY KEY, source TEXT NOT NULL, confidence REAL",
+    "predictions": "key INTEGER PRIMARY KEY, source TEXT NOT NULL, confidence REAL, unfamiliar INTEGER",
     "tiles": "key TEXT PRIMARY KEY, data BLOB NOT NULL",
     "predicted_tiles": "key TEXT PRIMARY KEY, data BLOB NOT NULL",
 }
@@ -80,6 +80,7 @@ def check_contents(connection: sqlite3.Connection, *, whole: bool) -> None:
 def _to_format_2(connection: sqlite3.Connection) -> None:
     for column in ("stamp", "digest"):
         connection.execute(f"ALTER TABLE images ADD COLUMN {column} TEXT DEFAULT ''")
+    connection.execute("ALTER TABLE predictions ADD COLUMN unfamiliar INTEGER DEFAULT 0")
 
 
 MIGRATIONS: dict[int, Callable[[sqlite3.Connection], None]] = {1: _to_format_2}

@@ -22,14 +22,14 @@ class Role(Enum):
     STROKES = auto()  # the nearest corrected plane on one side. Only what was painted counts, so it needs no prediction
 
 
-class Reference(NamedTuple):
+class PlaneReference(NamedTuple):
     plane: int
     offset: int  # planes along the sequence, negative for earlier ones
     role: Role
 
 
 class Neighbour(NamedTuple):
-    """A `Reference` with its plane's pixels and int16 H×W labels."""
+    """A `PlaneReference` with its plane's pixels and int16 H×W labels."""
 
     offset: int
     role: Role
@@ -72,7 +72,7 @@ class StackOrder:
         times = image.along("T")
         return times, sorted(key for other in self._keys if (key := other[line.index(plane)]) in times)
 
-    def references(self, plane: int) -> list[Reference]:
+    def references(self, plane: int) -> list[PlaneReference]:
         """The nearest key plane comes first. There are none for a key plane, or in a sequence without labels."""
         if not self._keys:
             return []
@@ -84,7 +84,9 @@ class StackOrder:
         stroked = _around(self._labelled.get(line, []), plane, itself=False)
         strokes = [other for other in stroked if other not in around and abs(other - plane) < STROKE_REACH * line.step]
         groups = (Role.KEY, around), (Role.PREVIOUS, previous), (Role.STROKES, strokes)
-        return [Reference(other, (other - plane) // line.step, role) for role, planes in groups for other in planes]
+        return [
+            PlaneReference(other, (other - plane) // line.step, role) for role, planes in groups for other in planes
+        ]
 
     def distance(self, plane: int) -> int:
         """Planes to the nearest key plane, and 0 if there is none."""

@@ -58,6 +58,11 @@ class Desk:
         return (COLOURS[labels] + noise).clip(0, 255).astype(np.uint8), labels
 
     @staticmethod
+    def mosaic():
+        """Like none of the scenes."""
+        return np.random.default_rng(0).integers(0, 256, (10, 14, 3), np.uint8).repeat(7, 0).repeat(7, 1)
+
+    @staticmethod
     def save(path, pixels, **options):
         Path(path).parent.mkdir(parents=True, exist_ok=True)
         Image.fromarray(pixels).save(path, **options)

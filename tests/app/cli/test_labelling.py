@@ -1,3 +1,5 @@
+import dataclasses
+import itertools
 import json
 import shutil
 from pathlib import Path
@@ -7,7 +9,8 @@ import pytest
 import tifffile
 from PIL import Image
 
-from likewise.core import Labeler, read_image
+from likewise.core import Box, Labeler, read_image
+from likewise.core.assist import review_queue
 from likewise.core.project import Project
 
 
@@ -140,6 +143,97 @@ def test_a_mask_that_does_not_fit_stops_the_run_with_the_cause(desk):
     assert "b.png: its labels are 49×35, but the image is 98×70" in desk.label().error
     desk.save("masks/b.png", desk.scene(8)[1] * np.uint8(9))
     assert "b.png" in desk.label().error and not Path("out").exists()
+
+
+def test_one_stack_is_filled_in_from_a_stack_of_labels_of_any_name(desk):
+    pixels, truth = (np.stack(part) for part in zip(*map(desk.scene, (2, 3, 4)), strict=True))
+    tifffile.imwrite("film.tif", pixels, imagej=True, metadata={"axes": "TYXS", "finterval": 2.5})
+    given = np.where(np.arange(3)[:, None, None] == 1, truth, np.uint8(255))
+    tifffile.imwrite("drawn.tif", given, imagej=True, metadata={"axes": "TYX"})
+    ran = desk.label("--examples", "film.tif", "drawn.tif", images="film.tif")
+    assert ran.status == 0 and "film.tif: plane " in ran.err, ran.err
+    with tifffile.TiffFile("out/film.tif") as file:
+        labels = file.asarray()
+        assert (file.series[0].axes, file.imagej_metadata["finterval"]) == ("TYX", 2.5)
+    assert np.array_equal(labels[1], truth[1]) and (labels == truth).mean() > 0.97
+
+
+def discs(seed):
+    """Six on a grid, of which two touch, and their numbers."""
+    random, numbers = np.random.default_rng(seed), np.zeros((70, 98), np.uint16)
+    centres = np.array([(16, 16), (16, 50), (16, 80), (52, 20), (52, 37), (52, 76)]) + random.integers(-3, 4, 2)
+    for number, centre in enumerate(centres, 1):
+        numbers[np.hypot(*(np.indices(numbers.shape) - centre[:, None, None])) < 9] = 10 * number
+    return (random.normal(40, 5, numbers.shape) + 150 * (numbers > 0)).astype(np.uint8), numbers
+
+
+@pytest.mark.parametrize("outlined", ["all", "some"])
+def test_object_masks_teach_and_come_out_and_their_model_does_the_same(desk, outlined):
+    for seed in range(3):
+        desk.save(f"cells/{seed}.png", discs(seed)[0])
+    numbers = discs(0)[1]
+    Path("classes.txt").unlink()
+    desk.save("drawn/0.png", numbers if outlined == "all" else np.where(numbers > 20, numbers, np.uint16(65535)))
+    options = "--objects", "--quick", "--engine", "classic", "--scale", 2
+    desk.ok("label", "cells", "--out", "out", "--examples", "cells", "drawn", *options)
+    assert np.array_equal(desk.mask("out/0.png")[numbers > 20], numbers[numbers > 20])
+    desk.ok("import", "cells", "drawn", "--format", "objects", "--complete")
+    desk.ok("settings", "cells", *options[2:])
+    desk.ok("export", "cells", "--format", "objects", "--out", "exported")
+    desk.ok("export", "cells", "--format", "model", "--out", "model")
+    desk.ok("label", "cells", "--model", "model", "--objects", "--out", "modelled")
+    for folder, seed in itertools.product(("out", "exported", "modelled"), range(3)):
+        found, true = desk.mask(f"{folder}/{seed}.png"), discs(seed)[1]
+        commonest = {np.bincount(found[true == number]).argmax() for number in range(10, 70, 10)}
+        assert found.dtype == np.uint16 and commonest == set(np.unique(found)) - {0} and len(commonest) == 6
+        assert ((found > 0) == (true > 0)).mean() > 0.96
+
+
+def test_the_decoder_is_trained_once_and_kept_with_the_output_and_the_project(desk, monkeypatch):
+    train, trainings = Labeler.train, []
+
+    def briefly(labeler):
+        if not labeler.trained:
+            trainings.append(train(labeler, 60))
+            labeler.decoder = dataclasses.replace(labeler.decoder, share=0.5)
+
+    monkeypatch.setattr(Labeler, "train", briefly)
+    assert "instant learner alone" in desk.label(out="quick").err and not trainings
+    first, again = (desk.ok("label", "new", "--out", "out", *desk.examples) for _ in range(2))
+    assert "trained decoder" in first.err and "Up to date already: 2" in again.out and len(trainings) == 1
+    assert desk.right("out/2.png", 2)
+
+    desk.project()
+    assert "instant learner alone" in desk.ok("export", "ex", "--out", "exported").err
+    first, again = (desk.ok("export", "ex", "--out", "exported", *more) for more in (["--train"], []))
+    [note] = {line for ran in (first, again) for line in ran.err.splitlines() if line.startswith("Model ")}
+    assert "trained decoder" in note and "Up to date already: 2." in first.out and "already: 3." in again.out
+    assert note in desk.ok("label", "new", "--project", "ex", "--out", "of project").err and len(trainings) == 2
+    with Project("ex") as project:
+        project.paint(project.find("a.png"), Box(0, 0, 9, 9), None, 1)
+    assert "instant learner alone" in desk.ok("export", "ex", "--out", "exported").err
+
+
+def test_an_unfamiliar_image_is_named_reviewed_first_and_never_accepted_in_bulk(desk):
+    def named(text):
+        return [line.split()[1] for line in text.splitlines() if line.startswith("Unfamiliar: ")]
+
+    desk.save("new/odd.png", desk.mosaic())
+    for format in ("masks", "probabilities"):
+        ran = desk.label("--format", format, out=f"as {format}")
+        assert ran.status == 0 and named(ran.err) == ["odd.png"]
+    desk.save("ex/odd.png", desk.mosaic())
+    desk.project()
+    for command in ("export", "measure"):
+        assert named(desk.ok(command, "ex", "--out", command).err) == ["odd.png"]
+    assert named(desk.ok("status", "ex").out) == ["odd.png"]
+    with Project("ex") as project:
+        odd, usual = project.find("odd.png"), project.find("c.png")
+        project.predictions.finish(usual, project.predictions.source(), 0.01)
+        assert [info.id for info in review_queue(project)] == [odd, usual]
+        assert project.accept_above(0).images == (usual,)
+        project.accept(odd)
+        assert not project.info(odd).unfamiliar
 
 
 def test_probabilities_sum_to_one_and_agree_with_the_masks(desk):

@@ -9,6 +9,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+import tifffile
 
 distributed = pytest.importorskip("distributed")
 
@@ -75,6 +76,16 @@ def test_the_masks_equal_the_local_ones_even_when_a_worker_is_killed(desk, clust
         desk.ok("label", "ex", "--project", "ex", "--quick", "--out", out, *more)
         assert desk.label(*more, images="ex", out=f"{out}/examples").status == 0
     assert desk.files("own here") == desk.files("own there")
+
+    Path("film").mkdir(), Path("drawn").mkdir()  # the runs of planes on each side of its key frame are shared out
+    pixels, truth = (np.stack(part) for part in zip(*map(desk.scene, range(1, 6)), strict=True))
+    truth[[0, 1, 3, 4]] = 255
+    for folder, array, axes in (("film", pixels, "TYXS"), ("drawn", truth, "TYX")):
+        tifffile.imwrite(f"{folder}/f.tif", array, imagej=True, metadata={"axes": axes})
+    for out, more in (("film here", ()), ("film there", remote)):
+        ran = desk.label(*more, "--examples", "film", "drawn", images="film", out=out)
+        assert ran.status == 0 and "most needs a label" in ran.err
+    assert np.array_equal(*(tifffile.imread(f"film {place}/f.tif") for place in ("here", "there")))
 
     victim = processes[0]
     monkeypatch.setattr("likewise.core.batch.cluster.CONNECT_SECONDS", 3)
