@@ -51,6 +51,7 @@ PROGRAMS = {
     "peers": "peers.main",
     "scale": "scale.main",
     "sources": "sources.main",
+    "stack-files": "stack_files.main",
     "window": "window.main",
 }
 
