@@ -45,6 +45,7 @@ class WriteTask:
 
 
 Runner = Callable[[list[WriteTask]], Iterable[Outcome]]
+_WITHOUT_IDS = ("overlay", "coco", "labelme", "geojson", "rois")  # their files need no class table
 _IN_TURN: Runner = partial(map, operator.call)
 
 
@@ -181,7 +182,7 @@ def _stale(
             ours and current is not None and (outdated or record.image not in current)
         ):
             stale.append(record)
-        elif outdated and record.format != "overlay":
+        elif outdated and record.format not in _WITHOUT_IDS:
             problem = "its classes differ from those of this one"
         if problem:
             raise LikewiseError(

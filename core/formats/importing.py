@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -19,7 +20,7 @@ from ..images.paths import JPEG_SUFFIXES, NIFTI_SUFFIXES, PICTURE_SUFFIXES, TIFF
 from . import cityscapes, raster_import, yolo
 from .dataset import MASK_PICTURES, MASK_SUFFIXES, Dataset, Entry, LabelSource
 from .names import in_mask_folder, is_marked, pair, without_mask_ending
-from .object_import import looks_like_objects
+from .object_import import looks_like_objects, numbers_agree
 from .registry import FORMATS, IMPORT_FORMATS, function_of
 from .relabel import mapped_entries, matching_names
 from .rois import looks_like_rois
@@ -116,9 +117,26 @@ def survey(
         raise LikewiseError(
             f"{source}: none of its {format} labels ({unmatched[0]}, …) is named after an image in {folder}"
         )
+    if not FORMATS[format].vector:
+        entries = _numbered_apart(entries)
     if FORMATS[format].vector:
         not_images = sorted({*not_images, *_masks_of(entries, request)})
     return Survey(format, found.classes, entries, found.notes, unmatched, not_images, found.attributes)
+
+
+def _numbered_apart(entries: list[Entry]) -> list[Entry]:
+    """Where a stack has an object mask for each plane and their numbers don't agree, each plane gets its own ids."""
+    stacks: dict[str, list[Entry]] = defaultdict(list)
+    for entry in entries:
+        if entry.object_reader:
+            stacks[entry.name].append(entry)
+    apart = {name for name, own in stacks.items() if len({e.source for e in own}) > 1 and not numbers_agree(own)}
+    return [
+        replace(entry, object_reader=partial(on_plane, entry.object_reader, entry.plane))
+        if entry.object_reader and entry.name in apart
+        else entry
+        for entry in entries
+    ]
 
 
 def find_labels(source: LabelSource, format: str | None) -> tuple[str, Dataset]:

@@ -3,19 +3,22 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import lru_cache, partial
+from itertools import pairwise
 from pathlib import Path
 
 import numpy as np
 
 from ..annotations import Instances, connected_regions, from_numbers, number_mask
+from ..annotations.matching import match
 from ..arrays import UNLABELLED, Sliceable
 from ..classes import LabelClass, clean_name, make_classes
 from ..errors import FileError, LikewiseError
 from ..images.header import reading
 from . import names
-from .dataset import MASK_SUFFIXES, Dataset, ImageLabels, LabelSource
+from .dataset import MASK_SUFFIXES, Dataset, Entry, ImageLabels, LabelSource
 from .lazy import Lazy
 from .mask_files import MaskPlane, RawMask, SizeCheck
 from .mask_reader import LAZY_PIXELS
@@ -231,3 +234,19 @@ def looks_like_objects(source: LabelSource) -> bool:
             largest = np.unique(numbers[numbers > 0], return_counts=True)[1].max()
             votes.append(np.mean(parts == 1) >= 0.7 and largest < numbers.size / 4)
     return 2 * sum(votes) > len(votes)
+
+
+def numbers_agree(entries: Sequence[Entry]) -> bool:
+    """Whether masks of single planes of one stack give an object the same number on each, as a tracker's do.
+
+    Those that were segmented one by one don't. Objects that overlap on neighbouring planes show which it is.
+    """
+    neighbours = [
+        pair for pair in pairwise(sorted(entries, key=lambda e: e.plane)) if pair[1].plane - pair[0].plane == 1
+    ]
+    same: list[bool] = []
+    for pair in neighbours[:: max(len(neighbours) // (2 * _SAMPLED), 1)]:
+        with suppress(LikewiseError):  # reading it will say why
+            first, second = (entry.objects() or Instances() for entry in pair)
+            same += [one == other for one, other in match(first, second, 0.5).items()]
+    return bool(same) and sum(same) >= 0.9 * len(same)

@@ -178,3 +178,13 @@ def test_a_stack_with_objects_on_one_plane_is_recognised(tmp_path):
         (tmp_path / folder).mkdir()
         tifffile.imwrite(tmp_path / folder / "a.tif", numbers)
     assert survey(tmp_path / "masks", tmp_path / "images").format == "objects"
+
+
+@pytest.mark.parametrize(("renumbered", "count"), [(False, 9), (True, 18)])
+def test_masks_of_single_planes_share_ids_only_if_their_numbers_agree(renumbered, count, tmp_path, save):
+    (tmp_path / "images").mkdir()
+    tifffile.imwrite(tmp_path / "images/a.tif", np.zeros((2, *SHAPE), np.uint8), imagej=True, metadata={"axes": "TYX"})
+    save(tmp_path / "masks/a_plane0001.png", squares(9))
+    save(tmp_path / "masks/a_plane0002.png", (10 - squares(9)) % 10 if renumbered else squares(9))
+    entries = survey(tmp_path / "masks", tmp_path / "images").entries
+    assert len({each.id for entry in entries for each in entry.objects()}) == count
