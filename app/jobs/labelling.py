@@ -270,7 +270,7 @@ class Labelling(QObject):
         owner, project = context.project_labeler, context.project
 
         def predict(wanted: int) -> None:
-            for plane, after in zip_longest(needed := owner.needed(wanted), needed[1:]):
+            for plane, after in zip_longest(needed := owner.needed(wanted, context.progress), needed[1:]):
                 context.progress("", 0, 0)
                 with suppress(FileError):  # it is named when the user comes to it
                     owner.predict(plane, context.progress, after)

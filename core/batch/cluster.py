@@ -12,7 +12,7 @@ from collections.abc import Callable, Iterator
 from concurrent.futures import CancelledError
 from contextlib import contextmanager, suppress
 from functools import partial
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any, Self, TypeVar
 
@@ -34,6 +34,7 @@ except ImportError as error:
 Task = TypeVar("Task", bound=Callable[[], Any])
 
 CONNECT_SECONDS = 3
+STACK_TASKS = 64  # at most, for one stack, since each carries all of its known labels
 IN_FLIGHT = 2000  # tasks that the scheduler knows of at once, so that its memory doesn't grow with the folder
 
 
@@ -80,7 +81,11 @@ class Cluster:
 
     def predict_planes(self, stacks: list[FilePrediction], progress: Progress) -> None:
         """Each chain of planes goes to one worker. What is left undone is tried again when its file is written."""
-        tasks = [partial(stack.predict, planes) for stack in stacks for planes in stack.order.chains()]
+        tasks = []
+        for stack in stacks:
+            chains = stack.order.chains()
+            shares = (list(chain.from_iterable(chains[first::STACK_TASKS])) for first in range(STACK_TASKS))
+            tasks += [partial(stack.predict, planes) for planes in shares if planes]
         for done, _ in enumerate(self._submitted(tasks, IN_FLIGHT, []), 1):
             progress("Labelling planes", done, len(tasks))
 

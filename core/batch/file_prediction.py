@@ -95,7 +95,7 @@ class FilePrediction:
 
     def _query(self, plane: int) -> ImageQuery:
         references, neighbours = self.order.references(plane), []
-        self.predict([each.plane for each in references if each.role != Role.STROKES])
+        self.predict(self.order.sources(plane))
         for other, offset, role in references:
             stored = None if role == Role.STROKES else self._stored(other)
             if labels := stored.labels if stored else other in self.known and self.known[other].fixed:

@@ -174,7 +174,7 @@ class ProjectLabeler:
         its neighbours' predictions as they are, and stays stale if they are.
         """
         project, (labeler, source) = self.project, self.fit()
-        query, needed = self.query(image), self.needed(image)
+        query, is_final = self.query(image), self._is_ready(image)
         for result in labeler.steps(query.image, box, step=step, **query.options(labeler)):
             if project.predictions.source(labeler.engine) != source:
                 return
@@ -182,7 +182,7 @@ class ProjectLabeler:
                 if labeler.counted:
                     project.objects.save_predicted(image, result.instances, source, result.region)
                 if result.labels.shape == project.catalogue.shape(image):
-                    saved = source if needed == [image] else replace(source, fingerprint="")
+                    saved = source if is_final else replace(source, fingerprint="")
                     project.predictions.save(
                         image, result.labels, saved, confidence=confidence_of(result), unfamiliar=result.unfamiliar
                     )
@@ -192,26 +192,25 @@ class ProjectLabeler:
 
     def predict(self, image: int, progress: Progress = no_progress, then: int | None = None) -> None:
         """Predict one image and save it, after any planes that it needs. `then`'s features are computed meanwhile."""
-        while earlier := self.needed(image)[:-1]:
+        while earlier := self.needed(image, progress)[:-1]:
             for done, (plane, after) in enumerate(zip(earlier, [*earlier[1:], image], strict=True)):
                 progress("Labelling planes", done, len(earlier))
                 with suppress(FileError):  # it is named when its own turn comes
-                    if self.needed(plane) == [plane]:  # unless an edit has come between
+                    if self.is_stale(plane) and self._is_ready(plane):  # unless an edit has come between
                         self._predict(plane, progress, after)
         self._predict(image, progress, then)
 
-    def needed(self, image: int) -> list[int]:
+    def needed(self, image: int, progress: Progress = no_progress) -> list[int]:
         """The stale images to predict, in this order, for `image` to be up to date: more than itself in a stack."""
-        if (order := self.order(image)) is None:
+        if (order := self.order(image)) is None or not self.is_stale(image):
             return [image] if self.is_stale(image) else []
-        project, row = self.project, self.project.store.image(image)
-        source = project.predictions.source(self.settings.engine)
+        row = self.project.store.image(image)
 
         def is_done(plane: int) -> bool:
-            other = image if plane == row.plane else project.find(row.path, plane)
-            return other is None or not self.is_stale(other) or (other != image and (other, source) in self._failed)
+            progress("Labelling planes", 0, 0)  # there may be thousands, and a stroke should not wait for them
+            return plane != row.plane and self._is_done(row.path, plane)
 
-        return [project.find(row.path, plane) or image for plane in order.needed(row.plane, is_done)]
+        return [self.project.find(row.path, plane) or image for plane in order.needed(row.plane, is_done)]
 
     def order(self, image: int) -> StackOrder | None:
         """How labels spread in the image's stack. None if it is no plane of a stack, or its file can't be read."""
@@ -248,6 +247,15 @@ class ProjectLabeler:
         infos = {info.plane: info for info in map(project.info, project.catalogue.planes(image)) if not info.reviewed}
         plane = order.neediest({plane: info.confidence for plane, info in infos.items()}) if order else None
         return None if plane is None else infos[plane].id
+
+    def _is_ready(self, image: int) -> bool:
+        """Whether the planes that it leans on are up to date."""
+        row, order = self.project.store.image(image), self.order(image)
+        return not order or all(self._is_done(row.path, plane) for plane in order.sources(row.plane))
+
+    def _is_done(self, path: str, plane: int) -> bool:
+        image, source = self.project.find(path, plane), self.project.predictions.source(self.settings.engine)
+        return image is None or not self.is_stale(image) or (image, source) in self._failed
 
     def _predict(self, image: int, progress: Progress, then: int | None) -> None:
         project, (labeler, source) = self.project, self.fit()

@@ -88,6 +88,10 @@ class StackOrder:
             PlaneReference(other, (other - plane) // line.step, role) for role, planes in groups for other in planes
         ]
 
+    def sources(self, plane: int) -> list[int]:
+        """The references that must be predicted before it."""
+        return [each.plane for each in self.references(plane) if each.role != Role.STROKES]
+
     def distance(self, plane: int) -> int:
         """Planes to the nearest key plane, and 0 if there is none."""
         return next((abs(reference.offset) for reference in self.references(plane)), 0)
@@ -100,8 +104,7 @@ class StackOrder:
             if (last := waiting[-1]) in order or is_done(last):
                 waiting.pop()
                 continue
-            sources = (each.plane for each in self.references(last) if each.role != Role.STROKES)
-            if (missing := next((p for p in sources if p not in order and not is_done(p)), None)) is None:
+            if (missing := next((p for p in self.sources(last) if p not in order and not is_done(p)), None)) is None:
                 order[last] = None
             else:
                 waiting.append(missing)
