@@ -31,6 +31,7 @@ class Checkpoint(NamedTuple):
     repository: str  # on the Hugging Face hub
     revision: str
     sha256: str  # of the weights file
+    spiky: tuple[int, ...] = ()  # the layers whose hidden units have outliers that 8 bits cannot span
 
 
 CHECKPOINTS = {
@@ -38,11 +39,13 @@ CHECKPOINTS = {
         "facebook/dinov2-small",
         "ed25f3a31f01632728cabb09d1542f84ab7b0056",
         "ae1e99fcefd534ed978cdeb8326f08030c96e28b7a81ffcbc98a857c84d14be1",
+        (0, 1, 2),
     ),
     "dinov2-base": Checkpoint(
         "facebook/dinov2-base",
         "f9e44c814b77203eaa57a6bdbbd535f21ede1415",
         "d73036b56966966d07975d696bde331762f37297e2f095de8cea0040c3aa0841",
+        (8, 11),
     ),
 }
 
@@ -117,7 +120,9 @@ class Dinov2:
             "projection": projection.reshape(3 * self.stride**2, -1),
             "first": weights["embeddings.cls_token"][0] + positions[:1],
             "positions": positions[1:] + weights["embeddings.patch_embeddings.projection.bias"],
-            "graph": np.frombuffer(build_graph(weights, EARLY_WIDTH, quantised=self._quantised), np.uint8),
+            "graph": np.frombuffer(
+                build_graph(weights, EARLY_WIDTH, self._checkpoint.spiky, quantised=self._quantised), np.uint8
+            ),
         }
 
 
@@ -151,7 +156,7 @@ def download(checkpoint: Checkpoint, progress: Progress = no_progress) -> Path:
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
     from tqdm import tqdm
 
-    repository, revision, _ = checkpoint
+    repository, revision = checkpoint[:2]
     if isinstance(cached := try_to_load_from_cache(repository, WEIGHTS_FILE, revision=revision), str):
         return Path(cached)
 

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 import numpy as np
 
 from .onnx_graph import CONTRIB, GraphBuilder
 
 HEAD_WIDTH = 64
-SPIKY_LAYERS = 3  # their hidden units have outliers that 8 bits cannot span
 EARLY_LAYER = 4  # it still knows the texture and colour that the last layer has let go of
 
 
@@ -32,7 +31,9 @@ def _rotation(width: int) -> np.ndarray:
     return (first @ second.T).astype(np.float32)
 
 
-def build_graph(weights: Mapping[str, np.ndarray], early_width: int, *, quantised: bool) -> bytes:
+def build_graph(
+    weights: Mapping[str, np.ndarray], early_width: int, spiky: Collection[int], *, quantised: bool
+) -> bytes:
     """A serialised model from `embedded` tokens with their positions, windows×N×D, to the final ones.
 
     Attention is confined to windows. `near` (windows×M) lists the tokens that each window attends to, by their index
@@ -42,7 +43,7 @@ def build_graph(weights: Mapping[str, np.ndarray], early_width: int, *, quantise
     A token is DINOv2's own, followed by `early_width` channels of the stream after `EARLY_LAYER` layers.
 
     The residual stream is rotated. That changes no result, but it spreads DINOv2's few huge channels over all the
-    others, which 8-bit arithmetic needs.
+    others, which 8-bit arithmetic needs. The `spiky` layers keep 32 bits for their hidden units.
     """
     graph = _Graph()
     width = len(weights["layernorm.bias"])
@@ -84,7 +85,7 @@ def build_graph(weights: Mapping[str, np.ndarray], early_width: int, *, quantise
             quantised,
         )
         hidden = graph.op("Gelu", read(standardise(x), f"{layer}.norm2", f"{layer}.mlp.fc1"), domain=CONTRIB)
-        x = write(x, hidden, f"{layer}.mlp.fc2", f"{layer}.layer_scale2", quantised and index >= SPIKY_LAYERS)
+        x = write(x, hidden, f"{layer}.mlp.fc2", f"{layer}.layer_scale2", quantised and index not in spiky)
     x = graph.op("LayerNormalization", graph.op("MatMul", x, turn.T), *pair("layernorm"), epsilon=1e-6)
     early = graph.op("Slice", early, *np.array([[0], [early_width], [2]], np.int64))
     return graph.serialised(

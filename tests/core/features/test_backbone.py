@@ -6,7 +6,9 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 import pytest
+from huggingface_hub import try_to_load_from_cache
 from safetensors.numpy import load_file, save_file
+from skimage import data
 
 from likewise.core import Labeler, LikewiseError, load_model, save_model
 from likewise.core.engine.presets import engine_id
@@ -118,3 +120,11 @@ def test_version_1_keeps_attention_over_the_whole_image(backbone, monkeypatch):
     monkeypatch.setattr(dinov2, "WINDOW", 99)
     assert np.array_equal(old, model.embed(View(pixels, "", 14)))
     assert 0.7 < np.corrcoef(old.ravel(), new.ravel())[0, 1] < 0.999
+
+
+def test_the_larger_backbone_survives_8_bits():
+    checkpoint, view = dinov2.CHECKPOINTS["dinov2-base"], View(data.astronaut().astype(np.float32) / 255, "", 14, 0.5)
+    if not try_to_load_from_cache(checkpoint.repository, dinov2.WEIGHTS_FILE, revision=checkpoint.revision):
+        pytest.skip("DINOv2-B has not been downloaded")
+    exact, quantised = (dinov2.Dinov2(checkpoint, None, exact=each).embed(view) for each in (True, False))
+    assert np.linalg.norm(exact - quantised) / np.linalg.norm(exact) < 0.25
