@@ -6,33 +6,28 @@ import math
 from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
-from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
 
-from ..ui.theme import colours
+from likewise.core.classes import LabelClass
+
+from ..ui.plot import Plot
 
 import pyqtgraph as pg  # isort: skip  (after PySide6, so that it binds to it)
 
 if TYPE_CHECKING:
     from likewise.core.assist import Accuracy
-    from likewise.core.classes import LabelClass
 
 MOST_CLASSES = 12  # that get a line: the weakest
 
 
-class AccuracyPlot(pg.PlotWidget):
+class AccuracyPlot(Plot):
     def __init__(self) -> None:
-        super().__init__(enableMenu=False)
+        super().__init__("Estimated accuracy as images were labelled")
         self.curve = pg.PlotDataItem(antialias=True, symbol="o", symbolSize=7, symbolPen=None)
-        self.setMouseEnabled(False, False)
-        self.hideButtons()
-        self.setMinimumSize(160, 80)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setAccessibleName("Estimated accuracy as images were labelled")
 
     def show_history(self, history: Sequence[Accuracy], classes: Sequence[LabelClass]) -> None:
         """A thick line for the mean, and a thin one in each class's colour."""
-        theme, counts = colours(), [each.labelled for each in history]
+        theme, counts = self.follow_theme(), [each.labelled for each in history]
         self.clear()
         scored = [entry for entry in classes if history and entry.name in history[-1].iou]
         for entry in sorted(scored, key=lambda entry: history[-1].iou[entry.name])[:MOST_CLASSES]:
@@ -42,7 +37,6 @@ class AccuracyPlot(pg.PlotWidget):
         pen = pg.mkPen(theme.text, width=2)
         self.curve.setData(counts, [each.miou for each in history], pen=pen, symbolBrush=theme.text)
         self.addItem(self.curve)
-        self.setBackground(theme.window)
         last = max([*counts, 4])
         self.setXRange(1, last)
         self.setYRange(0, 100)
@@ -50,5 +44,3 @@ class AccuracyPlot(pg.PlotWidget):
         self.getAxis("left").setTickSpacing(levels=[(25, 0)])
         for side, text in (("left", "IoU, %"), ("bottom", "Images painted")):
             self.getAxis(side).setLabel(text)
-            self.getAxis(side).setPen(theme.line)
-            self.getAxis(side).setTextPen(theme.muted)

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 from typing import TYPE_CHECKING
 
+from ..jobs.labelling import EngineContext
 from ..panels.base import PanelHost
 from ..ui.actions import Command
 
 if TYPE_CHECKING:
     from likewise.core.assist import BoxOutlines
-
-    from ..jobs.labelling import EngineContext
 
 
 def add_box_outlining(bench: PanelHost) -> None:

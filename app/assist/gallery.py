@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from PySide6.QtCore import QAbstractListModel, QEvent, QModelIndex, QPersistentModelIndex, QSize, Qt
@@ -26,15 +26,13 @@ from likewise.core.lru import LRUCache
 from likewise.core.project import Change, Project
 
 from ..dialogs.base import announce
+from ..jobs.labelling import EngineContext
 from ..jobs.worker import Job
 from ..panels.base import Panel, PanelHost
 from ..state.display import saved_channels
 from ..ui.theme import colours
 from ..ui.widgets import button, label, menu_text, row, tooltip
 from .thumbnails import outlined
-
-if TYPE_CHECKING:
-    from ..jobs.labelling import EngineContext
 
 SIDE = 72  # pixels of a tile
 MOST_TILES = 5000  # the next move up as these are dealt with

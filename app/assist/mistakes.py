@@ -9,9 +9,10 @@ from PySide6.QtCore import QRectF, Qt, Signal
 from PySide6.QtGui import QColor, QImage, QMouseEvent, QPainter, QPaintEvent, QPixmap
 from PySide6.QtWidgets import QLabel, QSizePolicy, QVBoxLayout, QWidget
 
-from likewise.core.errors import LikewiseError, plural
+from likewise.core.errors import plural
 from likewise.core.project import Change, Project
 
+from ..jobs.labelling import EngineContext
 from ..jobs.worker import Job
 from ..panels.base import Panel, PanelHost
 from ..ui.actions import Command
@@ -23,7 +24,6 @@ from .thumbnails import outlined
 if TYPE_CHECKING:
     from likewise.core.assist import Suspect
 
-    from ..jobs.labelling import EngineContext
 
 SHOWN = 20  # rows; the next move up as these are dealt with
 SIDE = 44  # of a row's picture
@@ -136,13 +136,9 @@ class MistakesPanel(Panel):
             self._take(suspects, "Nothing more is contradicted by the other images.")
             self._check_classes()
 
-        def failed(error: Exception) -> None:
-            if isinstance(error, LikewiseError):
-                self._take([], str(error))
-            else:
-                self.session.failed.emit(error)
-
-        self.bench.labelling.batch("Finding mistakes", work, done).failed = failed
+        self.bench.labelling.batch("Finding mistakes", work, done).failed = self.session.explaining(
+            partial(self._take, [])
+        )
 
     def choose(self, suspect: Suspect | None) -> None:
         self.chosen, self._contour = suspect, None

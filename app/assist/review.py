@@ -4,18 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from functools import partial
-from typing import TYPE_CHECKING
 
 from likewise.core.project import Change, ImageInfo
 
 from ..dialogs.base import announce
+from ..jobs.labelling import EngineContext
 from ..jobs.worker import Job
 from ..panels.base import PanelHost
 from ..state.progress import by_name
 from ..ui.actions import Command
-
-if TYPE_CHECKING:
-    from ..jobs.labelling import EngineContext
 
 FILTER, SORT = "To review", "Least confident"
 KEYS = "Reviewing, the unfamiliar and least confident first. Enter accepts an image, and Delete rejects it."
@@ -56,16 +53,10 @@ class Review:
 
     def reject(self) -> None:
         session = self._session
-        if not session.image or (image := session.image.id) != session.image_id:
-            return
-
-        def go_on(_: Change | None) -> None:
-            if session.image_id == image:
-                last = session.neighbour(1) is None
-                self._bench.say("Rejected. That was the last image in the list." if last else "Rejected.")
-                session.step(1)
-
-        session.edit(lambda project: project.reject(image), go_on)
+        if session.image and (image := session.image.id) == session.image_id:
+            session.edit(
+                lambda project: project.reject(image), lambda _: self._bench.gestures.go_on(image, "Rejected.")
+            )
 
     def accept_above(self, confidence: float) -> None:
         """The predictions are brought up to date first, so that it is their present confidence that counts."""

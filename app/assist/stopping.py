@@ -84,10 +84,6 @@ class StoppingPanel(Panel):
         job = Job(work, lambda found: self._show(*found), None, "Estimating accuracy", "accuracy", Priority.IDLE)
         chores.submit(job)
 
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.PaletteChange and self.built:
-            self.plot.show_history(self.history, self.session.status.classes)
-
     def hideEvent(self, event: QEvent) -> None:
         self.session.chores.cancel("accuracy")
 

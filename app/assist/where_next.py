@@ -2,20 +2,16 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING
-
 from PySide6.QtGui import QColor, QPainter
 
 from likewise.core.arrays import Box
 from likewise.core.project import State
 
 from ..canvas.decor import draw_mark
+from ..jobs.labelling import EngineContext
 from ..jobs.worker import Job
 from ..panels.base import PanelHost
 from ..ui.actions import Command
-
-if TYPE_CHECKING:
-    from ..jobs.labelling import EngineContext
 
 SORT = "Evenly spaced"
 OFFERED_FROM = 20  # images in a new project, from which a varied first few are offered unasked

@@ -27,7 +27,7 @@ from PySide6.QtWidgets import QApplication, QLineEdit, QWidget
 from likewise.core.arrays import Box
 from likewise.core.errors import LikewiseError
 
-from ..jobs.worker import Job, Worker
+from ..jobs.worker import Job
 from ..state.camera import Area, Camera, Place
 from ..state.session import Session
 from ..ui.keys import shortcut_key
@@ -83,8 +83,7 @@ class Canvas(QWidget):
         self._outdated = self.drawing = self._space = False
         self._grip: QPointF | None = None
         self._cursor: QPointF | None = None
-        self._worker = Worker("canvas", self)
-        session.workers.append(self._worker)
+        self._worker = session.new_worker("canvas")
         self.setMouseTracking(True)
         self.setFocusPolicy(Qt.FocusPolicy.WheelFocus)
         self.setAttribute(Qt.WidgetAttribute.WA_OpaquePaintEvent)

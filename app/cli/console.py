@@ -6,13 +6,12 @@ import sys
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, TextIO
 
 import typer
 
 if TYPE_CHECKING:
-    from pathlib import Path
-
     from likewise.core.arrays import Progress
     from likewise.core.formats import Report
     from likewise.core.labeling.labeler import Labeler

@@ -8,6 +8,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 from likewise.core.errors import LikewiseError, plural
 from likewise.core.formats import FORMATS, IMPORT_FORMATS
+from likewise.core.project import Project, backup_to_restore, list_backups, restore_backup, seed_from
 
 from ..state.progress import state_name
 from . import options
@@ -38,7 +39,6 @@ def import_labels(
     Makes the project if there is none. What was painted, imported or accepted before is kept, and the rest filled.
     """
     from likewise.core import batch
-    from likewise.core.project import Project, seed_from
 
     if format is not None and format not in (*IMPORT_FORMATS, "model"):
         raise BadParameter(f"--format takes one of {IMPORTED}, not {format!r}")
@@ -223,7 +223,6 @@ def restore(
 
     The file that was there is kept beside it.
     """
-    from likewise.core.project import Project, backup_to_restore, list_backups, restore_backup
 
     if dismiss:
         with Project(folder) as project:

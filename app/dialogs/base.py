@@ -5,24 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from functools import partial
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import (
-    QDialog,
-    QFileDialog,
-    QFormLayout,
-    QLineEdit,
-    QPlainTextEdit,
-    QSpinBox,
-    QWidget,
-)
+from PySide6.QtWidgets import QDialog, QFileDialog, QFormLayout, QLineEdit, QPlainTextEdit, QSpinBox, QWidget
 
 from ..ui.widgets import button, icon_button, row
 from .host import Host
-
-if TYPE_CHECKING:
-    pass
 
 
 def announce(bench: Host, text: str, failed: Sequence[str], **buttons: Callable[[], object]) -> None:

@@ -13,6 +13,7 @@ from PySide6.QtWidgets import (
     QComboBox,
 )
 
+from likewise.core.classes import LabelClass
 from likewise.core.errors import LikewiseError, plural
 from likewise.core.formats import FORMATS, IMPORT_FORMATS
 from likewise.core.project import seed_from
@@ -26,7 +27,6 @@ from .import_preview import ImportPreview, preview
 
 if TYPE_CHECKING:
     from likewise.core.batch import Outcome
-    from likewise.core.classes import LabelClass
     from likewise.core.formats import Survey
 
 

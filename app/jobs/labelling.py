@@ -19,7 +19,7 @@ from likewise.core.project import ImageInfo, Project, Provenance
 from ..state.camera import WHOLE_PIXELS, Area
 from ..state.session import Session
 from ..state.status import OpenImage
-from .worker import Job, Priority, Worker
+from .worker import Job, Priority
 
 if TYPE_CHECKING:
     from likewise.core import Labeler, Result
@@ -65,8 +65,8 @@ class Labelling(QObject):
     def __init__(self, session: Session, visible: Callable[[], Area]) -> None:
         super().__init__(session)
         self.session = session
-        self.worker = Worker("engine", self)
-        self._exporter = Worker("export", self)
+        self.worker = session.new_worker("engine")
+        self._exporter = session.new_worker("export")
         self.weights: Path | None = None
         self.engine, self.device = "", ""
         self.scale: float | None = None
@@ -81,9 +81,6 @@ class Labelling(QObject):
         self._settle.timeout.connect(self._label_if_moved)
         self._follow = QTimer(self, interval=1000)
         self._follow.timeout.connect(self._follow_batch)
-        for worker in (self.worker, self._exporter):
-            session.workers.append(worker)
-            worker.failed.connect(session.failed)
         session.project_changed.connect(self._start)
         session.image_chosen.connect(self._leave_image)
         session.image_changed.connect(self.relabel)
@@ -176,7 +173,14 @@ class Labelling(QObject):
         area = self._asked = self._visible()
         priority = Priority.IDLE if area.huge else Priority.VIEW
         work = partial(self._label, image=image, area=area)
-        self.submit(work, self._labelled, failed=self._fail, title="Labelling", key="view", priority=priority)
+        self.submit(
+            work,
+            self._labelled,
+            failed=self.session.explaining(self.refused.emit),
+            title="Labelling",
+            key="view",
+            priority=priority,
+        )
 
     def labeler_of(self, project: Project) -> ProjectLabeler:
         """For the engine's thread alone."""
@@ -195,12 +199,6 @@ class Labelling(QObject):
         self.worker.cancel("view")
         self.worker.cancel("ahead")
         self.refused.emit("")
-
-    def _fail(self, error: Exception) -> None:
-        if isinstance(error, LikewiseError):
-            self.refused.emit(str(error))
-        else:
-            self.session.failed.emit(error)
 
     def describe(self, engine: str, device: str, scale: float | None, fallback: str | None) -> None:
         if (engine, device, scale, fallback) != (self.engine, self.device, self.scale, self.fallback):

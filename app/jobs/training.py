@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import TYPE_CHECKING
 
 from PySide6.QtCore import QObject, QTimer, Signal
@@ -9,11 +10,9 @@ from PySide6.QtCore import QObject, QTimer, Signal
 from likewise.core.engine.presets import TILED
 
 from .labelling import EngineContext, Labelling
-from .worker import Job, Priority, Worker
+from .worker import Job, Priority
 
 if TYPE_CHECKING:
-    from collections.abc import Callable
-
     from likewise.core import Labeler
     from likewise.core.engine.decoder.model import Decoder
 
@@ -32,7 +31,7 @@ class DecoderTraining(QObject):
     def __init__(self, labelling: Labelling, drawing: Callable[[], bool], enabled: bool) -> None:
         super().__init__(labelling)
         self._labelling, self._session, self._drawing = labelling, labelling.session, drawing
-        self.worker = Worker("decoder", self)
+        self.worker = self._session.new_worker("decoder")
         self.enabled, self.in_use, self.failure = enabled, False, ""
         self.percent: int | None = None
         """None unless it is training."""
@@ -41,7 +40,6 @@ class DecoderTraining(QObject):
         self._tried = ""  # the fingerprint of the last labeler that was trained, or failed to be
         self._pause = QTimer(self, singleShot=True)
         self._pause.timeout.connect(self._act)
-        self._session.workers.append(self.worker)
         self._session.training_changed.connect(self._follow)
 
     @property

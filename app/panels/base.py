@@ -21,6 +21,7 @@ from __future__ import annotations
 
 from typing import Literal, Protocol
 
+from PySide6.QtCore import QEvent
 from PySide6.QtGui import QShowEvent
 from PySide6.QtWidgets import QWidget
 
@@ -67,3 +68,7 @@ class Panel(QWidget):
             self.build()
             self.built = True
         self.refresh()
+
+    def changeEvent(self, event: QEvent) -> None:
+        if event.type() == QEvent.Type.PaletteChange:
+            self.refresh_if_shown()

@@ -5,7 +5,7 @@ from __future__ import annotations
 from functools import partial
 from typing import Any
 
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QPoint, QRect, Qt, Signal
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QPoint, QRect, Qt, Signal
 from PySide6.QtGui import QColor, QMouseEvent, QPainter
 from PySide6.QtWidgets import (
     QStyle,
@@ -19,10 +19,9 @@ from likewise.core.project import ClassEditor
 
 from ..state.session import Session
 from ..ui.theme import colours, icon
-from ..ui.widgets import RowList, draw_row_ground, tooltip
+from ..ui.widgets import Index, RowList, draw_row_ground, tooltip
 from .base import PanelHost
 
-Index = QModelIndex | QPersistentModelIndex
 ROW = 25
 
 

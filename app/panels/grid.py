@@ -11,8 +11,6 @@ from PySide6.QtCore import (
     QEvent,
     QItemSelection,
     QItemSelectionModel,
-    QModelIndex,
-    QPersistentModelIndex,
     QSize,
     Qt,
 )
@@ -20,9 +18,9 @@ from PySide6.QtGui import QColor, QGuiApplication, QKeyEvent, QKeySequence
 from PySide6.QtWidgets import QFileDialog, QTableView
 
 from ..jobs.worker import Job
+from ..ui.widgets import Index
 from .base import PanelHost
 
-Index = QModelIndex | QPersistentModelIndex
 Row = Sequence[Any]
 _Role = Qt.ItemDataRole
 

@@ -6,40 +6,31 @@ import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
 
-from ..ui.theme import colours
+from ..ui.plot import Plot
 
 import pyqtgraph as pg  # isort: skip  (after PySide6, so that it binds to it)
 
 MOST_BINS = 40
 
 
-class ColumnHistogram(pg.PlotWidget):
+class ColumnHistogram(Plot):
     picked = Signal(object)  # a bool for each value: whether it is in the bars that were clicked or dragged over
 
     def __init__(self) -> None:
-        super().__init__(enableMenu=False)
+        super().__init__("A histogram of the chosen column")
         self.bars = pg.BarGraphItem(x0=[], x1=[], height=[])
         self.addItem(self.bars)
-        self.setMouseEnabled(False, False)
-        self.hideButtons()
-        self.setMinimumSize(160, 60)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setAccessibleName("A histogram of the chosen column")
         self.setToolTip("Click or drag over bars to choose their rows.")
         self.show_values(np.zeros(0))
 
     def show_values(self, values: np.ndarray) -> None:
         """NaN stands for an empty cell."""
-        theme, known = colours(), values[np.isfinite(values)]
+        theme, known = self.follow_theme(), values[np.isfinite(values)]
         self.counts, self.edges = np.histogram(known.astype(np.float32), min(int(len(known) ** 0.5) + 3, MOST_BINS))
         self._bins = np.where(np.isfinite(values), np.digitize(values.astype(np.float32), self.edges[1:-1]), np.nan)
         self.bars.setOpts(
             x0=self.edges[:-1], x1=self.edges[1:], height=self.counts, brush=theme.accent, pen=theme.window
         )
-        self.setBackground(theme.window)
-        for side in ("left", "bottom"):
-            self.getAxis(side).setPen(theme.line)
-            self.getAxis(side).setTextPen(theme.muted)
         self.getAxis("left").setTicks([[(count, f"{count:,}") for count in {0, int(self.counts.max())}]])
         self.getAxis("bottom").setTicks([[(x, f"{x:,.0f}" if abs(x) >= 100 else f"{x:.3g}") for x in self._marks()]])
         self._pressed = 0
@@ -49,8 +40,7 @@ class ColumnHistogram(pg.PlotWidget):
         return self.edges[np.unique(np.round(np.array([0.15, 0.5, 0.85]) * (len(self.edges) - 1)).astype(int))].tolist()
 
     def _bar_at(self, event: QMouseEvent) -> int:
-        place = self.getViewBox().mapSceneToView(self.mapToScene(event.position().toPoint()))
-        return int(np.digitize(place.x(), self.edges[1:-1]))
+        return int(np.digitize(self.x_at(event), self.edges[1:-1]))
 
     def mousePressEvent(self, ev: QMouseEvent) -> None:
         self._pressed = self._bar_at(ev)

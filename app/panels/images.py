@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections import Counter, OrderedDict
+from collections import Counter
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
-from PySide6.QtCore import QAbstractListModel, QModelIndex, QPersistentModelIndex, QRect, QRectF, Qt, QTimer
+from PySide6.QtCore import QAbstractListModel, QModelIndex, QRect, QRectF, Qt, QTimer
 from PySide6.QtGui import QColor, QImage, QPainter, QPainterPath
 from PySide6.QtWidgets import (
     QComboBox,
@@ -26,15 +26,14 @@ from likewise.core.images.channels import Composite, channels_of
 from likewise.core.lru import LRUCache
 from likewise.core.project import ImageInfo, Project, State
 
-from ..jobs.worker import Job, Worker
+from ..jobs.worker import Job
 from ..state.display import saved_channels
 from ..state.progress import is_done, shown_state, state_name
 from ..state.session import Session
 from ..ui.theme import colours, icon
-from ..ui.widgets import RowList, draw_row_ground, label, row, to_qimage, tooltip
+from ..ui.widgets import Index, RowList, draw_row_ground, label, row, to_qimage, tooltip
 from .base import PanelHost
 
-Index = QModelIndex | QPersistentModelIndex
 SIDE = 128  # of a stored thumbnail: twice what is drawn, for dense screens
 KEPT = 400
 LABELLED_PIXELS = 30_000_000  # reading the labels of a bigger image isn't worth a thumbnail
@@ -55,13 +54,12 @@ class Thumbnails:
 
     def __init__(self, session: Session, view: QWidget) -> None:
         self._session, self._view = session, view
-        self._made: OrderedDict[int, tuple[Any, QImage | None]] = OrderedDict()
+        self._forget()
         self._wanted: dict[int, Any] = {}
         self._edits: dict[int, int] = {}
-        self._worker = Worker("thumbnails", view)
-        session.workers.append(self._worker)
+        self._worker = session.new_worker("thumbnails")
         self._recoloured = 0
-        session.project_changed.connect(self._made.clear)
+        session.project_changed.connect(self._forget)
         session.channels_saved.connect(self._recolour)
         session.edited.connect(lambda change: self._edits.update(dict.fromkeys(change.images, session.status.revision)))
 
@@ -69,18 +67,19 @@ class Thumbnails:
         status = self._session.status
         stamp = info.state, info.confidence, info.problem, self._edits.get(info.id), status.codes, status.can_label
         stamp = (*stamp, self._recoloured, [entry.colour for entry in status.classes])
-        made, picture = self._made.get(info.id, (None, None))
+        made, picture = self._made.get(info.id, lambda: (None, None))
         if made != stamp:
             self._wanted[info.id] = stamp
             self._make_next()
-        else:
-            self._made.move_to_end(info.id)
         return picture
 
     def forget_wishes(self) -> None:
         """The list has scrolled, so rows that were asked for may have left the screen."""
         self._wanted.clear()
         self._view.update()
+
+    def _forget(self) -> None:
+        self._made = LRUCache[tuple[Any, QImage | None]](items=KEPT)
 
     def _recolour(self) -> None:
         self._recoloured += 1
@@ -93,10 +92,8 @@ class Thumbnails:
         image, stamp = next(iter(self._wanted.items()))
 
         def keep(picture: QImage | None) -> None:
-            self._made[image] = stamp, picture
+            self._made.put(image, (stamp, picture))
             self._wanted.pop(image, None)
-            while len(self._made) > KEPT:
-                self._made.popitem(last=False)
             self._view.update()
 
         job = Job(lambda: _thumbnail(project, image, predicted), keep, lambda _: keep(None), ended=self._make_next)

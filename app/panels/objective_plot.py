@@ -9,7 +9,7 @@ import numpy as np
 from PySide6.QtCore import Qt, Signal
 from PySide6.QtGui import QMouseEvent
 
-from ..ui.theme import colours
+from ..ui.plot import Plot
 
 import pyqtgraph as pg  # isort: skip  (after PySide6, so that it binds to it)
 
@@ -17,40 +17,31 @@ if TYPE_CHECKING:
     from likewise.core import Result
 
 
-class ObjectivePlot(pg.PlotWidget):
+class ObjectivePlot(Plot):
     picked = Signal(int)  # an iteration, from 0, that was clicked or dragged over
 
     def __init__(self) -> None:
-        super().__init__(enableMenu=False)
+        super().__init__("The objective at each iteration")
         self.curve = pg.PlotDataItem(antialias=True, symbol="o", symbolSize=4, symbolPen=None)
         self.swaps = pg.ScatterPlotItem(symbol="t", size=11, pen=None)
         self.marker = pg.InfiniteLine()
         self.getViewBox().addItem(self.marker, ignoreBounds=True)
         self.addItem(self.curve)
         self.addItem(self.swaps)
-        self.setMouseEnabled(False, False)
-        self.hideButtons()
-        self.setMinimumSize(160, 80)
-        self.setFocusPolicy(Qt.FocusPolicy.NoFocus)
-        self.setAccessibleName("The objective at each iteration")
 
     def show_iterations(self, iterations: Sequence[Result], position: int) -> None:
         """The line breaks where the stage changes, since hard labels cost more than probabilities did."""
-        theme, numbers = colours(), np.arange(1, len(iterations) + 1)
+        theme, numbers = self.follow_theme(), np.arange(1, len(iterations) + 1)
         values = np.array([result.objective for result in iterations], float)
         stages = np.array([result.extras.get("stage", "") for result in iterations])
         known, swapped = np.isfinite(values), np.array([bool(r.extras.get("swapped")) for r in iterations], bool)
         joined = (stages == np.roll(stages, -1))[known]
         self.curve.setData(numbers[known], values[known], connect=joined, pen=theme.accent, symbolBrush=theme.accent)
         self.swaps.setData(numbers[known & swapped], values[known & swapped], brush=theme.warning)
-        self.setBackground(theme.window)
         self.marker.setPen(theme.muted)
         self.marker.setValue(position + 1)
         self.marker.setVisible(bool(iterations))
         self.setXRange(1, max(len(iterations), 2))
-        for side in ("left", "bottom"):
-            self.getAxis(side).setPen(theme.line)
-            self.getAxis(side).setTextPen(theme.muted)
         ticks = [1, *numbers[9::10]] if len(numbers) >= 10 else numbers
         self.getAxis("bottom").setTicks([[(number, str(number)) for number in ticks]])
 
@@ -59,5 +50,4 @@ class ObjectivePlot(pg.PlotWidget):
 
     def mouseMoveEvent(self, ev: QMouseEvent) -> None:
         if ev.buttons() & Qt.MouseButton.LeftButton:
-            place = self.getViewBox().mapSceneToView(self.mapToScene(ev.position().toPoint()))
-            self.picked.emit(round(place.x()) - 1)
+            self.picked.emit(round(self.x_at(ev)) - 1)

@@ -23,12 +23,13 @@ from PySide6.QtWidgets import (
 )
 
 from likewise.core.engine.hierarchy.settings import MAX_DEPTH, VARIANTS, HierarchySettings
-from likewise.core.errors import LikewiseError
 from likewise.core.features.backbone import BACKBONES
 
 from ..canvas.decor import draw_outline
 from ..dialogs.base import announce
+from ..jobs.labelling import EngineContext
 from ..jobs.worker import Priority
+from ..state.status import OpenImage
 from ..ui.actions import Command
 from ..ui.widgets import button, label, row, slider, tooltip
 from .base import Panel, PanelHost
@@ -37,8 +38,6 @@ if TYPE_CHECKING:
     from likewise.core.engine.hierarchy.regions import Regions
     from likewise.core.tags import Tagged, Tagger
 
-    from ..jobs.labelling import EngineContext
-    from ..state.status import OpenImage
 
 UNTAGGED = "Tag the images to filter the list by what they contain."
 
@@ -112,7 +111,8 @@ class RegionsPanel(Panel):
         else:
             self._show(self.found if self.found and self.found.image is image else None, "Finding the regions…")
             find = partial(self._find, image=image)
-            self.bench.labelling.submit(find, self._show, failed=self._refuse, key="regions", priority=Priority.VIEW)
+            refuse = self.session.explaining(partial(self._show, None))
+            self.bench.labelling.submit(find, self._show, failed=refuse, key="regions", priority=Priority.VIEW)
 
     def hideEvent(self, event: QHideEvent) -> None:
         self.bench.labelling.worker.cancel("regions")
@@ -130,11 +130,6 @@ class RegionsPanel(Panel):
 
     def _find(self, context: EngineContext, image: OpenImage) -> ImageRegions:
         return ImageRegions(image, *self._tagger_in(context).regions(image.id))
-
-    def _refuse(self, error: Exception) -> None:
-        self._show(None, str(error))
-        if not isinstance(error, LikewiseError):
-            self.session.failed.emit(error)
 
     def _show(self, found: ImageRegions | None, otherwise: str = "") -> None:
         self.found = found

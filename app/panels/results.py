@@ -13,6 +13,8 @@ from PySide6.QtWidgets import QCheckBox, QComboBox, QSpinBox, QVBoxLayout, QWidg
 
 from likewise.core.annotations import Instance, Instances, rings
 from likewise.core.errors import plural
+from likewise.core.images import ImageSource
+from likewise.core.project import ImageInfo, Project
 
 from ..canvas.decor import draw_outline
 from ..ui.theme import colours
@@ -21,9 +23,7 @@ from .grid import DataTable, Row
 from .tabulated import TabulatedPanel
 
 if TYPE_CHECKING:
-    from likewise.core.images import ImageSource
     from likewise.core.measure import Measurements
-    from likewise.core.project import ImageInfo, Project
 
 MOST_OUTLINED = 20_000  # runs in all the highlighted objects; past it they are marked by their boxes
 

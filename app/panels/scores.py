@@ -11,7 +11,9 @@ from PySide6.QtWidgets import QCheckBox, QFileDialog
 
 from likewise.core.arrays import Box
 from likewise.core.errors import plural
+from likewise.core.project import ImageInfo, Project
 
+from ..canvas.frames import CanvasFrame
 from ..dialogs.base import UnlabelledBox
 from ..jobs.worker import Job
 from ..ui.theme import colours
@@ -23,9 +25,7 @@ if TYPE_CHECKING:
     from likewise.core.formats import Survey
     from likewise.core.metrics import Scores, Truth
     from likewise.core.object_metrics import ObjectScores
-    from likewise.core.project import ImageInfo, Project
 
-    from ..canvas.frames import CanvasFrame
 
 WRONG = (255, 0, 200, 215)  # RGBA; no default class colour is near it
 _TAUGHT = ("painted", "accepted")

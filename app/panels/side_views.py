@@ -19,7 +19,7 @@ from likewise.core.project import Project
 from ..canvas.decor import draw_brush, draw_message
 from ..canvas.sections import Section, SectionRenderer, SectionRequest
 from ..canvas.shapes import Stroke
-from ..jobs.worker import Job, Worker
+from ..jobs.worker import Job
 from ..state.camera import Area, Place
 from ..state.stack import StackPlace
 from ..tools.brushes import Brush
@@ -175,9 +175,7 @@ class StackViewer(QWidget):
         self.views = SideView(bench, 0), SideView(bench, 1)
         self._renderer, self._shown, self._outdated = SectionRenderer(), "", False
         self._volume: StackPlace | None = None
-        self._worker = Worker("side views", self)
-        self._worker.failed.connect(self._session.failed)
-        self._session.workers.append(self._worker)
+        self._worker = self._session.new_worker("side views")
         self._grid = grid = QGridLayout(self)
         grid.setContentsMargins(0, 0, 0, 0)
         grid.setSpacing(2)

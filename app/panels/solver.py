@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING, cast
 
 import numpy as np
-from PySide6.QtCore import QEvent, QPoint, QSignalBlocker, QSize, Qt
+from PySide6.QtCore import QPoint, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QColor, QIcon, QPainter, QPixmap
 from PySide6.QtWidgets import QCheckBox, QComboBox, QHBoxLayout, QListWidget, QListWidgetItem, QSizePolicy, QVBoxLayout
 
@@ -18,12 +18,12 @@ from ..ui.actions import Command
 from ..ui.theme import colours
 from ..ui.widgets import label, slider, to_qimage, tooltip
 from .base import Panel, PanelHost
+from .exemplars import ExemplarsPanel
 
 if TYPE_CHECKING:
     from likewise.core import Result
     from likewise.core.engine.base import Candidate
 
-    from .exemplars import ExemplarsPanel
 
 ENGINES = {
     "default": "DINOv2 features, exemplars and a learned term. The most accurate.",
@@ -166,10 +166,6 @@ class SolverPanel(Panel):
         self.plot.show_iterations(iterations, position)
         self.summary.setText(_summary(iterations, position))
         self._look_up()
-
-    def changeEvent(self, event: QEvent) -> None:
-        if event.type() == QEvent.Type.PaletteChange:
-            self.refresh_if_shown()
 
     def _switch(self, name: str, on: bool) -> None:
         # Read the options in the edit itself, so that two quick clicks both count.

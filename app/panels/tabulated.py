@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Sequence
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import Any, TypeVar
 
 from PySide6.QtCore import Qt
 from PySide6.QtGui import QColor
@@ -11,16 +11,13 @@ from PySide6.QtWidgets import QComboBox, QHBoxLayout, QStackedWidget, QTabBar, Q
 
 from likewise.core.arrays import Box
 from likewise.core.errors import LikewiseError
+from likewise.core.project import ImageInfo, Project
 
 from ..dialogs.base import announce
+from ..jobs.labelling import EngineContext
 from ..ui.widgets import button, label, row
 from .base import Panel
 from .grid import DataTable
-
-if TYPE_CHECKING:
-    from likewise.core.project import ImageInfo, Project
-
-    from ..jobs.labelling import EngineContext
 
 T = TypeVar("T")
 

@@ -9,7 +9,7 @@ from PySide6.QtCore import QObject, Signal
 
 from likewise.core.project import ImageInfo, State
 
-from ..jobs.worker import Job, Worker
+from ..jobs.worker import Job
 from .progress import STATE_NAMES, by_name, is_done, shown_state, state_name
 from .session import Session
 
@@ -41,9 +41,7 @@ class Listing(QObject):
         self._session = session
         self._names: dict[tuple[str, int], str] = {}
         self._outdated = False
-        self._worker = Worker("listing", self)
-        self._worker.failed.connect(session.failed)
-        session.workers.append(self._worker)
+        self._worker = session.new_worker("listing")
         session.project_changed.connect(self._reset)
         session.images_listed.connect(self.refresh)
 

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any, TypeVar
 from PySide6.QtCore import QObject, QTimer, Signal
 
 from likewise.core.arrays import Box
+from likewise.core.errors import LikewiseError
 from likewise.core.images import skipped_note
 from likewise.core.images.channels import Channel, settings_to_json
 from likewise.core.project import Change, ImageInfo, Project
@@ -75,16 +76,14 @@ class Session(QObject):
         """The ids of the selected objects of the open image."""
         self.pointer: Place | None = None
         self.display = DisplaySettings()
-        self.editor = Worker("editor", self)
+        self.workers: list[Worker] = []
+        self.editor = self.new_worker("editor")
         """Runs every change to the project, in order. Use `edit`."""
-        self.reader = Worker("reader", self)
+        self.reader = self.new_worker("reader")
         """For short reads and sums that the user is waiting for."""
-        self.chores = Worker("chores", self)
+        self.chores = self.new_worker("chores")
         """For long work that needs no engine, such as imports."""
-        self._scanner, self._opener = Worker("scanner", self), Worker("opener", self)
-        self.workers = [self.editor, self.reader, self.chores, self._scanner, self._opener]
-        for worker in self.workers:
-            worker.failed.connect(self.failed)
+        self._scanner, self._opener = self.new_worker("scanner"), self.new_worker("opener")
         self._adding, self._skipped = True, ""
         self._rescan = QTimer(self, singleShot=True)
         self._rescan.timeout.connect(self.scan)
@@ -134,6 +133,16 @@ class Session(QObject):
                 done(answer)
 
         return self.editor.submit(Job(work, finish))
+
+    def explaining(self, show: Callable[[str], object]) -> Callable[[Exception], object]:
+        """A job's `failed` that has a refusal shown in place, and reports any other error as usual."""
+        return lambda error: show(str(error)) if isinstance(error, LikewiseError) else self.failed.emit(error)
+
+    def new_worker(self, name: str) -> Worker:
+        """One more thread, which is cancelled and closed with the others."""
+        self.workers.append(worker := Worker(name, self))
+        worker.failed.connect(self.failed)
+        return worker
 
     def configure(self, **changes: Any) -> None:
         """Change the project's engine settings: `engine`, `options`, `scale` or `model`."""

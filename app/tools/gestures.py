@@ -69,13 +69,13 @@ class Gestures:
             )
             return
 
-        def go_on() -> None:
-            if session.image_id == image.id:
-                if session.neighbour(1) is None:
-                    self._bench.say("Accepted. That was the last image in the list.")
-                session.step(1)
+        self._accept(frame, Box.whole(image.shape), None, lambda: self.go_on(image.id, "Accepted."))
 
-        self._accept(frame, Box.whole(image.shape), None, go_on)
+    def go_on(self, image: int, verdict: str) -> None:
+        """Open the next image after a verdict, unless the user has gone elsewhere meanwhile."""
+        if self._session.image_id == image:
+            self._bench.say(verdict + " That was the last image in the list." * (self._session.neighbour(1) is None))
+            self._session.step(1)
 
     def undo(self) -> None:
         self._session.edit(lambda project: project.undo(), lambda change: self._show("Undid", change))

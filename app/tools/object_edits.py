@@ -3,22 +3,19 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from typing import TYPE_CHECKING
 
 import numpy as np
 
 from likewise.core.annotations import Runs
 from likewise.core.arrays import UNLABELLED, Box
 from likewise.core.project import Change, Project
+from likewise.core.project.object_edits import ObjectEditor
 
 from ..canvas.frames import CanvasFrame
 from ..canvas.shapes import Polygon, Shape, Stroke, part_of
 from ..dialogs.host import Host
 from ..state.camera import Area, Place
 from ..state.status import OpenImage
-
-if TYPE_CHECKING:
-    from likewise.core.project.object_edits import ObjectEditor
 
 BAND = 1024  # pixels a side of the pieces in which a shape is rasterised
 Edit = Callable[[Project], Change | None]

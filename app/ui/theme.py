@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import asdict, dataclass
+from functools import cache
 from importlib.resources import files
 
 from PySide6.QtCore import QRect, QSize, Qt
@@ -117,11 +118,7 @@ class _ThemedIcon(QIconEngine):
         return _ThemedIcon(self._name, self._colour)
 
 
-_icons: dict[tuple[str, str], QIcon] = {}
-
-
+@cache
 def icon(name: str, colour: str = "text") -> QIcon:
     """A Material Design icon by name, such as "brush". `colour` is a field of `Theme`."""
-    if (name, colour) not in _icons:
-        _icons[name, colour] = QIcon(_ThemedIcon(name, colour))
-    return _icons[name, colour]
+    return QIcon(_ThemedIcon(name, colour))

@@ -6,7 +6,7 @@ import html
 from collections.abc import Callable
 
 import numpy as np
-from PySide6.QtCore import QAbstractItemModel, QRect, QSignalBlocker, QSize, Qt
+from PySide6.QtCore import QAbstractItemModel, QModelIndex, QPersistentModelIndex, QRect, QSignalBlocker, QSize, Qt
 from PySide6.QtGui import QAction, QColor, QImage, QPainter
 from PySide6.QtWidgets import (
     QHBoxLayout,
@@ -23,6 +23,8 @@ from PySide6.QtWidgets import (
 )  # fmt: skip
 
 from .theme import colours, icon
+
+Index = QModelIndex | QPersistentModelIndex
 
 
 def label(text: str = "", role: str = "", *, wrap: bool = False) -> QLabel:

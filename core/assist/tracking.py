@@ -10,14 +10,13 @@ from typing import TYPE_CHECKING
 import cv2
 import numpy as np
 
-from ..annotations import Runs
+from ..annotations import Instance, Runs
 from ..arrays import Box, Progress, Sliceable, no_progress
 from ..errors import LikewiseError
 from .sam import SIDE, load_sam, sam_input
 from .selection import thinned
 
 if TYPE_CHECKING:
-    from ..annotations import Instance
     from ..project import Project
 
 MEMORY = 16  # frames that SAM looks back over. An object that is unseen for so long is taken to have gone.

@@ -50,7 +50,7 @@ class IntensitySample:
         return cls(digest(arrays["ranges"], arrays["pairs"]), arrays["ranges"], arrays["pairs"], arrays["own"])
 
 
-class Reference(NamedTuple):
+class ExposureReference(NamedTuple):
     """A taught image's scale, and for each group of channels the root of its histogram on that scale."""
 
     name: str
@@ -61,7 +61,7 @@ class Reference(NamedTuple):
 @dataclass(frozen=True)
 class Exposures:
     joint: bool | None = None  # whether the channels are colours, which share one scale; None until taught
-    references: tuple[Reference, ...] = ()
+    references: tuple[ExposureReference, ...] = ()
 
     @cached_property
     def name(self) -> str:
@@ -69,7 +69,7 @@ class Exposures:
 
     @classmethod
     def from_json(cls, joint: bool | None, references: Sequence[Any]) -> Exposures:
-        rows = (Reference(name, *(tuple(map(tuple, part)) for part in parts)) for name, *parts in references)
+        rows = (ExposureReference(name, *(tuple(map(tuple, part)) for part in parts)) for name, *parts in references)
         return cls(joint, tuple(rows))
 
 
@@ -125,7 +125,7 @@ def _with_references(exposures: Exposures, chosen: list[tuple[IntensitySample, I
             tuple(_histograms(pairs, np.array([scale]))[0].round(4).tolist())
             for (pairs, _, _), scale in zip(_groups(sample, exposures.joint), intensity, strict=True)
         ]
-        reference = Reference(sample.name, intensity, tuple(histograms))
+        reference = ExposureReference(sample.name, intensity, tuple(histograms))
         exposures = Exposures(exposures.joint, (*exposures.references, reference))
     return exposures
 
