@@ -67,7 +67,7 @@ def animate(user: User) -> None:
     QApplication.sendEvent(user.canvas, QEvent(QEvent.Type.Leave))
     for _ in user.session.order[1:]:
         user.key("D")
-        show(1200)
+        show(1300)
     pictures, durations = zip(*frames, strict=True)
     pictures[0].save(IMAGES / "strokes.webp", save_all=True, append_images=pictures[1:], duration=durations, quality=75)
 

@@ -160,7 +160,8 @@ class Predictions:
 
     def _pin_name(self, image: int) -> str:
         cleaning = [entry.cleanup for entry in self._history.table.classes]
-        return digest([self._history.summary(image).stamp, asdict(self.settings), cleaning])
+        content, stamp = self._store.image(image).content, self._history.summary(image).stamp
+        return digest([content, stamp, asdict(self.settings), cleaning])
 
     def _engine_id(self, engine: str) -> str:
         options = self.settings.options_for(engine)

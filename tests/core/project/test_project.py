@@ -272,3 +272,20 @@ def test_a_finished_image_knows_which_classes_came_later_until_it_is_accepted_ag
         again.undo()
         again.merge_classes(1, 0)
         assert again.history.later_classes(1) == []
+
+
+def test_a_pinned_prediction_outlasts_work_elsewhere_and_undo_but_not_its_own_new_labels(project):
+    project.paint(2, TOP, None, 0)
+    project.predictions.pin(2)
+    assert project.info(2).stale, "there is nothing to pin"
+    predict(project, 2, 1)
+    for image, box in ((2, BOTTOM), (1, TOP)):
+        project.paint(image, box, None, 2)
+        project.predictions.pin(2)
+    assert not project.info(2).stale
+    project.paint(2, TOP, None, 1)
+    assert project.info(2).stale
+    project.undo()
+    assert not project.info(2).stale
+    project.configure(scale=0.5)
+    assert project.info(2).stale
