@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from ..arrays import Box
-from ..engine.objects.watershed import basins, distance_inside, filled, smoothed
+from ..engine.objects.watershed import basins, distance_inside, filled, smoothed, solidity
 from ..jit import kernel
 
 RADII = (12, 24, 48, 96, 192)  # of the windows round a click in which outlines are sought
@@ -205,13 +205,7 @@ def round_part(mask: np.ndarray, row: int, column: int) -> np.ndarray:
     """The convex part of a bool mask that a narrow neck sets off round a pixel, or else all that is joined to it."""
     whole, part = basins(smoothed(distance_inside(mask), 0.7), mask, [0, NARROW_NECK])
     whole, part = (numbers == numbers[row, column] for numbers in (whole, part))
-    return part if _solidity(part) > 0.92 and 10 * np.count_nonzero(part) > np.count_nonzero(whole) else whole
-
-
-def _solidity(mask: np.ndarray) -> float:
-    """Its area as a share of its convex hull's."""
-    hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
-    return np.count_nonzero(mask) / (cv2.contourArea(hull) + cv2.arcLength(hull, True) / 2 + 1)
+    return part if solidity(part) > 0.92 and 10 * np.count_nonzero(part) > np.count_nonzero(whole) else whole
 
 
 def _leaks(mask: np.ndarray, window: Box, bounds: Box) -> bool:

@@ -25,7 +25,7 @@ DEFAULTS = {
     "hierarchy": HierarchySettings(),
 }
 ENGINES = tuple(DEFAULTS)
-REVISION = 12  # raised when any engine's encoded examples or results change, so that stored ones are redone
+REVISION = 13  # raised when any engine's encoded examples or results change, so that stored ones are redone
 TILED = ("default", "classic")  # the others reason about an image as a whole
 
 

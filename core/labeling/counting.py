@@ -10,9 +10,11 @@ import numpy as np
 from ..annotations import Instance, Instances, from_numbers
 from ..arrays import UNLABELLED, Box, Sliceable
 from ..engine.base import EncodedExample
+from ..engine.decoder.model import Decoder
 from ..engine.objects.classifier import describe_objects, encode_classes
+from ..engine.objects.depth import DEEP, depth_targets
 from ..engine.objects.finder import ObjectFinder, encode_objects, nearest_number
-from ..engine.objects.surroundings import completed
+from ..engine.objects.surroundings import NEAR, completed
 from ..engine.objects.watershed import distance_inside
 from ..errors import LikewiseError
 from ..features.extractor import Extractor
@@ -35,6 +37,8 @@ class Counting:
         self._others = [index for index, name in enumerate(classes) if name not in counted]
         if self.counted and not self._others:
             raise LikewiseError('Objects lie on something: add a class that is not counted, such as "background".')
+        named = [index for index in self._others if classes[index].lower() == "background"]
+        self._background = (self._others if len(self._others) == 1 else named)[:1]
         self._extractor = extractor
 
     def instances(self, objects: Sliceable | Instances, labels: Sliceable | None, name: str) -> Instances:
@@ -59,12 +63,23 @@ class Counting:
 
     @plain_blas()
     def completed(self, view: View, labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
-        """A view's labels, with the background that its outlined objects imply if just one class can be that."""
-        if len(self._others) > 1 or not numbers.any():
+        """A view's labels, with the background that its outlined objects imply, if there is such a class."""
+        if not self._background or not numbers.any():
             return labels
         # Further objects get the commonest class, only so that they are found. Classes are learnt from outlines.
         label = self.counted[np.argmax([len(np.unique(numbers[labels == k])) for k in self.counted])]
-        return completed(self._extractor.tokens(view), filter_bank(view), labels, numbers, self._others[0], label)
+        result = completed(self._extractor.tokens(view), filter_bank(view), labels, numbers, *self._background, label)
+        if len(self._others) == 1:
+            return result
+        # What is no object may then be another area: the background is only what is much nearer to an object.
+        areas = np.isin(labels, self._others) & (labels != self._background[0])
+        to_object, to_area = distance_inside(~np.isin(result, self.counted)), distance_inside(~areas)
+        return np.where((result == self._background[0]) & (to_object > np.minimum(to_area / 4, NEAR)), labels, result)
+
+    def maps(self, labels: np.ndarray, numbers: np.ndarray) -> np.ndarray:
+        """float32 H×W×1 for the decoder to learn: each pixel's depth within its object, and -1 where it is unknown."""
+        known = (numbers > 0) | np.isin(labels, self._others)
+        return np.where(known, depth_targets(numbers)[..., DEEP], np.float32(-1))[..., None]
 
     @plain_blas()
     def encode(self, view: View, labels: np.ndarray, numbers: np.ndarray) -> EncodedExample:
@@ -85,6 +100,7 @@ class Counting:
         held: np.ndarray | None,
         given: Instances,
         region: Box,
+        decoders: Sequence[Decoder],
     ) -> TileObjects:
         """A tile's objects. `labels` are the piece's, and are made to agree with them except where `kept`.
 
@@ -101,6 +117,8 @@ class Counting:
         barred = np.isin(held, self._others) | (False if view.absent is None else view.absent)
         mask = np.isin(classes, self.counted) & ~barred
         depth = finder.depth(self._extractor.tokens(view), filter_bank(view), mask) if finder.needs_features else None
+        if depth is not None and (decoder := next((each for each in decoders[::-1] if each.maps), None)):
+            depth = (depth + decoder.predict_maps(view, self._extractor.tokens(view))[0]) / 2
         seen = Box(*(edge // shrink for edge in tile.extent))
         cut = np.zeros(view.shape, bool)  # where the tile's margin ends, an object may go on
         cut[0], cut[:, 0] = seen.top > 0, seen.left > 0
@@ -121,6 +139,10 @@ class Counting:
         areas = np.bincount(numbers.ravel()).clip(1)
         planes = (np.where(held >= 0, held == k, working.probability(k)) for k in self.counted)
         shares = np.array([np.bincount(numbers.ravel(), plane.ravel()) / areas for plane in planes])
+        if numbers.any():
+            present = np.flatnonzero(np.bincount(numbers.ravel())[1:]) + 1
+            doubtful = present[finder.doubtful(areas[present], shares.sum(0)[present])]
+            numbers[np.isin(numbers, np.setdiff1d(doubtful, numbers[anchored]))] = 0
         if finder.classifier and numbers.any():  # the whole object says more of its class than its pixels do
             rows, tokens = np.searchsorted(self.counted, finder.classifier.classes), self._extractor.tokens(view)
             chances = finder.classifier.predict_proba(describe_objects(numbers, view.rgb, tokens))

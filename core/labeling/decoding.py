@@ -23,7 +23,7 @@ from ..lru import LRUCache
 from .tiling import EncodedTile
 from .training_set import TrainingSet
 
-REVISION = 2  # raised when training changes, so that cached decoders are trained again
+REVISION = 3  # raised when training changes, so that cached decoders are trained again
 STEPS, MOST_STEPS = 1200, 12_000  # the first takes about a minute on two cores
 USUAL_TILES, USUAL_PIXELS = 20, 3.5e6  # beyond both of these, the steps grow
 GROWTH = 0.7  # as this power of the labels, since each further image holds less that is new
@@ -118,8 +118,9 @@ class DecoderTrainer:
         return self._reader((tile := self._tiles[name]).key).read(tile.tile)
 
     def _sample(self, name: str, held: int | None, known: np.ndarray) -> Sample:
-        view, labels, _ = self._read(name)
-        weight = 1.0
+        view, labels, numbers = self._read(name)
+        weight, outlined = 1.0, any("objects_areas" in self._tiles[each].arrays for each in self._names)
+        maps = self._training.counting.maps(labels, numbers) if outlined else None
         if np.count_nonzero(labels >= 0) < SPARSE * labels.size:
             estimate, weight = self._predicted(self._model, view), PSEUDO_WEIGHT
             assert estimate.labels and estimate.classes is not None
@@ -129,7 +130,7 @@ class DecoderTrainer:
         if "outdated" in (example := self._teaching[name]):
             labels = np.where(outdated_pixels(example), UNLABELLED, labels)
         labels = np.where(np.isin(labels, known), labels, UNLABELLED).astype(np.int16)
-        return replace(Sample.of(view, self._extractor.tokens(view), labels), weight=weight, held=held)
+        return replace(Sample.of(view, self._extractor.tokens(view), labels, maps), weight=weight, held=held)
 
     def _predicted(self, model: Model, view: View) -> Estimate:
         return deque(model.predict(view, None, live=False, decoders=self._earlier), maxlen=1)[0]

@@ -398,7 +398,9 @@ class Labeler:
                 labels[box.slices][missing], given[box.slices][missing] = UNLABELLED, True
             held = working_labels(painted, tile.extent, grid.shrink) if painted else None
             piece, kept = None, given[box.slices].copy()
-            find = partial(self._counting.find, kept=kept, held=held, given=own, region=region)
+            find = partial(
+                self._counting.find, kept=kept, held=held, given=own, region=region, decoders=self.decoders_in_use
+            )
             for estimate in self._estimates(view, held, live and index == 0):
                 piece = TileResult(adjust(tile, estimate) if adjust else estimate, tile, grid.shrink, box, sampled)
                 if cleaning:

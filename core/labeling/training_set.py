@@ -149,7 +149,7 @@ class TrainingSet:
         self, engine: Engine, recipe: str, preprocessing: Preprocessing, scale: float | None, counting: Counting
     ) -> None:
         self._engine, self._recipe, self._preprocessing, self._scale = engine, recipe, preprocessing, scale
-        self._store, self._counting = DiskCache(), counting
+        self._store, self.counting = DiskCache(), counting
         self.examples: dict[Hashable, Example] = {}
         self._seed: SavedSet | None = None
         self._encoded: dict[Hashable, tuple[str, Preprocessing, dict[str, EncodedTile]]] = {}
@@ -250,7 +250,7 @@ class TrainingSet:
     def reader(self, key: Hashable, progress: Progress) -> ExampleReader:
         example = self.examples[key].narrowed(self.scales(progress).picked)
         how = self._prepared(self.scales(progress), example.intensity_sample(self._store))
-        return ExampleReader(example, partial(TileGrid, how=how), self._counting)
+        return ExampleReader(example, partial(TileGrid, how=how), self.counting)
 
     @property
     def seed_decoders(self) -> tuple[Decoder, ...]:
@@ -268,7 +268,7 @@ class TrainingSet:
             view, labels, numbers = reader.read(tile)
             if labels.max() < 0:
                 return {}
-            return self._engine.encode(view, labels) | self._counting.encode(view, labels, numbers) | reader.later(tile)
+            return self._engine.encode(view, labels) | self.counting.encode(view, labels, numbers) | reader.later(tile)
 
         def contents() -> Arrays:
             tiles = list(dict.fromkeys(tile for box, _ in reader.pieces for tile in reader.grid.tiles(box)))

@@ -11,18 +11,21 @@ from collections.abc import Sequence
 
 import cv2
 import numpy as np
+from scipy import ndimage
 
 from ..base import EncodedExample
 from .classifier import fit_classifier
 from .depth import DEEP, OUTSIDE, DepthNetwork, DepthSamples, depth_targets
 from .pixels import token_places
-from .watershed import basins, connected, distance_inside, filled, smoothed
+from .watershed import basins, connected, distance_inside, filled, smoothed, solidity
 
 SPLITS = np.array([0, 0.2, 0.4, 0.5, 0.6, 0.7, 0.8, 0.87, 0.93])  # those that are tried: see `basins`
 USUAL_SPLIT = 0.75  # without outlines to go by: it parts round things that touch, and leaves most others whole
 SAMPLES = 4000  # pixels kept of each view
 MOST_VIEWS = 24  # that the depth network learns from
 LEAST_AREA = 4  # pixels of any object
+CONVEX = 0.93  # the solidity from which a blob is taken to have no neck
+DOUBTFUL = 0.85  # the mean probability under which an object that is also small is left out
 
 
 def encode_objects(tokens: np.ndarray, filters: np.ndarray, numbers: np.ndarray, other: np.ndarray) -> EncodedExample:
@@ -117,12 +120,12 @@ class ObjectFinder:
         Specks are left out unless they have a pixel in the bool `kept`. `least` stands in for the learnt least area.
         """
         [numbers] = basins(_landscape(mask, depth), mask, [self.split], classes)
-        areas = np.bincount(numbers.ravel())
+        blobs = connected(mask, 8)
+        areas = np.bincount(_unshattered(numbers, blobs, classes).ravel())
         least = self.least_area if least is None else least
         if least is None:
             least = np.percentile(areas[numbers[mask]], 25) / 10 if mask.any() else 0
         # A small part of a blob joins the nearest big one, and a small blob goes.
-        blobs = connected(mask, 8)
         big = areas >= max(least, LEAST_AREA)
         big[0] = False
         anchored = np.zeros(blobs.max() + 1, bool)
@@ -134,13 +137,20 @@ class ObjectFinder:
             numbers = np.where(anchored[blobs], nearest_number(numbers), numbers)
         return (_solid(numbers) if self.solid else numbers).astype(np.int32)
 
+    def doubtful(self, areas: np.ndarray, probabilities: np.ndarray) -> np.ndarray:
+        """Which of N found objects are both small and less sure than their image's usual one: mostly lookalikes."""
+        usual_area, usual = (np.percentile(v, 50, weights=areas, method="inverted_cdf") for v in (areas, probabilities))
+        least = self.least_area or usual_area / 50
+        small = areas < np.clip(usual_area / 4, 3 * least, 6 * least)
+        return small & (probabilities < min(DOUBTFUL, usual - 0.03))
+
 
 def _best_split(scores: np.ndarray) -> float:
     """Near the low end of the splits that do about as well as any, since new images have more false valleys."""
     tried = np.linspace(0, SPLITS[-1], 94)
     low, high = tried[np.interp(tried, SPLITS, scores) >= scores.max() - 0.025][[0, -1]]
     # If no taught object touches another, and none has a waist, they say nothing against the usual split.
-    return USUAL_SPLIT if low == 0 and high > USUAL_SPLIT + 0.1 else float(low + 0.4 * (high - low))
+    return USUAL_SPLIT if low == 0 and high > USUAL_SPLIT + 0.1 else float(low + 0.45 * (high - low))
 
 
 def nearest_number(numbers: np.ndarray) -> np.ndarray:
@@ -154,7 +164,26 @@ def nearest_number(numbers: np.ndarray) -> np.ndarray:
 
 def _landscape(mask: np.ndarray, depth: np.ndarray | None) -> np.ndarray:
     distances = distance_inside(filled(mask, LEAST_AREA) if depth is None else mask)
-    return smoothed(distances if depth is None else np.sqrt(distances * depth), 1)
+    if depth is None or not mask.any():
+        return smoothed(distances, 1)
+    # Texture makes false valleys in the predicted depth, and bigger things have room for more of them.
+    sigma = float(np.clip(0.15 * np.percentile(distances[mask], 90), 0.5, 12))
+    depth = smoothed(depth * mask, sigma) / (smoothed(mask, sigma) + 1e-6)
+    return smoothed(np.sqrt(distances * (depth + 0.02)), 1)
+
+
+def _unshattered(numbers: np.ndarray, blobs: np.ndarray, classes: np.ndarray) -> np.ndarray:
+    """With one number for each convex blob of one class whose parts are less convex than it is."""
+    owners = np.zeros(numbers.max() + 1, np.intp)
+    owners[numbers] = blobs
+    boxes = ndimage.find_objects(blobs)
+    for blob in np.flatnonzero(np.bincount(owners[1:])[1:] > 1):
+        mask, own = blobs[boxes[blob]] == blob + 1, numbers[boxes[blob]]
+        if (whole := solidity(mask)) > CONVEX and not np.ptp(classes[boxes[blob]][mask]):
+            parts = np.unique(own[mask])
+            if np.mean([solidity(own == part) for part in parts]) < whole - 0.02:
+                own[mask] = parts[0]
+    return numbers
 
 
 def _solid(numbers: np.ndarray) -> np.ndarray:

@@ -15,7 +15,7 @@ from scipy.special import softmax
 from ...features.filters import filter_units
 from ..network import train
 from .pixels import PixelInputs, principal_axes
-from .watershed import connected, distance_inside, smoothed
+from .watershed import connected, distance_inside, filled, smoothed
 
 RING, NEAR = 3, 10  # pixels from an outline that count as right around it, and as near it
 COMPONENTS, SAMPLES = 12, 2000
@@ -62,12 +62,14 @@ def completed(
     everywhere = np.ones(labels.shape, bool)
     likely, near = (smoothed(inputs.predict(net, everywhere)[1], s) for net, s in ((overall, 1), (local, 0.7)))
 
+    usual = float(np.median(np.unique(numbers[inside], return_counts=True)[1]))
     result, outside = labels.copy(), (near < 0.5) & (likely < 0.5) & ~inside
+    outside = ~filled(~outside, usual / 4)  # a small island among objects is more often texture than background
     if label >= 0 and outside.any():
         blobs = connected(near > 0.5)
         areas = np.bincount(blobs.ravel())
         chosen = np.bincount(blobs.ravel(), likely.ravel()) > 0.4 * areas
-        chosen &= areas >= np.median(np.unique(numbers[inside], return_counts=True)[1]) / 4
+        chosen &= areas >= usual / 4
         chosen &= _likeness(tokens, blobs, numbers, outside) > ALIKE
         result[free & (blobs > 0) & chosen[blobs]] = label
     result[free & outside] = background

@@ -34,6 +34,12 @@ def filled(mask: np.ndarray, area: float) -> np.ndarray:
     return mask | small[holes]
 
 
+def solidity(mask: np.ndarray) -> float:
+    """A bool mask's area as a share of its convex hull's."""
+    hull = cv2.convexHull(cv2.findNonZero(mask.view(np.uint8)))
+    return np.count_nonzero(mask) / (cv2.contourArea(hull) + cv2.arcLength(hull, True) / 2 + 1)
+
+
 def basins(
     height: np.ndarray, mask: np.ndarray, splits: Sequence[float], classes: np.ndarray | None = None
 ) -> Iterator[np.ndarray]:

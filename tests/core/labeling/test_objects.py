@@ -3,6 +3,7 @@ import pytest
 from scipy import ndimage
 
 from likewise.core import Box, Labeler, LikewiseError, load_model, save_model
+from likewise.core.engine.objects.depth import DEEP, depth_targets
 from likewise.core.engine.objects.watershed import basins
 from likewise.core.labeling import tiling
 from likewise.core.labeling.objects import ObjectJoiner
@@ -66,6 +67,17 @@ def test_a_few_outlines_are_enough_and_the_rest_is_not_background():
     image, numbers = cells(1)
     assert_same_objects(labeler.label(image).objects, numbers, 0.6)
     assert not labeler.label(np.random.default_rng(0).normal(30, 5, (90, 90)).astype(np.uint8)).objects.any()
+
+
+def test_outlines_imply_the_background_beside_another_area_too():
+    labeler, (image, numbers) = Labeler(["background", "cell", "dish"], "classic", counted=["cell"], scale=1), cells(0)
+    image = np.pad(image, [(0, 40), (0, 0)], constant_values=90)
+    numbers, labels = np.pad(numbers, [(0, 40), (0, 0)]), np.full(image.shape, -1)
+    labels[140:143, 20:140] = 2
+    labeler.teach("a", image, labels, objects=np.where(numbers <= 3, numbers, 0))
+    result = labeler.label(image)
+    assert_same_objects(result.objects, numbers, 0.6)
+    assert (result.labels[130:] == 2).mean() > 0.9 and (result.labels[:110][numbers[:110] == 0] == 0).mean() > 0.8
 
 
 def test_strokes_alone_give_objects():
@@ -132,6 +144,15 @@ def test_a_model_file_finds_the_same_objects(labeler, tmp_path):
     loaded, image = load_model(tmp_path / "m")[0], cells(1)[0]
     assert loaded.counted == ("cell",)
     assert loaded.label(image).instances == labeler.label(image).instances
+
+
+def test_the_decoder_learns_where_objects_part(labeler):
+    labeler.train(100)
+    image, numbers = cells(1)
+    [(_, view, tokens)] = labeler.features(image)
+    [depth] = labeler.decoders_in_use[-1].predict_maps(view, tokens)
+    assert np.corrcoef(depth[numbers > 0], depth_targets(numbers)[numbers > 0, DEEP])[0, 1] > 0.8
+    assert_same_objects(labeler.label(image).objects, numbers)
 
 
 def test_other_outlines_of_the_same_pixels_are_another_model(labeler):
