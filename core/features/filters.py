@@ -38,7 +38,7 @@ def _filtered(view: View) -> np.ndarray:
     # Colour as a share of brightness, so that shade changes it little.
     sources = [light, (red - green) / (light + 0.15), (red + green - 2 * blue) / (2 * light + 0.3)]
     sources.append(np.abs(light - _blur(light, 1.5)))
-    for index, sigma in enumerate(SIGMAS):
+    for index, sigma in enumerate(np.multiply(SIGMAS, view.fineness).tolist()):
         scale = planes[index * PER_SCALE : (index + 1) * PER_SCALE]
         for source, plane in zip(sources, scale, strict=False):
             _blur(source, sigma, plane)

@@ -46,6 +46,11 @@ class View:
     def grid(self) -> tuple[int, int]:
         return token_grid(self.shape, self.zoom, self.stride)
 
+    @property
+    def fineness(self) -> float:
+        """1, or less for a tiny image whose tokens span under 4 pixels: filters and superpixels shrink with them."""
+        return 1.0 if self.version == 1 else min(self.stride / self.zoom / 4, 1.0)
+
     @cached_property
     def rgb(self) -> np.ndarray:
         """float32 H×W×3. Any other number of channels is spread evenly over red, green and blue."""

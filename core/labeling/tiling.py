@@ -19,6 +19,7 @@ from ..lru import LRUCache
 from .intensity import Intensity, absent, normalised
 
 MOST_ZOOM = 3.5
+LEAST_SIDE = 280  # backbone pixels; to reach it, a tiny image is enlarged up to twice as far
 WHOLE = 1300  # working pixels a side up to which an image is not tiled
 TILE, MARGIN = 64, 4  # in tokens
 WINDOW, OVERLAP = 58, 8  # in tokens; attention costs the square of a window's tokens
@@ -63,9 +64,10 @@ class TileGrid:
     def __init__(self, image: Sliceable, how: Preprocessing) -> None:
         self.image, self.how, self.bounds = image, how, Box.whole(image.shape)
         side = max(self.bounds.shape)
-        scale = max(how.scale, min(how.preferred_size / side, MOST_ZOOM)) if how.enlarge else how.scale
+        most = MOST_ZOOM if how.version == 1 else min(max(LEAST_SIDE / side, MOST_ZOOM), 2 * MOST_ZOOM)
+        scale = max(how.scale, min(how.preferred_size / side, most)) if how.enlarge else how.scale
         self.shrink = max(int(1.42 / scale), 1, 1 if how.tiled else math.ceil(side / WHOLE))
-        self.zoom = min(scale * self.shrink, MOST_ZOOM)
+        self.zoom = min(scale * self.shrink, most)
         shape = [math.ceil(length / self.shrink) for length in self.bounds.shape]
         self._token = 0  # a token's side in image pixels, when there are tiles
         if not how.tiled:

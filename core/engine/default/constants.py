@@ -90,6 +90,10 @@ SOLVER_WEIGHT, SOLVER_FLOOR = 0.25, 0.02  # small, so that a pixel's own unary c
 # How a view's own labels spread within it.
 OWN_WEIGHT = 3.0  # added to the unary in a superpixel that holds a label: enough to overturn most mistakes
 PATH_COSTS = (0.15, 0.5, 3)  # for a token's length, the mean colour contrast, and a unit of cosine distance
+COLOUR_WIDTH, ALIKE = (
+    1.0,
+    1.5,
+)  # in mean contrasts; colours as common in the labels as 1/ALIKE of the median count fully
 PATH_REACH = 1.6  # the cost of a path over which a label fades to 1/e
 SIMILAR = (0.5, 0.9)  # the cosines between which a patch goes from unlike a labelled one to alike
 MOST_COMPARED = 400  # labelled patches, which keeps a stroke's first result quick

@@ -106,6 +106,22 @@ def own_labels(examples: EncodedSet, view: View, fixed: np.ndarray | None) -> np
     return points if fixed is None else np.where((given := label_points(fixed, view.grid)) >= 0, given, points)
 
 
+def own_pixels(examples: EncodedSet, view: View, fixed: np.ndarray | None) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The very pixels of `own_labels`, or samples of them: flat indices, labels, and the area that each stands for."""
+    flat = np.zeros(0, np.intp) if fixed is None else np.flatnonzero(fixed >= 0)
+    every = 1 + len(flat) // 30_000
+    found = [
+        (flat[::every], flat if fixed is None else fixed.ravel()[flat[::every]], np.full(len(flat[::every]), every))
+    ]
+    for example in (examples[key] for key in sorted(examples, key=repr) if is_of(examples[key], view)):
+        places = ((example["places_pixels"] + 0.5) * view.shape / view.grid).astype(np.intp)
+        pixels, labels = np.ravel_multi_index(tuple(places.T), view.shape, mode="clip"), example["labels_pixels"]
+        kept = (labels >= 0) & (True if fixed is None else fixed.ravel()[pixels] < 0)
+        found.append((pixels[kept], labels[kept], example["areas_pixels"][kept]))
+    pixels, labels, areas = (np.concatenate(part) for part in zip(*found, strict=True))
+    return pixels, labels, areas
+
+
 def tokens_and_shares(example: EncodedExample, classes: int) -> tuple[np.ndarray, np.ndarray]:
     """rows×columns×D tokens, and rows×columns×K: how much of each patch each class's labels cover."""
     shares = np.zeros((*example["tokens"].shape[:2], classes), np.float32)

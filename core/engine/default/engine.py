@@ -74,9 +74,11 @@ class DefaultEngine(Engine):
         (unaries, offsets, before), points = latest, encoding.own_labels(examples, view, fixed)
         if (new := np.where(points == before, -1, points)).max() < 0:
             return None
-        graph, classes = superpixel_graph(view), np.union1d(unaries.classes, points[points >= 0])
-        reach = propagation.geodesic(graph, points, unaries.embeddings, classes)
-        reach += propagation.similar(graph, new, unaries.embeddings, classes)
+        graph, pixels = superpixel_graph(view), encoding.own_pixels(examples, view, fixed)
+        classes = np.union1d(unaries.classes, pixels[1])
+        own = propagation.OwnLabels(graph, *pixels, classes)
+        reach = propagation.geodesic(graph, own, unaries.embeddings)
+        reach += own.alike * propagation.similar(graph, new, unaries.embeddings, classes)
         return _estimate(graph, unaries, offsets, reach, classes)
 
 
@@ -92,13 +94,17 @@ class DefaultModel:
         points = encoding.own_labels(self._examples, view, fixed)
         with plain_blas():
             unaries, graph = self.unaries(view), superpixel_graph(view)
-            classes = np.union1d(unaries.classes, points[points >= 0])
-            reach = np.zeros((1, len(classes)), np.float32)
-            if points.max() >= 0:
-                reach = propagation.geodesic(graph, points, unaries.embeddings, classes)
-                unaries = self._localised(unaries, view, points, reach, classes)
+            pixels = encoding.own_pixels(self._examples, view, fixed)
+            classes = np.union1d(unaries.classes, pixels[1])
+            reach, touched = np.zeros((1, len(classes)), np.float32), np.zeros(len(graph.areas), np.float32)
+            if len(pixels[0]) and points.max() >= 0:
+                own = propagation.OwnLabels(graph, *pixels, classes)
+                reach = propagation.geodesic(graph, own, unaries.embeddings)
+                similar = own.alike * propagation.similar(graph, points, unaries.embeddings, classes)
+                touched = np.maximum(2 * reach, similar).max(1).clip(0, 1)
+                unaries = self._localised(unaries, view, points, touched)
             for decoder in decoders:
-                unaries = self._decoded(decoder, unaries, view, points, reach, classes)
+                unaries = self._decoded(decoder, unaries, view, touched)
         anchor = softmax(superpixel_unaries(unaries.values, graph.segments, graph.areas), 1)
         steps = solve(graph, self.learner, unaries.neighbours, unaries.cosines, anchor, evolve=self._settings.evolve)
         for z, value, coefficients in steps if live else deque(steps, maxlen=1):
@@ -126,36 +132,30 @@ class DefaultModel:
         grids = embeddings.reshape(*view.grid, -1), votes.reshape(*view.grid, -1)
         weights = (c.JOINT_WEIGHT, learner.fine_weight, learner.vote_weight) if settings.learned else (0.0, 0.0, 1.0)
         values = pixel_unaries(learner.joint, learner.fine, *grids, filters, weights, learner.fine_floor)
-        if settings.solver:
+        if settings.solver and view.fineness == 1:  # in a tiny image every pixel is on an edge
             smooth(values, graph.edges, graph.token)
         novelty = learner.familiarity.novelty(tokens, grids[1].argmax(2)).ravel()
         return Unaries(learner.classes, values, learner.sharpness, embeddings, neighbours, cosines, novelty)
 
-    def _localised(
-        self, now: Unaries, view: View, points: np.ndarray, reach: np.ndarray, classes: np.ndarray
-    ) -> Unaries:
-        """A few corrections mend what they touch or resemble. Elsewhere the model of the other images stands."""
+    def _localised(self, now: Unaries, view: View, points: np.ndarray, touched: np.ndarray) -> Unaries:
+        """A few corrections mend the superpixels `touched`. Elsewhere the model of the other images stands."""
         others = {key: example for key, example in self._given.items() if not encoding.is_of(example, view)}
         share = np.count_nonzero(points.max(1) >= 0) / min(c.FEW_PATCHES, self.learner.patches / 3)
         if share >= 1 or not view.whole or len(others) == len(self._examples):
             return now
         graph, before = superpixel_graph(view), self._engine.fit(others).unaries(view)
-        shares = np.maximum(2 * reach, propagation.similar(graph, points, now.embeddings, classes)).max(1)
         is_new = ~np.isin(now.classes, before.classes)
-        shares += is_new[superpixel_unaries(now.values, graph.segments, graph.areas).argmax(1)]
+        shares = touched + is_new[superpixel_unaries(now.values, graph.segments, graph.areas).argmax(1)]
         shares = np.clip(shares, float(share) ** 2, 1).astype(np.float32)[graph.segments]
         earlier = widened(before.values, before.classes, now.classes, c.UNTAUGHT * UNIT)
         return replace(now, values=blended(earlier, now.values, shares))
 
-    def _decoded(
-        self, decoder: Decoder, now: Unaries, view: View, points: np.ndarray, reach: np.ndarray, classes: np.ndarray
-    ) -> Unaries:
+    def _decoded(self, decoder: Decoder, now: Unaries, view: View, touched: np.ndarray) -> Unaries:
         """With a decoder mixed in. It stands back from what labels that it has not seen touch or resemble."""
         graph, own = superpixel_graph(view), {key for key, e in self._examples.items() if encoding.is_of(e, view)}
         shares = np.full(len(graph.areas), decoder.share, np.float32)
-        if points.max() >= 0 and not (own and own <= decoder.basis["tiles"].keys()):
-            touched = np.maximum(2 * reach, propagation.similar(graph, points, now.embeddings, classes))
-            shares *= 1 - touched.max(1).clip(0, 1)
+        if not (own and own <= decoder.basis["tiles"].keys()):
+            shares *= 1 - touched
         logits = decoder.logits(view, self._engine.setup.extractor.tokens(view))
         return replace(
             now, values=decoder.mixed(now.values, now.classes, logits, shares[graph.segments], 1 / now.sharpness)

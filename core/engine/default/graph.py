@@ -16,7 +16,7 @@ class SuperpixelGraph:
     def __init__(self, view: View) -> None:
         self.grid, self.shape = view.grid, view.shape
         self.token = view.stride / view.zoom  # a token's side in pixels
-        self.segments = oversegment(view.rgb, block=2 * round(self.token))
+        self.segments = oversegment(view.rgb, view.fineness**2, block=2 * round(self.token))
         self.areas = np.bincount(self.segments.ravel()).astype(np.float32)
         self.centres = segment_centres(self.segments) * self.grid / self.shape  # in tokens
         self.patches = self.centres.astype(np.intp) @ (self.grid[1], 1)  # the one under each centre
@@ -24,9 +24,10 @@ class SuperpixelGraph:
         self.points = patch_points(self.segments, view.grid)
         self.cells = averaging(self.points.reshape(-1, 4), len(self.areas))
         self.pairs, lengths = neighbours(self.segments)
-        colours = segment_means(self.segments, view.rgb)
+        self.colours = colours = segment_means(self.segments, view.rgb)
         contrast = np.linalg.norm(colours[self.pairs[:, 0]] - colours[self.pairs[:, 1]], axis=1)
-        self.contrast = contrast / (contrast.sum() / max(len(contrast), 1) + np.float32(1e-3))
+        self.mean_contrast = contrast.sum() / max(len(contrast), 1) + np.float32(1e-3)
+        self.contrast = contrast / self.mean_contrast
         weights = lengths / np.float32(self.token) * np.exp(-self.contrast)
         self.smoothness = laplacian(self.pairs, weights, len(self.areas))
 
