@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -14,13 +15,15 @@ from .tasks import stacks as task
 
 
 def stacks(bench: Bench) -> Rows:
-    yield "set", "mIoU", "of the worst sequence"
+    yield "set", "mIoU", "of the worst sequence", "CPU seconds a plane, start-up and training included"
     for name in bench.sets(("vnc", "hippocampus", "davis"), "stack.json"):
         with TemporaryDirectory() as temporary:
             folder = Path(temporary)
             task.make(bench.data / name, folder)
+            start = sum(os.times()[2:4])
             found = {path.stem: _filled(bench, path) for path in sorted((folder / "images").iterdir())}
-        yield name, *task.scores(bench.data / name, found).values()
+        seconds = (sum(os.times()[2:4]) - start) / sum(map(len, found.values()))
+        yield name, *task.scores(bench.data / name, found).values(), round(seconds, 2)
 
 
 def _filled(bench: Bench, stack: Path) -> np.ndarray:

@@ -19,6 +19,7 @@ SELECTIVITY = 8  # a cue's weight is its rating to this power, since fixed mixes
 UNSUPPORTED = 0.05  # the agreement left to a cue that no other agrees with, so that their own ratings then decide
 GOOD_AGREEMENT = 0.5  # IoU with the mix from which appearance is fully trusted to widen a correction
 STROKE_SIGMA = 3  # tokens over which it does
+OUTLINE_FLOOR = 0.02  # added to its probabilities, so that it can move an outline but not veto a region
 NO_EVIDENCE = 0.5  # the IoU that stands in where two labellings show nothing but one class
 SHAPE_REACH = 64  # planes, beyond which a key plane's shapes say nothing
 
@@ -61,10 +62,10 @@ class Cues:
         keys = [other for other in others if other.role == Role.KEY and abs(other.offset) <= SHAPE_REACH]
         self._registration = registered(keys[0]) if keys else None
         shapes = [registered(key).carry(self._one_hot(key.labels)) for key in keys] or [np.zeros_like(self._matched)]
-        self._constancy = 0.0  # the IoU to expect here, from how well one key plane's shapes fit the next
+        self._constancy = 0.0  # the IoU to expect halfway, from how well one key plane's shapes fit the next
         if len(keys) > 1:
             near, far = (abs(key.offset) for key in keys)
-            self._constancy = self._agreement(keys[0].labels, keys[1].labels) ** (2 * near * far / (near + far) ** 2)
+            self._constancy = self._agreement(keys[0].labels, keys[1].labels) ** 0.5
             shapes[0] = interpolate_shapes(shapes[0], shapes[1], near / (near + far))
         self._interpolated = shapes[0]
 
@@ -81,9 +82,14 @@ class Cues:
         """float32 K×H×W probabilities, from the engine's."""
         new = np.where(self._shown[:, None, None], 0, appearance)
         usual, fused = appearance - new, appearance - new
-        for weight, cue in zip(self.weights(appearance)[1:], (self._matched, self._interpolated), strict=True):
+        own, *weights = self.weights(appearance)
+        for weight, cue in zip(weights, (self._matched, self._interpolated), strict=True):
             fused += np.float32(weight) * (cue * usual.sum(0) - cue.sum(0) * usual)  # where it is silent, no change
         fused += new
+        # Where they agree on what is there, appearance has the finer outlines.
+        sharpness = (1 - own) * self._agreement(hardened(appearance), hardened(fused)) ** 3 / 2
+        fused *= (appearance + OUTLINE_FLOOR) ** np.float32(sharpness)
+        fused /= fused.sum(0) + 1e-12
         for strokes in self._strokes:
             claimed = np.maximum(strokes, self._widened(strokes, appearance, fused))
             claimed /= np.maximum(claimed.sum(0), 1)
