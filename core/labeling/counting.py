@@ -68,7 +68,7 @@ class Counting:
             return labels
         # Further objects get the commonest class, only so that they are found. Classes are learnt from outlines.
         label = self.counted[np.argmax([len(np.unique(numbers[labels == k])) for k in self.counted])]
-        result = completed(self._extractor.tokens(view), filter_bank(view), labels, numbers, *self._background, label)
+        result = completed(self._extractor.tokens(view), filter_bank(view), labels, numbers, self._background[0], label)
         if len(self._others) == 1:
             return result
         # What is no object may then be another area: the background is only what is much nearer to an object.

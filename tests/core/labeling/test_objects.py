@@ -147,7 +147,7 @@ def test_a_model_file_finds_the_same_objects(labeler, tmp_path):
 
 
 def test_the_decoder_learns_where_objects_part(labeler):
-    labeler.train(100)
+    labeler.train(300)
     image, numbers = cells(1)
     [(_, view, tokens)] = labeler.features(image)
     [depth] = labeler.decoders_in_use[-1].predict_maps(view, tokens)
