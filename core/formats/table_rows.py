@@ -31,8 +31,8 @@ _NUMBERED = re.compile(r"(\d+)\.?\s+(.+)")
 _HEADINGS = {
     role: re.compile(pattern)
     for role, pattern in {  # where several columns fit a role, the first is taken
-        "name": r"(class|label|category)?names?",
-        "class": r"class|classes|labels?|category|categories|description",  # holds names or ids
+        "name": r"(class|label|category|object)?names?|(class|label|category)titles?",
+        "class": r"(object)?(class(es)?|category|categories)(labels?|types?)?|labels?|description",  # names or ids
         "value": r"(pixel|mask|gr[ae]y|label|class)?(value|level)s?",
         "id": r"(class|label|category)?(id|index|idx|code|number)",
         "r": r"r|red",
@@ -41,6 +41,7 @@ _HEADINGS = {
         "colour": r"(colou?r|rgb|hex)+(code|value)?",
     }.items()
 }
+_ALSO_CLASS = re.compile(r"name|label|description|.*\(.*", re.IGNORECASE)  # in a plain list these are no headings
 _WHOLE = re.compile(r"[+-]?\d+([.,]0*)?|\d([.,]\d+)?E\+\d+")
 _COLOUR = re.compile(rf"#[0-9a-fA-F]{{6}}|(?:rgb)?[(\[]?\s*{_RGB}\s*[)\]]?")
 _TOTAL = re.compile(r"((grand|sub) ?)?totals?:?|sum:?", re.IGNORECASE)
@@ -66,7 +67,7 @@ def text_rows(text: str, *, is_spreadsheet: bool) -> list[TableRow]:
     if 2 * sum(len(row) > 1 and any(map(_kind, row)) for _, row in cells) > len(cells):
         return _column_rows(cells)
     names = [line for _, line in lines]
-    if names and re.fullmatch(r"class(es)?|(class|label)[ _]?names?", names[0].rstrip(":"), re.IGNORECASE):
+    if names and not _ALSO_CLASS.fullmatch(names[0]) and _roles(names[:1]).keys() & {"name", "class"}:
         del names[0]
     return _numbered_rows(names) or [TableRow(name) for name in names]
 

@@ -67,7 +67,16 @@ def test_any_kind_of_table_can_be_the_classes_file(mask, name, text, read):
     assert read(mask, name, text)[1] == [["sky", "old tree"]]
 
 
-@pytest.mark.parametrize("names", [["1 euro", "2 euro"], ["label", "bottle"], ["cat, small", "total"], ["4x4", "2"]])
+@pytest.mark.parametrize("name", ["a.csv", "a.txt"])
+@pytest.mark.parametrize("heading", ["Category", "label name", "category_name", "Class Labels:", "object class"])
+def test_the_heading_of_a_single_column_is_no_class(heading, name, read):
+    assert read(IDS, name, f"{heading}\r\nsky\r\nold tree\r\n")[1] == [["sky", "old tree"]]
+
+
+@pytest.mark.parametrize(
+    "names",
+    [["1 euro", "2 euro"], ["label", "bottle"], ["cat, small", "total"], ["4x4", "2"], ["class (a)", "class (b)"]],
+)
 def test_a_plain_list_is_not_taken_for_a_table(names, read):
     assert read(IDS, "names.txt", "\n".join(names))[1] == [names]
 
