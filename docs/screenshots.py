@@ -77,6 +77,7 @@ def main(scratch: Path) -> None:
     _, window = launch.start(scratch / "preferences.ini")
     user, sys.excepthook = User(window), sys.__excepthook__
     user.command("appearance.light")
+    window.status.decoder.training.enable(False)  # so that every run gives the same pictures
     window.setWindowState(Qt.WindowState.WindowNoState)
     window.resize(1366, 748)
     window.show()

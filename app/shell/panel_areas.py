@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from PySide6.QtCore import QPoint, Qt
+from functools import partial
+
+from PySide6.QtCore import QPoint, Qt, QTimer
 from PySide6.QtGui import QColor, QPainter, QPaintEvent
 from PySide6.QtWidgets import (
     QDockWidget,
@@ -114,7 +116,8 @@ class Drawers(QMainWindow):
                 if other is not dock and not other.isFloating():
                     other.hide()
         dock.show()
-        self.resizeDocks([dock], [self.drawer_height], Qt.Orientation.Vertical)
+        # Qt drops a size that is asked for before the dock has been laid out.
+        QTimer.singleShot(0, dock, partial(self.resizeDocks, [dock], [self.drawer_height], Qt.Orientation.Vertical))
 
     def shut(self, panel: Panel) -> None:
         self.note_height()

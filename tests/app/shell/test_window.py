@@ -10,6 +10,7 @@ from PySide6.QtWidgets import QApplication, QDialog, QFileDialog, QLabel, QPlain
 
 from likewise.app.dialogs.exporting import ExportDialog
 from likewise.app.shell.hint import hint
+from likewise.app.shell.panel_areas import DRAWER_HEIGHT
 from likewise.app.ui.theme import DARK, LIGHT, colours
 from likewise.core.project import Project, State
 
@@ -269,6 +270,7 @@ def test_a_folder_opens_on_its_first_unfinished_image_or_the_one_left_half_paint
 def test_a_drawer_keeps_its_height_and_can_float_beside_another(user):
     drawers = user.bench.drawers
     results, scores = user.panel("Results"), user.bench.panels["Scores"]
+    assert drawers.docks[results].height() == DRAWER_HEIGHT
     drawers.resizeDocks([drawers.docks[results]], [333], Qt.Orientation.Vertical)
     user.settle()
     user.press_named("Scores")
