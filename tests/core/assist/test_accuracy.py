@@ -93,6 +93,8 @@ def test_images_that_were_corrected_and_then_accepted_give_an_estimate(project):
     for image in (1, 3, 4):
         project.paint(image, Box(2, 2, 4, 20), None, 0)
         project.paint(image, Box(68, 2, 70, 20), None, 1)
+        if image == 4:  # sky that looks like grass, so that the engine can't be perfect
+            project.paint(image, Box(66, 88, 70, 92), None, 0)
         label_all(project, images=[image])
         project.accept(image)
         if image == 1:
