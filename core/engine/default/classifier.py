@@ -12,6 +12,7 @@ from ...features.filters import PER_SCALE, SIGMAS, filter_units, with_gain
 from ...parallel import each
 from ..network import Network, averaged, train
 from . import constants as c
+from .sampling import class_totals
 
 
 class Batch(NamedTuple):
@@ -20,20 +21,28 @@ class Batch(NamedTuple):
     targets: np.ndarray  # N×K class probabilities
     sample_weights: np.ndarray  # N: how often each is drawn
 
+    def weighted(self, factors: float | np.ndarray) -> Batch:
+        return self._replace(sample_weights=self.sample_weights * factors)
+
+    def balanced(self, totals: np.ndarray) -> Batch:
+        """With each class's samples weighing its one of K `totals` together."""
+        labels = self.targets.argmax(1)
+        return self.weighted((totals / class_totals(labels, self.sample_weights, len(totals)).clip(1e-9))[labels])
+
+    def with_varied_gain(self) -> Batch:
+        """Some samples dimmed or brightened, so that a class also claims the brightness that no other has."""
+        random, count = np.random.default_rng(0), len(self.filters)
+        varied = random.random(count) < c.GAIN_SHARE
+        return self._replace(filters=with_gain(self.filters, np.exp(varied * random.uniform(*np.log(c.GAINS), count))))
+
 
 def concatenated(batches: Sequence[Batch]) -> Batch:
     return Batch(*(np.concatenate(part) for part in zip(*batches, strict=True)))
 
 
-def with_varied_gain(filters: np.ndarray) -> np.ndarray:
-    """Some of N×F samples dimmed or brightened, so that a class also claims the brightness that no other has."""
-    random = np.random.default_rng(0)
-    varied = random.random(len(filters)) < c.GAIN_SHARE
-    return with_gain(filters, np.exp(varied * random.uniform(*np.log(c.GAINS), len(filters))))
-
-
-def fit_fine(filters: np.ndarray, targets: np.ndarray, sample_weights: np.ndarray) -> Network:
-    """On N×F filters alone. With classes of equal weight, its outputs say how much a pixel looks like each."""
+def fit_fine(batch: Batch) -> Network:
+    """On the filters alone. With classes of equal weight, its outputs say how much a pixel looks like each."""
+    _, filters, targets, sample_weights = batch
     mean, gains = filters.mean(0), 1 / filter_units(filters)
     gains[PER_SCALE * (len(SIGMAS) - 1) : PER_SCALE * len(SIGMAS)] = 0  # the widest scale is as coarse as a token
     x, noise = (filters - mean) * gains, np.float32(c.FINE_NOISE) * (gains > 0)

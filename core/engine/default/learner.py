@@ -14,7 +14,7 @@ from ..base import EncodedSet
 from ..network import Network
 from . import constants as c
 from . import pseudo_labels
-from .classifier import Batch, concatenated, fit_fine, fit_joint, with_varied_gain
+from .classifier import Batch, concatenated, fit_fine, fit_joint
 from .encoding import compacted
 from .exemplars import Exemplars, pooled
 from .familiarity import Familiarity
@@ -43,42 +43,37 @@ class Learner:
         layers = backbone.layers(len(taught[0]["steps"]))
         self.vote_weight *= c.CLASSIC_VOTES if layers is None else 1
         pixels = Samples(taught, "pixels", count, int(budget))
-        local = pixels.filters, pixels.one_hot(), pixels.sample_weights(pixels.example_weights)
-        exemplars, fine = together(partial(Exemplars, self.examples, count, layers), partial(fit_fine, *local))
+        no_tokens, evenly = np.zeros((len(pixels.labels), 0)), pixels.sample_weights(pixels.example_weights)
+        balanced = Batch(no_tokens, pixels.filters, pixels.one_hot(), evenly)
+        exemplars, fine = together(partial(Exemplars, self.examples, count, layers), partial(fit_fine, balanced))
         self.exemplars: Exemplars = exemplars
-        self.familiarity = Familiarity(taught, layers)
         self.fine: Network = fine
-        self._contents = np.eye(count, dtype=np.float32)
+        self.familiarity = Familiarity(taught, layers)
+        self._contents = np.eye(count, dtype=np.float32)  # what a patch with each label really holds
 
+        # How much margin each class has in each example tells masks from strokes, which stand for more than they cover.
         beside = Samples(taught, "margins", count, 0).areas
         ratios = beside / np.maximum(pixels.areas, 1)
         stroked, thin = np.minimum(ratios, 1), np.interp(ratios, c.THIN, (0, 1))
         extents = (pixels.areas * (1 + c.STROKE_EXTENT * thin)).sum(0)
         self._class_weights = ((extents + 1) / (pixels.areas.sum(0) + 1)).astype(np.float32)
         weights = pixels.example_weights * extents**c.PRIOR
-        batches = [Batch(pixels.embeddings(exemplars.metric), *local[:2], pixels.sample_weights(weights))]
+        batch = Batch(pixels.embeddings(exemplars.metric), *balanced[1:3], pixels.sample_weights(weights))
+
         if use_pseudo_labels and beside.any():
             among = pseudo_labels.covering(beside)
             margins, rest = (Samples(taught, kind, count, n, among) for kind, n in c.PSEUDO_SAMPLES.items())
-            batches.append(self._beside_strokes(pixels, margins, stroked, weights))
-            as_strokes = (pixels.example_weights * stroked).sum(0)
-            share = (weights * stroked).sum() / weights.sum()
+            batches = [batch, self._beside_strokes(pixels, margins, stroked, weights)]
+            as_strokes, share = (pixels.example_weights * stroked).sum(0), (weights * stroked).sum() / weights.sum()
             if max(share, 10 * (weights * thin).sum() / weights.sum()) > c.WORTH_PSEUDO_LABELS:
                 found = self._self_labelled(batches, pixels, margins, rest, share * weights.sum(0), as_strokes)
-                batches[1:] = batches[1]._replace(sample_weights=c.MARGIN_WEIGHT * batches[1].sample_weights), found
-                labels = found.targets.argmax(1)
-                balanced = found.sample_weights / class_totals(labels, found.sample_weights, count)[labels]
-                portions = c.PSEUDO_WEIGHT * as_strokes[labels]
-                more = found.filters, found.targets, balanced * portions
-                local = tuple(np.concatenate(both) for both in zip(local, more, strict=True))
-                self.fine = fit_fine(with_varied_gain(local[0]), *local[1:])
-        error = np.average(self.fine(local[0]).argmax(1) != local[1].argmax(1), weights=local[2])
-        self.fine_weight, self.fine_floor = (
-            float(np.interp(error, c.FINE_ERRORS, ends))
-            for ends in zip(c.DECISIVE, (c.FINE_WEIGHT, c.FINE_FLOOR), strict=True)
-        )
-        batch = concatenated(batches)
-        self.joint = fit_joint(batch._replace(filters=with_varied_gain(batch.filters)), round(steps / 50) * 50)
+                batches = [batch, batches[1].weighted(c.MARGIN_WEIGHT), found]
+                more = found._replace(embeddings=found.embeddings[:, :0])
+                balanced = concatenated([balanced, more.balanced(c.PSEUDO_WEIGHT * as_strokes)])
+                self.fine = fit_fine(balanced.with_varied_gain())
+            batch = concatenated(batches)
+        self.fine_weight, self.fine_floor = _fine_weighting(self.fine, balanced)
+        self.joint = fit_joint(batch.with_varied_gain(), round(steps / 50) * 50)
 
     def votes(self, neighbours: np.ndarray, cosines: np.ndarray) -> np.ndarray:
         """M×K class probabilities by the M×J nearest exemplars."""
@@ -102,14 +97,13 @@ class Learner:
         class_weights: np.ndarray,
         stroked: np.ndarray,
     ) -> Batch:
-        """The unlabelled pixels of stroked images, labelled by a first, short fit whose outlines are then refined."""
+        """The unlabelled pixels of stroked images, labelled by a first, short fit whose outlines are then refined.
+
+        The K classes have these total weights among the strokes, and `stroked` shares of their labels are strokes.
+        """
         embeddings = np.concatenate([batches[1].embeddings, rest.embeddings(self.exemplars.metric)])
-        filters, examples, places, areas = (
-            np.concatenate(both)
-            for both in zip(
-                *((s.filters, s.examples, s.places(), s.sample_areas()) for s in (margins, rest)), strict=True
-            )
-        )
+        parts = [(s.filters, s.examples, s.places(), s.sample_areas()) for s in (margins, rest)]
+        filters, examples, places, areas = (np.concatenate(both) for both in zip(*parts, strict=True))
         votes = self.votes(*self.exemplars.nearest(embeddings))
         unaries = c.JOINT_WEIGHT * fit_joint(concatenated(batches), 100)(np.concatenate([embeddings, filters], 1))
         unaries += 1.5 * c.FINE_WEIGHT * np.log(softmax(self.fine(filters), 1) + c.FINE_FLOOR)
@@ -128,7 +122,15 @@ class Learner:
         # A class counts by both what was drawn of it and what was found.
         found = (class_totals(labels, areas, count) + pixels.areas.sum(0)) ** c.PRIOR
         totals = c.PSEUDO_WEIGHT * np.sqrt(class_weights * found * class_weights.sum() / found.sum())
-        weights = pseudo_labels.certainty(first, refined, examples) * reach
-        return Batch(
-            embeddings, filters, refined, weights * (totals / class_totals(labels, weights, count).clip(1e-9))[labels]
+        return Batch(embeddings, filters, refined, pseudo_labels.certainty(first, refined, examples) * reach).balanced(
+            totals
         )
+
+
+def _fine_weighting(fine: Network, batch: Batch) -> tuple[float, float]:
+    """The fine network's weight and floor, by how seldom it errs on the batch that it was trained on."""
+    error = np.average(fine(batch.filters).argmax(1) != batch.targets.argmax(1), weights=batch.sample_weights)
+    weight, floor = (
+        np.interp(error, c.FINE_ERRORS, ends) for ends in zip(c.DECISIVE, (c.FINE_WEIGHT, c.FINE_FLOOR), strict=True)
+    )
+    return float(weight), float(floor)
