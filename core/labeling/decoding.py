@@ -104,7 +104,8 @@ class DecoderTrainer:
         chosen = _thinned(areas, shapes.prod(1).sum() * (2 * channels + 8) / MEMORY)
         names, areas, shapes = [self._names[index] for index in chosen], areas[chosen], shapes[chosen]
         amount = min(len(names) / USUAL_TILES, areas.sum() / USUAL_PIXELS)
-        steps = steps or int(min(STEPS * max(amount, 1) ** GROWTH, MOST_STEPS))
+        little = min(max(len(names) / 6, shapes.prod(1).sum() / 100_000), 1)  # a few tiny images are soon learnt
+        steps = steps or int(min(STEPS * little * max(amount, 1) ** GROWTH, MOST_STEPS))
         held = {names[index]: column for index, column in self._held_back(names, areas).items()}
         # Outlined objects imply a background that no label shows, so the classes are those of the encoded tiles.
         known = np.array(sorted({k for name in names for k in self._tiles[name].arrays["labels_pixels"].tolist()}))
