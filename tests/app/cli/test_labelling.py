@@ -11,6 +11,7 @@ from PIL import Image
 
 from likewise.core import Box, Labeler, read_image
 from likewise.core.assist import review_queue
+from likewise.core.classes import Cleanup
 from likewise.core.project import Project
 
 
@@ -47,12 +48,16 @@ def test_strokes_teach_and_are_kept_in_their_own_image(desk):
 def test_examples_a_project_and_its_model_agree(desk):
     desk.label()
     desk.project()
-    with Project("ex"):  # as a window would hold it
+    with Project("ex") as project:  # as a window would hold it
         desk.ok("label", "new", "--project", "ex", "--quick", "--out", "from project")
         desk.ok("export", "ex", "--format", "model", "--out", "model")
+        for index in range(3):  # labels from examples are not cleaned
+            project.class_editor.set_cleanup(index, Cleanup(0, 0, 0))
+        desk.ok("label", "new", "--project", "ex", "--quick", "--out", "not cleaned")
     shutil.rmtree("ex")
     desk.ok("label", "new", "--model", "model/model.likewise", "--out", "from model")
-    assert desk.files("out") == desk.files("from project") == desk.files("from model")
+    assert desk.files("out") == desk.files("not cleaned")
+    assert desk.files("from project") == desk.files("from model")
     assert "its own engine" in desk.run("label", "new", "--model", "model", "--out", "x", "--engine", "paper").error
 
 

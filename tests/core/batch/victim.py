@@ -27,7 +27,7 @@ def work(steps, fraction):
         elif kind == "undo":
             project.undo()
         elif kind == "import":
-            assert not import_into(project, survey_for(project, values[0])).failed
+            assert not import_into(project, survey_for(project, values[0]), replace=True).failed
         elif kind == "export":
             assert not export_project(project, values[0], "out").failed
         else:
