@@ -22,6 +22,8 @@ TABLES = {
     "depths": "accuracy.depths",
     "growth": "accuracy.growth",
     "stages": "accuracy.stages",
+    "backbones": "accuracy.backbones",
+    "distillation": "accuracy.distillation",
     "agreement": "accuracy.agreement",
     "seams": "tiling.seams",
     "scales": "tiling.scales",

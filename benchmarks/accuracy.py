@@ -2,6 +2,10 @@
 
 from __future__ import annotations
 
+import os
+import shutil
+import subprocess
+import time
 from collections import deque
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -11,9 +15,10 @@ import tifffile
 from PIL import Image
 
 from likewise.core import read_image
+from likewise.core.features.backbone import BACKBONES
 from likewise.core.metrics import calibration_error
 
-from .common import OBJECT_SETS, SETS, Bench, Rows, recorded, signed
+from .common import OBJECT_SETS, SETS, Bench, Rows, label_command, recorded, signed
 from .tasks import pixels
 
 BASELINES = ("forest", "boosting", "neighbours", "linear")
@@ -95,6 +100,54 @@ def stages(bench: Bench) -> Rows:
             for task in pixels.TASKS
         ]
         yield title, *np.round(np.mean(scores, 1), 1)
+
+
+def backbones(bench: Bench) -> Rows:
+    """The instant learner on `few-full` and eight test images, with the CPU time of a new image's tokens."""
+    yield "set", "`features`", "mIoU", "CPU seconds an image"
+    for name in bench.sets():
+        for features in BACKBONES[:2]:
+            labeler = bench.taught(name, "few-full", settings={"features": features})
+            paths = pixels.evenly(bench.tests(name), 8)
+            labeler.study()
+            start = time.process_time()
+            for path in paths:
+                labeler.prefetch(read_image(path))
+            seconds = (time.process_time() - start) / len(paths)
+            yield name, f"`{features}`", bench.score(name, labeler, paths), f"{seconds:.2f}"
+
+
+def distillation(bench: Bench) -> Rows:
+    """`likewise label` on 1,000 distinct crops of the test images from `few-full`, beside `--quick`."""
+    yield "set", "command", "distilled", "mIoU", "seconds"
+    for name in bench.sets():
+        with TemporaryDirectory() as folder:
+            pixels.make(bench.data / name, "few-full", task := Path(folder))
+            shutil.rmtree(images := task / "test/images")
+            images.mkdir()
+            random, paths, truths = np.random.default_rng(0), bench.tests(name), []
+            for number in range(1000):
+                image, truth = read_image(path := paths[number % len(paths)]), pixels.truth(path)
+                margins = random.integers(0, np.array(truth.shape) // 16, (2, 2))
+                crop = tuple(map(slice, margins[0], truth.shape - margins[1]))
+                Image.fromarray(image[crop]).save(images / f"{number}.png", compress_level=1)
+                truths.append(truth[crop])
+            for options in (["--quick"], []):
+                cold, start = os.environ | {"LIKEWISE_CACHE": str(task / f"cache{len(options)}")}, time.perf_counter()
+                done = subprocess.run(
+                    label_command(task, *options), env=cold, capture_output=True, text=True, check=True
+                )
+                seconds = round(time.perf_counter() - start)
+                masks = (np.array(Image.open(task / "out" / f"{number}.png")) for number in range(len(truths)))
+                distilled = "yes" if "distilled" in done.stdout + done.stderr else "no"
+                yield (
+                    name,
+                    " ".join(["label", *options]),
+                    distilled,
+                    bench.miou(name, zip(truths, masks, strict=True)),
+                    seconds,
+                )
+                shutil.rmtree(task / "out")
 
 
 def agreement(bench: Bench) -> Rows:

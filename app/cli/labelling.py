@@ -100,6 +100,13 @@ def label(
             batch.train_for(supervision.labeler, out)
         say(batch.model_note(supervision.labeler))
         report = batch.label_folder(
-            supervision, images, out, format, Options(grey, frames=frames), cluster=cluster, progress=progress
+            supervision,
+            images,
+            out,
+            format,
+            Options(grey, frames=frames),
+            cluster=cluster,
+            distil=not quick,
+            progress=progress,
         )
     finish_files(report, out)

@@ -19,6 +19,7 @@ from typing import Any, Self, TypeVar
 from ..arrays import Progress
 from ..errors import LikewiseError
 from ..formats.exporting import Outcome, Runner, WriteTask
+from ..labeling.distilling import Student
 from ..labeling.model_file import load_model, model_bytes
 from .file_prediction import FilePrediction
 from .predictor import Predictor, PredictorOf
@@ -60,7 +61,7 @@ class Cluster:
     @contextmanager
     def working_for(self, supervision: Supervision, progress: Progress) -> Iterator[tuple[PredictorOf, Runner]]:
         """The scheduler gives what was taught to each worker once, also to those that join later."""
-        name = f"likewise-{uuid.uuid4().hex}"
+        name = self._plugin = f"likewise-{uuid.uuid4().hex}"
         model = _ModelPlugin(
             model_bytes(supervision.labeler, [entry.colour for entry in supervision.classes]), self._weights
         )
@@ -78,6 +79,10 @@ class Cluster:
             if self._client.status == "running":
                 with suppress(OSError, ValueError):
                     self._client.unregister_worker_plugin(name)
+
+    def share_student(self, student: Student) -> None:
+        """With the workers that are there now. One that joins later uses the full model."""
+        self._client.run(_give_student, self._plugin, student.to_bytes())
 
     def predict_planes(self, stacks: list[FilePrediction], progress: Progress) -> None:
         """Each chain of planes goes to one worker. What is left undone is tried again when its file is written."""
@@ -117,6 +122,7 @@ class _ModelPlugin(WorkerPlugin):
     def __init__(self, content: bytes, weights: Path | None) -> None:
         self._content, self._weights = content, weights
         self._shared: Predictor | None = None
+        self.student: Student | None = None
 
     def setup(self, worker: Any) -> None:
         self._loading = threading.Lock()
@@ -129,7 +135,12 @@ class _ModelPlugin(WorkerPlugin):
                     labeler, _ = load_model(Path(folder) / MODEL_NAME, weights=self._weights)
                 logging.getLogger("distributed.worker").info("Likewise labels on %s", labeler.device)
                 self._shared, self._content = Predictor(labeler), b""
+            self._shared.labeler.student = self.student
             return self._shared
+
+
+def _give_student(name: str, content: bytes, dask_worker: Any) -> None:
+    dask_worker.plugins[name].student = Student.from_bytes(content)
 
 
 def _worker_predictor(name: str) -> Predictor:

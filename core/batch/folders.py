@@ -28,7 +28,7 @@ from .overlap import ahead
 from .predictor import Predictor, PredictorOf
 from .project_labeler import require_contrast
 from .supervision import Supervision
-from .training import keep_decoder
+from .training import keep_decoder, student_for, student_note
 
 if TYPE_CHECKING:
     from .cluster import Cluster
@@ -44,11 +44,13 @@ def label_folder(
     options: Options | None = None,
     *,
     cluster: Cluster | None = None,
+    distil: bool = False,
     progress: Progress = no_progress,
 ) -> Report:
     """Label a folder of images, or one file, into `out`. An image that can't be read is reported and the rest go on.
 
     Files that are already there, from the same image, labels and settings, are kept: so a second run resumes.
+    With `distil`, a big job is shared with a quicker network, if one can be made to agree with the model.
     """
     if cluster and format == "coco":
         raise LikewiseError("COCO is one file, which workers can't share. Write masks, then import and export them.")
@@ -60,7 +62,7 @@ def label_folder(
         raise _none_in(Path(images), skipped)
     recipe = f"{version('likewise')} {supervision.labeler.fingerprint}"
     items: list[Item] = []
-    failed = list(supervision.failed)
+    failed, notes, unlabelled = list(supervision.failed), list[str](), set[str]()
 
     work, stacks = Path(out).absolute() / WORK_FOLDER, dict[str, FilePrediction]()
     classes, has_objects = supervision.classes, bool(supervision.labeler.counted)
@@ -70,6 +72,8 @@ def label_folder(
         with reading(first.path):
             files = digest(*(version_of(file)[1:] for file in files_of(first.path)))
         known = {plane: own for plane in range(first.planes) if (own := supervision.known(first.at(plane)))}
+        if not known:
+            unlabelled.add(name)
         stamp = digest(recipe, name, files, *((plane, own.stamp) for plane, own in known.items()))
         prediction = FilePrediction(first, known, predictor, len(classes), has_objects, work / stamp)
         if first.planes > 1:
@@ -79,6 +83,12 @@ def label_folder(
     def planes_first(tasks: list[WriteTask]) -> Iterable[Outcome]:
         """The planes of the stacks that are due are predicted outwards from their labels, and only then written."""
         keep_decoder(supervision.labeler, out)
+        plain = [folder / name for name in dict.fromkeys(task.subject for task in tasks) if name in unlabelled]
+        if distil and (student := student_for(supervision.labeler, plain)):
+            supervision.labeler.student = student
+            notes.append(student_note(student))
+            if cluster:
+                cluster.share_student(student)
         due = [stacks[name] for name in dict.fromkeys(task.subject for task in tasks) if name in stacks]
         if cluster:
             cluster.predict_planes(due, progress)
@@ -97,7 +107,11 @@ def label_folder(
                     items += list(items_of(name, predictor))
             except LikewiseError as error:
                 failed.append(str(error))
-        report = export(format, classes, items, out, options, all_names=names, progress=writing, run=planes_first)
+        try:
+            report = export(format, classes, items, out, options, all_names=names, progress=writing, run=planes_first)
+        finally:
+            supervision.labeler.student = None
+    report.notes += notes
     for name, stack in stacks.items():
         if (plane := stack.neediest()) is not None:
             report.notes.append(f"{name}: plane {plane + 1:,} of {stack.image.planes:,} most needs a label.")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 from collections import deque
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping, Sequence
 from functools import cache, partial
 from pathlib import Path
 from typing import Any
@@ -25,7 +25,7 @@ from ..features.backbone import make_backbone
 from ..features.extractor import Extractor
 from ..features.view import View
 from ..parallel import plain_blas
-from . import decoding
+from . import decoding, distilling
 from .channels import checked_channels, with_channels
 from .cleaning import Cleaning, cleaned_piece
 from .counting import Counting
@@ -84,6 +84,8 @@ class Labeler:
         self._seed_cleanups: dict[int, Cleanup] = {}
         self.decoder: Decoder | None = None
         """The one that `train` made last. A stored one may be put here: it counts for as long as its labels stand."""
+        self.student: distilling.Student | None = None
+        """For the length of a job, one from `distilled`. It answers for the tiles that it is sure of."""
 
     def prepare(self) -> None:
         """Load the backbone now, downloading it if need be. Raises `BackboneUnavailable`."""
@@ -204,6 +206,15 @@ class Labeler:
             key = digest(decoding.REVISION, self._recipe, sorted(tiles), [decoder.id for decoder in seeded], steps)
             self.decoder = Decoder.from_bytes(DiskCache().fetch(key, trained)["decoder"].tobytes())
 
+    def distilled(self, places: Iterable[tuple[Sliceable, Box]], steps: int) -> distilling.Student | None:
+        """A quick stand-in for this model, learnt and checked on some images' `regions`. None if it falls short."""
+        views = (grid.view(tile) for image, box in places for grid in [self._grid(image)] for tile in grid.tiles(box))
+
+        def teacher(view: View) -> Estimate:
+            return deque(self._estimates(view, None, False), maxlen=1)[0]
+
+        return distilling.distil(views, teacher, np.array(sorted(self.taught_classes)), steps, self.progress)
+
     @property
     def trained(self) -> bool:
         """Whether `train` has nothing to do."""
@@ -286,7 +297,8 @@ class Labeler:
         """Compute an image's features ahead of `label`."""
         grid = self._grid(image)
         for tile in grid.tiles(region) if "features" in self.settings else []:
-            self._extractor.tokens(grid.view(tile))
+            if not self._quick_estimate(view := grid.view(tile)):
+                self._extractor.tokens(view)
 
     def features(self, image: Sliceable, region: Box | None = None) -> Iterator[tuple[Tile, View, np.ndarray]]:
         """For each tile that `region` touches: its place, its working pixels, and its rows×columns×D tokens."""
@@ -337,6 +349,9 @@ class Labeler:
             yield preview
         decoders = [decoder for decoder in self.decoders_in_use if decoder.share]
         yield from self._model().predict(view, fixed, live=live, decoders=decoders)
+
+    def _quick_estimate(self, view: View) -> Estimate | None:
+        return self.student.estimate(view) if self.student else None
 
     def _model(self) -> Model:
         tiles = self._training.tiles(self.progress)
@@ -401,7 +416,8 @@ class Labeler:
             find = partial(
                 self._counting.find, kept=kept, held=held, given=own, region=region, decoders=self.decoders_in_use
             )
-            for estimate in self._estimates(view, held, live and index == 0):
+            quick = None if painted or adjust else self._quick_estimate(view)
+            for estimate in [quick] if quick else self._estimates(view, held, live and index == 0):
                 piece = TileResult(adjust(tile, estimate) if adjust else estimate, tile, grid.shrink, box, sampled)
                 if cleaning:
                     piece = cleaned_piece(piece, *cleaning, grid.bounds, fixed if painted else None, view.absent)

@@ -43,7 +43,7 @@ class Scales:
     def from_json(cls, fields: dict[str, Any]) -> Scales:
         exposures = Exposures.from_json(**fields["exposures"]) if "exposures" in fields else Exposures()
         tuples = {"intensity": tuple(map(tuple, fields["intensity"])), "picked": tuple(fields.get("picked", ()))}
-        return cls(**fields | tuples | {"exposures": exposures})
+        return replace(cls(**fields), **tuples, exposures=exposures)
 
     def default_intensity(self, sample: IntensitySample) -> Intensity:
         """The range of an image's type, or else of the taught images, or else roughly its own."""
