@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, BadParameter, Option
 
-from likewise.core.engine.presets import ENGINES
+from likewise.core.engine.names import ENGINES
 
 Folder = Annotated[Path, Argument(metavar="FOLDER", help="A folder of images, with its project.")]
 Out = Annotated[Path, Option(metavar="DIR", help="Where to write. Only Likewise's own unchanged files are replaced.")]

@@ -8,9 +8,7 @@ from typer import Argument, BadParameter, Exit, Option
 
 from likewise.core.errors import LikewiseError, plural
 from likewise.core.formats import FORMATS, IMPORT_FORMATS
-from likewise.core.project import Project, backup_to_restore, list_backups, restore_backup, seed_from
 
-from ..state.progress import state_name
 from . import options
 from .console import finish, finish_files, progress_shown, say, show, show_table, unfamiliar_line
 from .opening import existing, opened, require_saved, working_on
@@ -39,6 +37,7 @@ def import_labels(
     Makes the project if there is none. What was painted, imported or accepted before is kept, and the rest filled.
     """
     from likewise.core import batch
+    from likewise.core.project import Project, seed_from
 
     if format is not None and format not in (*IMPORT_FORMATS, "model"):
         raise BadParameter(f"--format takes one of {IMPORTED}, not {format!r}")
@@ -173,6 +172,8 @@ def status(
     forget_missing: Annotated[bool, Option("--forget-missing", help="Clear missing images' labels, undoably.")] = False,
 ) -> None:
     """Show a project's progress, classes and flagged images."""
+    from ..state.progress import state_name
+
     failed = []
     with existing(folder, read_only=not (keep_changed or forget_missing)) as project:
         project.refresh()
@@ -223,6 +224,7 @@ def restore(
 
     The file that was there is kept beside it.
     """
+    from likewise.core.project import Project, backup_to_restore, list_backups, restore_backup
 
     if dismiss:
         with Project(folder) as project:

@@ -12,6 +12,7 @@ from ..errors import LikewiseError
 from ..features.backbone import BACKBONES, OFFLINE_BACKBONE, make_backbone
 from .default.settings import DefaultSettings
 from .hierarchy.settings import HierarchySettings
+from .names import ENGINES
 from .paper.settings import GreedySettings, PaperSettings
 
 if TYPE_CHECKING:
@@ -24,7 +25,6 @@ DEFAULTS = {
     "greedy": GreedySettings(),
     "hierarchy": HierarchySettings(),
 }
-ENGINES = tuple(DEFAULTS)
 REVISION = 13  # raised when any engine's encoded examples or results change, so that stored ones are redone
 TILED = ("default", "classic")  # the others reason about an image as a whole
 
