@@ -69,7 +69,8 @@ class LabelMaps:
         """Changes whenever `shown(image)` could; without `predicted`, whenever `held(image)` could."""
         with self._history.mutex:
             store = self._store
-            source = store.predictions.get(image) if predicted and self.needs_prediction(image) else None
+            row = store.predictions.get(image) if predicted and self.needs_prediction(image) else None
+            source = row and [row.source, row.confidence]  # `unfamiliar` is a bool when new, and an int when loaded
             return digest(
                 [store.image(image).content, store.labels.get(image), source, self._history.table.fingerprint]
             )
