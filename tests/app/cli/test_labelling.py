@@ -278,7 +278,7 @@ def test_the_papers_switches_and_settings_reach_its_engine(desk, monkeypatch):
         (("--set", "speed"), "NAME=VALUE"),
         (("--engine", "paper", "--set", "trees=many"), "trees takes a whole number"),
         (("--engine", "paper", "--set", "trees=0"), "too small"),
-        (("--classes", "nothing.txt"), "nothing.txt: No such file"),
+        (("--classes", "nothing.txt"), "nothing.txt: can't be read (No such file"),
         (("--examples", "ex", "nothing"), "nothing: no such"),
         (("--examples", "nothing", "masks"), "nothing: no such"),
         (("--examples", "ex", "truth"), "is named after an image"),
