@@ -39,7 +39,10 @@ def test_the_default_engine_tells_textures_apart_from_two_strokes(weights):
     y, x = np.indices((140, 196))
     stripes, checks = np.sin(x / 1.5) > 0, (np.sin(x / 2) > 0) ^ (np.sin(y / 2) > 0)
     strokes = np.full(y.shape, -1)
-    strokes[30:110, 40:43], strokes[30:110, 150:153] = 0, 1
+    strokes[69:72, 10:90], strokes[69:72, 106:186] = (
+        0,
+        1,
+    )  # across the stripes, since one along a stripe means that line
     labeler = Labeler(["stripes", "checks"], weights=weights, scale=1)
     labeler.teach("a", np.where(x < 98, stripes, checks).astype(np.uint8) * 200, strokes)
     labels = labeler.label(np.where(y < 70, checks, stripes).astype(np.uint8) * 200).labels
