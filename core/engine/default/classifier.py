@@ -33,7 +33,8 @@ class Batch(NamedTuple):
         """Some samples dimmed or brightened, so that a class also claims the brightness that no other has."""
         random, count = np.random.default_rng(0), len(self.filters)
         varied = random.random(count) < c.GAIN_SHARE
-        return self._replace(filters=with_gain(self.filters, np.exp(varied * random.uniform(*np.log(c.GAINS), count))))
+        low, high = np.log(c.GAINS)
+        return self._replace(filters=with_gain(self.filters, np.exp(varied * random.uniform(low, high, count))))
 
 
 def concatenated(batches: Sequence[Batch]) -> Batch:

@@ -115,7 +115,8 @@ def own_pixels(examples: EncodedSet, view: View, fixed: np.ndarray | None) -> tu
     ]
     for example in (examples[key] for key in sorted(examples, key=repr) if is_of(examples[key], view)):
         places = ((example["places_pixels"] + 0.5) * view.shape / view.grid).astype(np.intp)
-        pixels, labels = np.ravel_multi_index(tuple(places.T), view.shape, mode="clip"), example["labels_pixels"]
+        pixels = np.asarray(np.ravel_multi_index(tuple(places.T), view.shape, mode="clip"))
+        labels = example["labels_pixels"]
         kept = (labels >= 0) & (True if fixed is None else fixed.ravel()[pixels] < 0)
         found.append((pixels[kept], labels[kept], example["areas_pixels"][kept]))
     pixels, labels, areas = (np.concatenate(part) for part in zip(*found, strict=True))

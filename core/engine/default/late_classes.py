@@ -36,7 +36,8 @@ def without_outdated(examples: EncodedSet, classes: int) -> EncodedSet:
 def outdated_pixels(example: EncodedExample) -> np.ndarray:
     """H×W: where the labels of an example with `outdated` samples no longer teach."""
     shape, grid = example["shape"], example["tokens"].shape[:2]
-    return _outdated_at(example, (np.indices(shape).reshape(2, -1).T + 0.5) * grid / shape - 0.5).reshape(shape)
+    places = (np.indices(shape.tolist()).reshape(2, -1).T + 0.5) * grid / shape - 0.5
+    return _outdated_at(example, places).reshape(shape)
 
 
 def _outdated_at(example: EncodedExample, places: np.ndarray) -> np.ndarray:
@@ -75,8 +76,8 @@ def _scores(example: EncodedExample, lines: dict[int, tuple[np.ndarray, float]])
 
 
 def _patches(example: EncodedExample, picks: np.ndarray | slice) -> np.ndarray:
-    grid = example["tokens"].shape[:2]
-    return np.ravel_multi_index(tuple(np.rint(example["places_pixels"][picks]).astype(np.intp).T), grid, mode="clip")
+    grid, places = example["tokens"].shape[:2], np.rint(example["places_pixels"][picks]).astype(np.intp)
+    return np.asarray(np.ravel_multi_index(tuple(places.T), grid, mode="clip"))
 
 
 def _features(example: EncodedExample, picks: np.ndarray) -> np.ndarray:
