@@ -44,7 +44,7 @@ def _return_freed_memory() -> None:
 
 
 def _in_words(error: Exception) -> str:
-    if isinstance(error, BackboneUnavailable) and "--engine classic" not in str(error):
+    if isinstance(error, BackboneUnavailable):
         text = f"{str(error).rstrip('.')}. `--engine classic` works without it."
     elif isinstance(error, LikewiseError):
         text = str(error)

@@ -3,7 +3,8 @@
 from .exchange import conflicts, import_into, survey_for
 from .exporting import PROJECT_FORMATS, check_format, export_project
 from .folders import label_folder, require_images
-from .project_labeler import Outcome, ProjectLabeler, confidence_of, label_all
+from .predictions import Outcome, label_all
+from .project_labeler import ProjectLabeler, confidence_of
 from .supervision import MODEL_NAME, Supervision, from_examples, from_model, from_project, model_file
 from .tables import measure_project
 from .training import model_note, train_for

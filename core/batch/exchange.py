@@ -13,7 +13,7 @@ from ..formats import Entry, Survey, survey
 from ..formats.lazy import in_bands
 from ..project import ImportedLabels, Project
 from .overlap import ahead
-from .project_labeler import Outcome
+from .predictions import Outcome
 
 
 def survey_for(

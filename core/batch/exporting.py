@@ -17,8 +17,9 @@ from ..errors import FileError, LikewiseError, plural
 from ..formats import EXPORT_FORMATS, Item, Options, Output, Report, export
 from ..project import ImageInfo, Project, State
 from .overlap import ahead
+from .predictions import label_all
 from .predictor import Predictor, lazy_probabilities
-from .project_labeler import ProjectLabeler, label_all
+from .project_labeler import ProjectLabeler
 from .supervision import MODEL_NAME
 from .training import model_note
 

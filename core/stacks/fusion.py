@@ -64,9 +64,11 @@ class Cues:
         shapes = [registered(key).carry(self._one_hot(key.labels)) for key in keys] or [np.zeros_like(self._matched)]
         self._constancy = 0.0  # the IoU to expect halfway, from how well one key plane's shapes fit the next
         if len(keys) > 1:
-            near, far = (abs(key.offset) for key in keys)
+            # A key plane is the further the less it looks like this one, as far as looks say anything.
+            alike = np.array([registered(key).correlation(*(each.labels for each in keys)) for key in keys])
+            near, far = (1.01 - alike) * np.abs([key.offset for key in keys]) ** (1 - alike.mean() / 2)
             self._constancy = self._agreement(keys[0].labels, keys[1].labels) ** 0.5
-            shapes[0] = interpolate_shapes(shapes[0], shapes[1], near / (near + far))
+            shapes[0] = interpolate_shapes(shapes[0], shapes[1], float(near / (near + far)))
         self._interpolated = shapes[0]
 
         self._strokes = []

@@ -11,6 +11,7 @@ from ..arrays import UNLABELLED
 
 FLOW_SIDES = (96, 384)  # pixels: smaller planes are enlarged for finer flow, and bigger ones are not worth the time
 LEAST_CORRELATION = 0.6  # flow that leaves two planes less alike than this has only followed noise
+LASTING = 0.65  # past half, since IoU gains from keeping whatever is there one time in three
 EDGE = 4  # pixels on each side of an outline within which two planes are compared
 
 
@@ -65,7 +66,8 @@ def interpolate_shapes(near: np.ndarray, far: np.ndarray, share: float) -> np.nd
     """The labels that lie `share` of the way from `near` to `far`. All are float32 K×H×W with soft edges.
 
     Outlines that are close are averaged, and those that are far apart meet by their signed distances. A region that
-    overlaps none of its class in the other plane has no shape to turn into, and lasts until halfway.
+    overlaps none of its class in the other plane has no shape to turn into: it gives way to another class halfway, and
+    to the commonest class when `LASTING` of the way is gone.
     """
     mixed, first, second = (1 - share) * near + share * far, hardened(near), hardened(far)
     changing = (first != second) & (first >= 0) & (second >= 0)
@@ -74,13 +76,24 @@ def interpolate_shapes(near: np.ndarray, far: np.ndarray, share: float) -> np.nd
     for label in np.union1d(first[wide], second[wide]):
         masks = first == label, second == label
         for mask, opposite in (masks, masks[::-1]):
-            count, regions = cv2.connectedComponents(mask.astype(np.uint8))
-            wide &= ~mask | (np.bincount(regions[opposite], minlength=count) > 0)[regions]
+            wide &= ~_apart(mask, opposite)
         depth = (1 - share) * _signed_distance(masks[0]) + share * _signed_distance(masks[1])
         labels[depth > deepest] = label
         np.maximum(deepest, depth, out=deepest)
     mixed[:, wide] = labels[wide] == np.arange(len(mixed))[:, None]
+    commonest = (near + far).sum((1, 2)).argmax()
+    things = [(each >= 0) & (each != commonest) for each in (first, second)]
+    for planes, mask, opposite, gone in ((far, *things[::-1], 1 - share), (near, *things, share)):
+        if gone <= LASTING:
+            alone = cv2.dilate(_apart(mask, opposite).astype(np.uint8), np.ones((EDGE + 1,) * 2, np.uint8)) > 0
+            mixed[:, alone] = planes[:, alone]
     return mixed
+
+
+def _apart(mask: np.ndarray, other: np.ndarray) -> np.ndarray:
+    """The connected regions of `mask` that don't overlap `other`."""
+    count, regions = cv2.connectedComponents(mask.astype(np.uint8))
+    return mask & (np.bincount(regions[other], minlength=count) == 0)[regions]
 
 
 def hardened(planes: np.ndarray) -> np.ndarray:
