@@ -80,11 +80,16 @@ def depths(bench: Bench) -> Rows:
 
 
 def growth(bench: Bench) -> Rows:
-    yield "camvid images taught", "mIoU on all 233 test frames"
-    for count in (5, 20, 80, 367):
-        paths = pixels.evenly(bench.every("camvid", "train"), count)
+    """`--tasks` picks among the numbers of images."""
+    yield "camvid images taught", "mIoU of the instant learner", *["with the decoder"] * (not bench.quick)
+    for count in bench.among(("5", "20", "80", "367")):
+        paths = pixels.evenly(bench.every("camvid", "train"), int(count))
         labeler = bench.taught("camvid", [(path, pixels.truth(path)) for path in paths])
-        yield count, bench.score("camvid", labeler, bench.every("camvid", "test"))
+        scores = [bench.score("camvid", labeler, bench.tests("camvid"))]
+        if not bench.quick:
+            labeler.train()
+            scores.append(bench.score("camvid", labeler, bench.tests("camvid")))
+        yield count, *scores
 
 
 def stages(bench: Bench) -> Rows:
