@@ -12,7 +12,7 @@ from functools import lru_cache, partial
 import numpy as np
 
 from ..arrays import UNLABELLED, Progress
-from ..engine.base import EncodedSet, Engine, Estimate, Model
+from ..engine.base import EncodedExample, EncodedSet, Engine, Estimate, Model
 from ..engine.decoder import process
 from ..engine.decoder.model import UNIT, Decoder
 from ..engine.decoder.samples import Sample
@@ -23,7 +23,7 @@ from ..lru import LRUCache
 from .tiling import EncodedTile
 from .training_set import TrainingSet
 
-REVISION = 3  # raised when training changes, so that cached decoders are trained again
+REVISION = 4  # raised when training changes, so that cached decoders are trained again
 STEPS, MOST_STEPS = 1200, 12_000  # the first takes about a minute on two cores
 USUAL_TILES, USUAL_PIXELS = 20, 3.5e6  # beyond both of these, the steps grow
 GROWTH = 0.7  # as this power of the labels, since each further image holds less that is new
@@ -38,6 +38,11 @@ CREDITS = (0.0, 0.011, 0.01, 0.005)
 VALIDATION_PIXELS = 30_000  # of each held-back tile
 
 _standing = LRUCache[bool](items=4096)
+
+
+def is_mask(example: EncodedExample) -> bool:
+    """Strokes lie far from outlines, so only masks can show whether the decoder helps."""
+    return not len(example["labels_margins"])
 
 
 def is_current(decoder: Decoder, tiles: dict[str, EncodedTile], recipe: str) -> bool:
@@ -112,7 +117,7 @@ class DecoderTrainer:
         self._teaching = without_outdated({name: tile.arrays for name, tile in self._tiles.items()}, classes)
         samples = (self._sample(name, held.get(name), known) for name in names)
         early, final = process.train(samples, len(names), known, steps, self._progress, background=background)
-        share = self._best_share(Decoder(early, known), held)
+        share = self._best_share(Decoder(early, known), held) if held else 0.0
         return Decoder(final, known, share, {"tiles": basis, "weights": self._extractor.backbone.weights_id})
 
     def _read(self, name: str) -> tuple[View, np.ndarray, np.ndarray]:
@@ -137,16 +142,17 @@ class DecoderTrainer:
         return deque(model.predict(view, None, live=False, decoders=self._earlier), maxlen=1)[0]
 
     def _held_back(self, names: Sequence[str], areas: np.ndarray) -> dict[int, int]:
-        """Tiles to validate on, each with the column from which it is held back.
+        """Masks to validate on, each with the column from which it is held back.
 
         Whole ones are the fairest test, as long as every class keeps half of its labels. Failing that, the last
         columns of each tile serve.
         """
         wanted, left, held = min(round(HELD_SHARE * len(names)), MOST_HELD), areas.sum(0), {}
-        for index in range(len(names)):
+        masks = [index for index, name in enumerate(names) if is_mask(self._tiles[name].arrays)]
+        for index in masks:
             if len(held) < wanted and (2 * (left - areas[index]) >= areas.sum(0)).all():
                 held[index], left = 0, left - areas[index]
-        for index in range(0 if held else min(len(names), MOST_HELD)):
+        for index in [] if held else masks[:MOST_HELD]:
             labels = self._reader((tile := self._tiles[names[index]]).key).labels(tile.tile)
             running = np.count_nonzero(labels >= 0, axis=0).cumsum()
             held[index] = int(np.searchsorted(running, (1 - HELD_SHARE) * running[-1])) + 1

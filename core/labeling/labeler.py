@@ -188,6 +188,7 @@ class Labeler:
     def train(self, steps: int | None = None, *, background: bool = False) -> None:
         """Train the decoder on what is taught, in a child process. It is seeded, and the cache keeps the result.
 
+        With strokes alone it does nothing.
         `steps` stands in for the number that suits the labels. In the `background`, it takes only idle time.
         """
         if self.trained and steps is None:
@@ -225,9 +226,14 @@ class Labeler:
 
     @property
     def _trainable(self) -> bool:
-        own = (tile for tile in self._training.tiles(self.progress).values() if tile.key in self._training.examples)
+        """Whether two classes are taught, with a mask or an outlined object among the labels."""
+        own = [t.arrays for t in self._training.tiles(self.progress).values() if t.key in self._training.examples]
         found: set[int] = set()
-        return self.engine in presets.TILED and any(found.update(classes_in(t.arrays)) or len(found) > 1 for t in own)
+        return (
+            self.engine in presets.TILED
+            and any(decoding.is_mask(example) or "objects_areas" in example for example in own)
+            and any(found.update(classes_in(example)) or len(found) > 1 for example in own)
+        )
 
     @property
     def decoders_in_use(self) -> tuple[Decoder, ...]:

@@ -13,6 +13,8 @@ def mark(taught, monkeypatch):
     monkeypatch.setattr(decoding, "SHARES", (0.5,))
     monkeypatch.setattr(decoding, "REVISION", "short")
     monkeypatch.setattr("likewise.core.engine.decoder.process.NICENESS", 0)
+    taught.key("Return")  # the decoder needs a mask
+    taught.settle()
     mark = taught.window.status.decoder
     assert mark.isVisible() and mark.text() == "Decoder off"
     taught.press(mark)

@@ -127,3 +127,12 @@ def test_cancelling_ends_the_child_process():
     with pytest.raises(Cancelled):
         labeler.train()
     assert psutil.Process().children() == before and labeler.decoder is None
+
+
+def test_strokes_alone_train_no_decoder_since_they_cannot_show_that_it_helps(scenes):
+    labeler, (image, truth) = scenes.taught(()), scenes.make(0)
+    labeler.teach("strokes", image, scenes.strokes(truth))
+    labeler.train()
+    assert labeler.trained and labeler.decoder is None
+    labeler.teach("mask", *scenes.make(1))
+    assert not labeler.trained
